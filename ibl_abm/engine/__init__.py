@@ -1,0 +1,1 @@
+"""The one array engine: policies decide, problems pay, and the history records."""

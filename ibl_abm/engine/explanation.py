@@ -1,0 +1,94 @@
+"""Why one participant chose as it did."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ibl_abm.engine.deciding import Decision
+from ibl_abm.errors import InputError
+from ibl_abm.history import Option
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation:
+    """One decision.
+
+    Attributes:
+        trial: Its number, from 1.
+        choice: The option that the policy chose.
+        probabilities: The chance of each option, given this trial's noise.
+        inertia: Whether inertia decided; None if the policy's rule leaves that open.
+        blended_values: By option; empty if the policy does not blend.
+        instances: Those that were blended: option, outcome, activation, retrieval probability.
+        quantities: Whatever else the policy published, by name.
+    """
+
+    trial: int
+    choice: Option
+    probabilities: dict[Option, float]
+    inertia: bool | None
+    blended_values: dict[Option, float]
+    instances: pd.DataFrame
+    quantities: dict[str, Any]
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Trial {self.trial}: chose {self.choice!r}{' by inertia' if self.inertia else ''}"
+        ]
+        shown = {"probabilities": self.probabilities, "blended values": self.blended_values}
+        lines += [
+            f"{name}: {_format(value)}"
+            for name, value in (shown | self.quantities).items()
+            if value != {}
+        ]
+        if len(self.instances):
+            lines.append(self.instances.to_string(index=False, float_format=_format))
+        return "\n".join(lines)
+
+
+def explain(decisions: Sequence[Decision], row: int, noise: bool) -> Explanation:
+    """Explain a row's part in the last decisions, with or without the activations' random term."""
+    for decision in decisions:
+        rows = decision.batch.cohort.rows
+        i = int(rows.searchsorted(np.uint32(row)))
+        if i < len(rows) and rows[i] == row:
+            return _explain(decision, i, noise)
+    raise InputError("There is no decision to explain yet. Take a step first.")
+
+
+def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
+    batch = decision.batch
+
+    def of_row(values: Any) -> Any:
+        values = np.asarray(values)
+        if values.ndim == 2:
+            return dict(zip(batch.options, values[:, i].tolist(), strict=True))
+        return values.item(i if values.ndim else 0)
+
+    quantities = {name: of_row(values) for name, values in decision.quantities.items()}
+    blended_values, instances = quantities.pop("blended_values", {}), pd.DataFrame()
+    if batch.blends:
+        blend = next(iter(batch.blends.values()))
+        if not noise:
+            blend = blend.without_noise
+            blended_values = of_row(blend.values)
+        instances = blend.instances(i, batch.options)
+    inertia = quantities.pop("inertia")
+    return Explanation(
+        trial=batch.trial,
+        choice=batch.options[decision.choices[i]],
+        probabilities=quantities.pop("probabilities"),
+        inertia=None if np.isnan(inertia) else bool(inertia),
+        blended_values=blended_values,
+        instances=instances,
+        quantities=quantities,
+    )
+
+
+def _format(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{option} {_format(number)}" for option, number in value.items())
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

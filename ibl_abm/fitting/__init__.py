@@ -1,0 +1,1 @@
+"""Running many simulations: calibration, on all cores."""

@@ -1,0 +1,252 @@
+"""Fitting a model to people's average rates."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from ibl_abm.arrays import Floats
+from ibl_abm.catalog import load_policy, load_scenario
+from ibl_abm.draws import Seed, child_seed, settle_seed
+from ibl_abm.errors import InputError, unknown
+from ibl_abm.fitting.optimizers import OPTIMIZERS, Optimizer
+from ibl_abm.fitting.space import Free, Space
+from ibl_abm.fitting.workers import Workers
+from ibl_abm.policies.base import Policy
+from ibl_abm.simulation.model import Simulation
+from ibl_abm.simulation.recipe import Recipe
+from ibl_abm.trials.measures import Rates, msd, score
+from ibl_abm.trials.table import Trials
+
+SCORING_PEOPLE = 1000
+RIDGE = (
+    "At high decay the data fix the ratio of decay to noise, not each: "
+    "other pairs with that ratio fit about as well."
+)
+_SEARCH, _OPTIMIZER, _FRESH = range(3)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Calibration:
+    """The best parameters found, scored on draws that the search never saw.
+
+    Attributes:
+        policy: The policy with the fitted values, and with the task's prior if it had none.
+        parameters: The fitted values, by name.
+        scores: `msd`, `mse`, `r` and `aic` for the measures "R" and "A".
+        rates: The fitted model's rates, behind those scores.
+        candidates: All that were tried, with their `loss` on the search's own draws.
+        at_bounds: The parameters that ended at, or next to, an end of their range.
+        optimizer: "cma" or "genetic".
+        seed: Give it as `rng` to repeat the calibration.
+        interrupted: Whether Ctrl-C cut the search short.
+    """
+
+    policy: Any
+    parameters: dict[str, float]
+    scores: pd.DataFrame
+    rates: Rates
+    candidates: pd.DataFrame
+    at_bounds: list[str]
+    optimizer: str
+    seed: int
+    interrupted: bool
+
+    @property
+    def loss(self) -> float:
+        """MSD(R) + MSD(A), on fresh draws."""
+        return float(self.scores["msd"].sum())
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name} = {value:.4g}" for name, value in self.parameters.items())
+        lines = [
+            f"{'Interrupted. Best so far' if self.interrupted else 'Best fit'}: {values}",
+            f"MSD(R) + MSD(A) = {self.loss:.4f} on fresh draws",
+            self.scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
+            f"{OPTIMIZERS[self.optimizer].description}, {len(self.candidates):,} candidates, "
+            f"seed {self.seed}",
+        ]
+        if self.at_bounds:
+            lines.append(f"At a bound: {', '.join(self.at_bounds)}.")
+        if {"decay", "noise"} <= self.parameters.keys():
+            lines.append(RIDGE)
+        return "\n".join(lines)
+
+
+def calibrate(
+    policy: Policy | str | None,
+    scenario: type[Simulation] | str,
+    target: Rates | Trials | None = None,
+    *,
+    free: Free = None,
+    optimizer: str = "cma",
+    rng: Seed = None,
+    jobs: int | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Calibration:
+    """Find the parameters that minimise MSD(R) + MSD(A) over a scenario's problems.
+
+    Every candidate runs the scenario as written, hooks included, on the same random draws.
+    Ctrl-C ends the search and returns the best so far.
+
+    Args:
+        policy: A policy, the name of a preset, or None for the scenario's own.
+        scenario: A subclass of `Simulation`, or the name of a shipped one.
+        target: People's rates or trials. The default is the scenario's `human`.
+        free: Names of the parameters to fit, or a dict of their bounds. They may be the policy's,
+            the problems' or the scenario's. The default is the policy's that have two bounds.
+        optimizer: "cma", or "genetic" for the paper's algorithm and stopping rule.
+        rng: The seed.
+        jobs: The number of cores to use; all by default. It does not change the result.
+        progress: Whether to show a progress bar.
+        **settings: Arguments of the scenario, such as `problems`, or parameters to hold fixed.
+    """
+    if policy is not None:
+        settings["policy"] = load_policy(policy) if isinstance(policy, str) else policy
+    recipe = Recipe(load_scenario(scenario) if isinstance(scenario, str) else scenario, settings)
+    with Workers(jobs) as workers:
+        return calibrate_recipe(
+            recipe, target, free, optimizer, settle_seed(rng), workers, progress
+        )
+
+
+def calibrate_recipe(
+    recipe: Recipe,
+    target: Rates | Trials | None,
+    free: Free,
+    optimizer: str,
+    seed: int,
+    workers: Workers,
+    progress: bool,
+) -> Calibration:
+    """Do the work of `calibrate`, with workers that may serve other jobs too."""
+    if optimizer not in OPTIMIZERS:
+        raise unknown("optimizer", optimizer, OPTIMIZERS)
+    method = OPTIMIZERS[optimizer]
+    example = recipe.build(seed)
+    human = _human_rates(target, example)
+    space = Space(example, free, fixed=list(recipe.settings))
+    corners = [space.values(np.full(len(space.start), end)) for end in (0.0, 1.0)]
+    recipe = recipe.with_one_prior(corners)
+
+    def seeds(purpose: int, people: int) -> list[int]:
+        runs = math.ceil(people / example.participants)
+        return [child_seed(seed, purpose, run) for run in range(runs)]
+
+    loss = partial(_loss, recipe, human, seeds(_SEARCH, method.people))
+    tried, interrupted = _search(
+        method, loss, space, child_seed(seed, _OPTIMIZER), workers, progress
+    )
+    best = min(tried, key=lambda candidate: candidate[1])[0]
+    fitted = recipe.with_settings(best)
+    runs = workers.map(
+        partial(simulated_rates, fitted, human.option), seeds(_FRESH, SCORING_PEOPLE)
+    )
+    rates = Rates.mean(list(runs))
+    if interrupted:
+        warnings.warn("The calibration was interrupted: this is the best so far.", stacklevel=3)
+    return Calibration(
+        policy=_with_prior(fitted.build(seed)),
+        parameters=best,
+        scores=score(rates, human, len(best)),
+        rates=rates,
+        candidates=pd.DataFrame([{**values, "loss": value} for values, value in tried]),
+        at_bounds=space.at_bounds(best),
+        optimizer=optimizer,
+        seed=seed,
+        interrupted=interrupted,
+    )
+
+
+def simulated_rates(recipe: Recipe, option: Any, seed: int) -> Rates:
+    """Run a scenario once, and return its rates."""
+    with recipe.built(seed) as simulation:
+        return simulation.run().rates(option)
+
+
+def _search(
+    method: Optimizer, loss: Any, space: Space, seed: int, workers: Workers, progress: bool
+) -> tuple[list[tuple[dict[str, float], float]], bool]:
+    """Return every candidate with its loss, and whether the search was interrupted."""
+    tried: list[tuple[dict[str, float], float]] = []
+    bar = tqdm(
+        total=method.most_candidates,
+        desc="Calibrating",
+        unit=" candidates",
+        disable=not progress,
+        leave=False,
+    )
+    lowest = math.inf
+
+    def losses(points: Floats) -> Floats:
+        nonlocal lowest
+        candidates = [space.values(point) for point in points]
+        for values, value in zip(candidates, workers.map(loss, candidates), strict=True):
+            tried.append((values, value))
+            lowest = min(lowest, value)
+            bar.set_postfix_str(f"best {lowest:.4f}", refresh=False)
+            bar.update()
+        return np.array([value for _, value in tried[-len(points) :]])
+
+    with bar:
+        try:
+            method.search(losses, space.start, seed)
+        except KeyboardInterrupt:
+            if not tried:
+                raise
+            return tried, True
+    return tried, False
+
+
+def _loss(recipe: Recipe, human: Rates, seeds: Sequence[int], values: Mapping[str, float]) -> float:
+    candidate = recipe.with_settings(values)
+    runs = []
+    for seed in seeds:
+        with candidate.built(seed) as simulation:
+            runs.append(simulation.run())
+    r_rate: Any = sum(trials.rate(human.option, "problem") for trials in runs)
+    a_rate: Any = sum(trials.a_rate("problem") for trials in runs)
+    people = human.by_problem
+    return msd(r_rate / len(runs), people["r_rate"]) + msd(a_rate / len(runs), people["a_rate"])
+
+
+def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates:
+    name = type(simulation).__name__
+    human = simulation.human if target is None else target
+    if isinstance(human, Trials):
+        human = human.rates()
+    if not isinstance(human, Rates):
+        raise InputError(
+            f"There are no people's rates to calibrate {name} to. Give Rates or Trials, as "
+            "`target` or as the scenario's `human` attribute."
+        )
+    if simulation.trials < 2:
+        raise InputError(f"{name} has one trial, and so no A-rate. Give it two or more.")
+    if human.by_trial is not None and list(human.by_trial.index) != list(
+        range(1, simulation.trials + 1)
+    ):
+        raise InputError(
+            f"People played trials {human.by_trial.index.min()} to {human.by_trial.index.max()}, "
+            f"and {name} plays 1 to {simulation.trials}. Make them the same."
+        )
+    return human
+
+
+def _with_prior(simulation: Simulation) -> Any:
+    """Return the policy with the prior that it was fitted under, to take to other tasks."""
+
+    def settled(policy: Policy) -> Policy:
+        unset = [name for name, value in policy.parameters.items() if value is None]
+        return policy.replace(
+            **{name: simulation.prior for name in unset if name.split(".")[-1] == "prior"}
+        )
+
+    policy = simulation.policy
+    return settled(policy) if isinstance(policy, Policy) else [settled(each) for each in policy]

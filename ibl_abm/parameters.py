@@ -1,0 +1,178 @@
+"""Values whose fields are parameters, each with its range declared once."""
+
+import dataclasses
+import functools
+import inspect
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, Field, dataclass
+from numbers import Real
+from typing import Any, Self, dataclass_transform
+
+from ibl_abm.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values that a parameter may take, ends included."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    whole: bool = False
+
+    @property
+    def bounded(self) -> bool:
+        """Whether both ends are finite, so that the range can be searched."""
+        return math.isfinite(self.low) and math.isfinite(self.high)
+
+    def check(self, value: object, place: str) -> float:
+        """Return the value as a plain number, or raise if it is not one in this range."""
+        number = float(value) if isinstance(value, Real) else math.nan
+        fits = math.isfinite(number) and self.low <= number <= self.high
+        if not fits or (self.whole and not number.is_integer()):
+            shown = value if isinstance(value, Real) else repr(value)
+            raise InputError(f"{place} is {shown}. Give {self}.")
+        return int(number) if self.whole else number
+
+    def __str__(self) -> str:
+        kind = "whole number" if self.whole else "number"
+        if self.bounded:
+            return f"a {kind} from {self.low:,.10g} to {self.high:,.10g}"
+        if math.isfinite(self.low):
+            return f"a {kind} of at least {self.low:g}"
+        if math.isfinite(self.high):
+            return f"a {kind} of at most {self.high:g}"
+        return f"a finite {kind}"
+
+
+def parameter(default: Any = MISSING, *, low: float = -math.inf, high: float = math.inf) -> Any:
+    """Declare a numeric field and its range.
+
+    Values are checked against the range, and `calibrate` searches it. A field annotated `int`
+    takes whole numbers. One whose default is None may be left unset.
+    """
+    if not low < high:
+        raise InputError(f"A parameter's range is low={low}, high={high}. Put low below high.")
+    return dataclasses.field(default=default, metadata={"range": Range(low, high)})
+
+
+def declared_range(field: Field[Any]) -> Range | None:
+    """Return the range of a field that `parameter` declared, and None for any other."""
+    limits: Range | None = field.metadata.get("range")
+    if limits is not None and str(field.type).split(" |")[0] in ("int", str(int)):
+        return dataclasses.replace(limits, whole=True)
+    return limits
+
+
+@dataclass_transform(frozen_default=True)
+@dataclass(frozen=True, repr=False)
+class Parameterised:
+    """An immutable value. Every subclass is a frozen dataclass, with no decorator to write."""
+
+    def __init_subclass__(cls) -> None:
+        if "__init__" in vars(cls):
+            raise InputError(
+                f"{cls.__name__} defines __init__. Declare its parameters as fields instead, "
+                "such as `rate: float = parameter(0.5, low=0, high=1)`."
+            )
+        annotations = dict(inspect.get_annotations(cls))
+        inherited_fields = {field.name: field for field in dataclasses.fields(cls)}
+        for name, value in list(vars(cls).items()):
+            inherited = inherited_fields.get(name)
+            if isinstance(value, Field):
+                annotations.setdefault(name, inherited.type if inherited else float)
+            elif inherited:
+                # A dataclass would ignore `decay = 3`, and drop the range of `decay: float = 3`.
+                annotations.setdefault(name, inherited.type)
+                setattr(cls, name, dataclasses.field(default=value, metadata=inherited.metadata))
+        cls.__annotations__ = annotations
+        dataclass(frozen=True, repr=False)(cls)
+        # A __post_init__ of the user's would otherwise switch the checks off.
+        cls.__init__ = _checked(cls.__init__)  # type: ignore[method-assign]
+
+    def __repr__(self) -> str:
+        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
+        shown = [
+            f"{field.name}={value:.10g}" if type(value) is float else f"{field.name}={value!r}"
+            for field, value in values
+            if not (value is None and field.default is None)
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Every field's value by name, with those of wrapped policies or problems."""
+        return {
+            name: getattr(owner, field.name) for name, (_, owner, field) in self._named().items()
+        }
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        """The declared ranges, under the same names as in `parameters`."""
+        found = {name: declared_range(field) for name, (_, _, field) in self._named().items()}
+        return {name: limits for name, limits in found.items() if limits is not None}
+
+    def replace(self, /, **changes: Any) -> Self:
+        """Return a copy with other values, under the same names as in `parameters`."""
+        paths = {name: path for name, (path, _, _) in self._named().items()}
+        paths.update({field.name: (field.name,) for field in dataclasses.fields(self)})
+        for name in changes.keys() - paths.keys():
+            raise unknown("parameter", name, paths, type(self).__name__)
+        return self._replace_at({paths[name]: value for name, value in changes.items()})
+
+    def parts(self) -> Iterator["Parameterised"]:
+        """Yield this value, then all that it wraps."""
+        yield self
+        for field in dataclasses.fields(self):
+            if isinstance(inner := getattr(self, field.name), Parameterised):
+                yield from inner.parts()
+
+    def _named(self) -> dict[str, tuple[tuple[str, ...], "Parameterised", Field[Any]]]:
+        """Name each field. The outermost keeps a shared name; others go by path, as `base.p`."""
+        named: dict[str, tuple[tuple[str, ...], Parameterised, Field[Any]]] = {}
+        queue: list[tuple[tuple[str, ...], Parameterised]] = [((), self)]
+        for prefix, owner in queue:
+            for field in dataclasses.fields(owner):
+                path, value = (*prefix, field.name), getattr(owner, field.name)
+                if isinstance(value, Parameterised):
+                    queue.append((path, value))
+                else:
+                    name = ".".join(path) if field.name in named else field.name
+                    named[name] = (path, owner, field)
+        return named
+
+    def _replace_at(self, changes: Mapping[tuple[str, ...], Any]) -> Self:
+        own = {path[0]: value for path, value in changes.items() if len(path) == 1}
+        for name in {path[0] for path in changes if len(path) > 1}:
+            inner = {
+                path[1:]: value for path, value in changes.items() if path[0] == name and path[1:]
+            }
+            own[name] = own.get(name, getattr(self, name))._replace_at(inner)
+        return dataclasses.replace(self, **own)
+
+    def _check(self) -> None:
+        """Raise if the fields, each within its range, do not make sense together."""
+
+
+@functools.cache
+def field_ranges(cls: type[Parameterised]) -> dict[str, Range | None]:
+    """Return the names of a class's own fields, each with its declared range if it has one."""
+    return {field.name: declared_range(field) for field in dataclasses.fields(cls)}
+
+
+def _checked(initialise: Any) -> Any:
+    @functools.wraps(initialise)
+    def __init__(self: Parameterised, /, *args: Any, **kwargs: Any) -> None:  # noqa: N807
+        cls = type(self)
+        ranges = field_ranges(cls)
+        for name in kwargs.keys() - ranges.keys():
+            raise unknown("parameter", name, ranges, cls.__name__)
+        initialise(self, *args, **kwargs)
+        for name, limits in ranges.items():
+            value = getattr(self, name)
+            unset = value is None and cls.__dataclass_fields__[name].default is None
+            if limits is not None and not unset:
+                object.__setattr__(self, name, limits.check(value, f"{cls.__name__}: {name}"))
+        self._check()
+
+    return __init__

@@ -1,0 +1,1 @@
+"""Policies turn what a participant has experienced into choice probabilities."""

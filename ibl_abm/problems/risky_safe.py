@@ -1,0 +1,27 @@
+"""The task of the Technion Prediction Tournament."""
+
+from ibl_abm.arrays import PerRow
+from ibl_abm.batch import Batch
+from ibl_abm.parameters import parameter
+from ibl_abm.problems.base import Problem
+
+
+class RiskySafe(Problem):
+    """The risky option pays `high` with probability `p_high`, else `low`; the safe one, `safe`.
+
+    The amounts may be in any order, or equal, as some of the tournament's are (Erev et al. 2010).
+    """
+
+    high: float = parameter()
+    p_high: float = parameter(low=0, high=1)
+    low: float = parameter()
+    safe: float = parameter()
+
+    options = ("risky", "safe")
+
+    @property
+    def highest_outcome(self) -> float:
+        return max(self.high, self.low, self.safe)
+
+    def payoffs(self, batch: Batch) -> list[PerRow]:
+        return [batch.chance(self.p_high, self.high, self.low), self.safe]

@@ -1,0 +1,103 @@
+"""Arithmetic that Numba can spread over the lanes of a vector register.
+
+A call to the C library's log or exp stops a loop from being vectorised, and those two
+are most of the work in IBL. These versions have no branches and no calls.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from ibl_abm.arrays import Floats, compiled
+
+LANES = 8
+
+_LN2 = math.log(2)
+_ROOT_HALF = np.float64(math.sqrt(0.5)).view(np.uint64)
+_ROOT_HALF_32 = np.float32(math.sqrt(0.5)).view(np.int32)
+_ONE = np.float64(1).view(np.uint64)
+_TWO_TO_52 = np.float64(2**52).view(np.uint64)
+_FRACTION_BITS = np.uint64(52)
+_FRACTION = np.uint64(2**52 - 1)
+# Adding this rounds a float to a whole number, which lands, biased, in its lowest bits.
+_ROUNDER = 1.5 * 2**52 + 1023
+_ATANH_SERIES = tuple(2 / power for power in range(1, 16, 2))
+_ATANH_SERIES_32 = tuple(np.float32(term) for term in _ATANH_SERIES[:4])
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12))
+
+
+@compiled
+def _polynomial(x: Any, coefficients: tuple[Any, ...]) -> Any:
+    """Evaluate a polynomial with 4, 8 or 12 coefficients, the constant first.
+
+    Horner's rule would make each step wait for the last. Estrin's groups of four run side by side.
+    """
+    c, square = coefficients, x * x
+    total = (c[-4] + c[-3] * x) + (c[-2] + c[-1] * x) * square
+    for i in range(len(c) - 8, -1, -4):
+        group = (c[i] + c[i + 1] * x) + (c[i + 2] + c[i + 3] * x) * square
+        total = total * (square * square) + group
+    return total
+
+
+@compiled
+def log(x: float) -> float:
+    """Return ln(x) to within 1e-13, and minus infinity for 0."""
+    bits = np.float64(x).view(np.uint64) + (_ONE - _ROOT_HALF)
+    exponent = np.uint64((bits >> _FRACTION_BITS) | _TWO_TO_52).view(np.float64) - (2**52 + 1023)
+    mantissa = np.uint64((bits & _FRACTION) + _ROOT_HALF).view(np.float64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    result = exponent * _LN2 + ratio * _polynomial(ratio * ratio, _ATANH_SERIES)
+    return result if x > 0 else -math.inf
+
+
+@compiled
+def log32(x: np.float32) -> np.float32:
+    """Return ln(x) in single precision, for positive x."""
+    bits = np.int32(np.float32(x).view(np.int32) - _ROOT_HALF_32)
+    mantissa = np.int32((bits & (2**23 - 1)) + _ROOT_HALF_32).view(np.float32)
+    ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    exponent = np.float32(np.int32(bits >> 23))
+    return exponent * np.float32(_LN2) + ratio * _polynomial(ratio * ratio, _ATANH_SERIES_32)
+
+
+@compiled
+def exp(x: float) -> float:
+    """Return e^x to 13 digits for x up to 700, and 0 below -700 and for NaN."""
+    rounded = x * (1 / _LN2) + _ROUNDER
+    power_of_two = np.uint64(np.float64(rounded).view(np.uint64) << _FRACTION_BITS)
+    remainder = x - (rounded - _ROUNDER) * _LN2
+    result = _polynomial(remainder, _EXP_SERIES) * power_of_two.view(np.float64)
+    return result if x > -700 else 0.0
+
+
+@intrinsic
+def add_lanes(_typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
+    """Do `target[at:at + LANES] += source[start:start + LANES]` on flat float64 arrays.
+
+    Numba leaves so short a loop scalar, since the two arrays might overlap.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def lanes(position: int) -> Any:
+            array = context.make_array(signature.args[position])
+            data = array(context, builder, arguments[position]).data
+            vector = ir.VectorType(ir.DoubleType(), LANES)
+            first = builder.gep(data, [arguments[position + 1]])
+            return builder.bitcast(first, vector.as_pointer())
+
+        total = builder.fadd(builder.load(lanes(0), align=8), builder.load(lanes(2), align=8))
+        builder.store(total, lanes(0), align=8)
+
+    return types.void(target, types.intp, source, types.intp), generate
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> Floats:
+    """Return zeros whose groups of `LANES` each fill one cache line, not parts of two."""
+    spare = np.zeros(math.prod(shape) + LANES)
+    skip = -spare.ctypes.data // spare.itemsize % LANES
+    return spare[skip : skip - LANES].reshape(shape)

@@ -1,0 +1,77 @@
+"""A Mesa model whose participants are made only when someone asks for them."""
+
+from itertools import count
+from typing import Any
+
+import mesa
+
+from ibl_abm.errors import InputError
+from ibl_abm.simulation.participant import Participant
+
+
+class LazyAgents(mesa.Model):  # type: ignore[misc]
+    """Making an agent costs as much as all its trials, and most runs never look at one."""
+
+    participant_class: type[Participant] = Participant
+
+    def _reserve(self, rows: int) -> None:
+        self._rows = rows
+        self._made: list[Participant] = []
+        self._making = False
+        self._other_ids = count(rows + 1)
+
+    @property
+    def agents(self) -> Any:
+        """The participants, as an `AgentSet`, with any other agents that you have added."""
+        self._participants()
+        return super().agents
+
+    @property
+    def agents_by_type(self) -> Any:
+        """An `AgentSet` for each class of agent."""
+        self._participants()
+        return super().agents_by_type
+
+    @property
+    def agent_types(self) -> list[type]:
+        """The classes of the agents."""
+        return list(self.agents_by_type)
+
+    def register_agent(self, agent: Any) -> None:
+        """Add an agent. Participants are numbered from 1, and other agents after them."""
+        self._participants()
+        super().register_agent(agent)
+        agent.unique_id = (
+            agent._row + 1 if isinstance(agent, Participant) else next(self._other_ids)
+        )
+        # Mesa 3.3 counts ids in a global dict, which would keep this model alive for ever.
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+
+    def deregister_agent(self, agent: Any) -> None:
+        """Remove an agent that is not a participant."""
+        if isinstance(agent, Participant):
+            Participant.remove(agent)
+        super().deregister_agent(agent)
+
+    def remove_all_agents(self) -> None:
+        """Raise: participants stay for the whole run."""
+        self._participants()[0].remove()
+
+    def _participants(self) -> list[Participant]:
+        if len(self._made) < self._rows and not self._making:
+            self._making = True
+            try:
+                for _ in range(self._rows - len(self._made)):
+                    self.participant_class(self)  # type: ignore[arg-type]
+            finally:
+                self._making = False
+        return self._made
+
+    def _claim_row(self, participant: Participant) -> int:
+        if not self._making:
+            raise InputError(
+                "A simulation makes its own participants. Set `participants` for their number, "
+                "and `participant_class` for their class."
+            )
+        self._made.append(participant)
+        return len(self._made) - 1

@@ -1,0 +1,129 @@
+"""A Mesa data collector that keeps the engine's arrays instead of visiting every agent."""
+
+from collections.abc import Iterator, Mapping
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import mesa
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from ibl_abm.simulation.model import Simulation
+
+_AGENT_COLUMNS = {"problem": "problem", "choice": "last_choice", "outcome": "last_outcome"}
+
+
+class DataCollector(mesa.DataCollector):  # type: ignore[misc]
+    """Choices, outcomes and their rates, in Mesa's tables. Step n is trial n.
+
+    The built-in columns cost nothing until they are asked for. Reporters of your own, in any of
+    Mesa's forms, are called after every trial.
+    """
+
+    def __init__(
+        self,
+        model_reporters: Mapping[str, Any] | None = None,
+        agent_reporters: Mapping[str, Any] | None = None,
+        tables: Mapping[str, list[str]] | None = None,
+    ) -> None:
+        self._own = mesa.DataCollector(model_reporters, agent_reporters)
+        self._model: Simulation | None = None
+        self._model_values: dict[int, dict[str, Any]] = {}
+        self._agent_values: dict[int, dict[str, list[Any]]] = {}
+        built_in = {name: attrgetter(source) for name, source in _AGENT_COLUMNS.items()}
+        super().__init__(agent_reporters=built_in | self._own.agent_reporters, tables=tables)
+        self._own_agent_reporters, self._own.agent_reporters = self._own.agent_reporters, {}
+        # What Mesa's batch_run reads. It indexes by step, so step 0 needs a place.
+        self.model_vars = _ModelVars(self)
+        self._agent_records = _AgentRecords(self)
+        self._collection_steps = [0]
+
+    def collect(self, model: "Simulation") -> None:
+        """Note the trial just completed. The simulation calls this."""
+        self._model, trial = model, model.trial
+        self._collection_steps += range(len(self._collection_steps), trial + 1)
+        if self._own.model_reporters:
+            self._own.collect(model)
+            self._model_values[trial] = {
+                name: seen[-1] for name, seen in self._own.model_vars.items()
+            }
+        if self._own_agent_reporters:
+            self._agent_values[trial] = {
+                name: [reporter(participant) for participant in model._participants()]
+                for name, reporter in self._own_agent_reporters.items()
+            }
+
+    def get_model_vars_dataframe(self) -> pd.DataFrame:
+        """Return for each step the choice rates, the A-rate, the mean outcome and your reporters."""
+        if self._model is None:
+            return pd.DataFrame()
+        history = self._model._history
+        choices = history.choices[: history.completed]
+        shares = {
+            "r_rate" if option == "risky" else f"{option}_rate": (choices == index).mean(axis=1)
+            for index, option in enumerate(history.options)
+        }
+        table = pd.DataFrame(shares, pd.RangeIndex(1, len(choices) + 1))
+        table["a_rate"] = pd.Series((choices[1:] != choices[:-1]).mean(axis=1), table.index[1:])
+        table["mean_outcome"] = history.outcomes[: history.completed].mean(axis=1)
+        own = pd.DataFrame.from_dict(self._model_values, orient="index")
+        if len(own):
+            table = table.drop(columns=own.columns, errors="ignore").join(own, how="outer")
+        return table.rename_axis("Step")
+
+    def get_agent_vars_dataframe(self) -> pd.DataFrame:
+        """Return for each step and participant the problem, choice, outcome and your reporters."""
+        if self._model is None:
+            return pd.DataFrame()
+        names = {"trial": "Step", "participant": "AgentID"}
+        frame = self._model.history.to_frame().rename(columns=names)
+        table = frame.set_index(["Step", "AgentID"]).sort_index()
+        if self._agent_values:
+            ids = pd.RangeIndex(1, self._model._history.rows + 1, name="AgentID")
+            steps = {step: pd.DataFrame(values, ids) for step, values in self._agent_values.items()}
+            own = pd.concat(steps, names=["Step"])
+            table = table.drop(columns=own.columns, errors="ignore").join(own, how="outer")
+        return table
+
+
+class _Lazy(Mapping[Any, Any]):
+    """A dict that is built when it is read, once for each length of the run."""
+
+    def __init__(self, collector: DataCollector) -> None:
+        self._collector = collector
+        self._built: tuple[int, dict[Any, Any]] = (0, {})
+
+    def _build(self) -> dict[Any, Any]:
+        raise NotImplementedError
+
+    def _dict(self) -> dict[Any, Any]:
+        steps = self._collector._collection_steps[-1]
+        if self._built[0] != steps:
+            self._built = steps, self._build()
+        return self._built[1]
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._dict()[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._dict())
+
+    def __len__(self) -> int:
+        return len(self._dict())
+
+
+class _ModelVars(_Lazy):
+    def _build(self) -> dict[Any, Any]:
+        table = self._collector.get_model_vars_dataframe()
+        return table.reindex(np.array(self._collector._collection_steps)).to_dict("list")
+
+
+class _AgentRecords(_Lazy):
+    def _build(self) -> dict[Any, Any]:
+        table = self._collector.get_agent_vars_dataframe()
+        columns = table.reindex(columns=list(self._collector.agent_reporters)).reset_index()
+        return dict(iter(columns.groupby("Step")))
+
+    def __getitem__(self, step: Any) -> list[tuple[Any, ...]]:
+        return list(self._dict()[step].itertuples(index=False, name=None))

@@ -1,0 +1,72 @@
+"""`Participant`: one row of the engine, as a Mesa agent."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, NoReturn
+
+import mesa
+
+from ibl_abm.engine.explanation import Explanation, explain
+from ibl_abm.errors import InputError
+from ibl_abm.experience import Experience
+from ibl_abm.policies.base import Policy, checked_policy, prior_of
+
+if TYPE_CHECKING:
+    from ibl_abm.simulation.model import Simulation
+
+
+class Participant(Experience, mesa.Agent):  # type: ignore[misc]
+    """One person playing one problem. Its `unique_id` is its number in the trials.
+
+    It is a view of the simulation's arrays, and keeps any attributes that you give it.
+    """
+
+    model: "Simulation"
+
+    def __init__(self, model: "Simulation") -> None:
+        self._history = model._history
+        self._row = model._claim_row(self)
+        super().__init__(model)
+
+    @property
+    def policy(self) -> Policy:
+        """The choice rule. Assign another to swap it; the memory stays."""
+        return self.model._policies[self._row]
+
+    @policy.setter
+    def policy(self, policy: Policy) -> None:
+        place = f"The policy of participant {self._row + 1}"
+        self.model._policies[self._row] = checked_policy(policy, place)
+
+    @property
+    def problem(self) -> Hashable:
+        """The label of its problem, as in the trials."""
+        label: Hashable = self.model._problem_labels.item(self._row // self.model.participants)
+        return label
+
+    def explain(self, noise: bool = True) -> Explanation:
+        """Return the last decision: activations, blended values, and whether inertia decided.
+
+        With `noise=False`, activations and blended values are shown without their random term.
+        """
+        return explain(self.model._decisions, self._row, noise)
+
+    def step(self) -> None:
+        """Raise: all participants take each trial together."""
+        self._refuse("step alone", "Call step() on the simulation.")
+
+    def advance(self) -> None:
+        """Raise: all participants take each trial together."""
+        self._refuse("advance alone", "Call step() on the simulation.")
+
+    def remove(self) -> None:
+        """Raise: a participant stays for the whole run."""
+        self._refuse("be removed", "Leave it out of the results with trials.where(...).")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._row + 1}, problem {self.problem}, {self.policy}>"
+
+    def _prior(self) -> float | None:
+        return prior_of(self.policy, self._history)
+
+    def _refuse(self, action: str, remedy: str) -> NoReturn:
+        raise InputError(f"Participant {self._row + 1} cannot {action}. {remedy}")

@@ -1,0 +1,93 @@
+"""Checks on what a simulation is given, and the limits of its size."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from ibl_abm.errors import InputError, unknown
+from ibl_abm.history import Option, checked_options, prior_above
+from ibl_abm.parameters import Range
+from ibl_abm.policies.base import Policy, checked_policy
+from ibl_abm.problems.base import Problem
+from ibl_abm.trials.grid import MAX_CELLS
+
+Problems = Problem | Sequence[Problem] | Mapping[Any, Problem]
+Policies = Policy | Sequence[Policy]
+
+PARTICIPANTS = Range(1, 10_000_000, whole=True)
+TRIALS = Range(1, 100_000, whole=True)
+FEEDBACK = ("partial", "full")
+
+
+def labelled_problems(problems: Any, place: str) -> dict[Hashable, Problem]:
+    """Return problems by label. Those in a list are numbered from 1."""
+    if isinstance(problems, Mapping):
+        labelled = dict(problems)
+    else:
+        listed = problems if isinstance(problems, list | tuple) else [problems]
+        labelled = dict(enumerate(listed, start=1))
+    if not labelled:
+        raise InputError(
+            f"{place} has no problems. Give some, such as "
+            "problems=[RiskySafe(high=4, p_high=0.8, low=0, safe=3)]."
+        )
+    for label, problem in labelled.items():
+        if not isinstance(problem, Problem):
+            is_class = isinstance(problem, type)
+            remedy = f"Add brackets: {problem.__name__}()." if is_class else "Give a Problem."
+            raise InputError(f"{place}: problem {label!r} is {problem!r}. {remedy}")
+    return labelled
+
+
+def shared_options(
+    problems: Mapping[Hashable, Problem], options: tuple[Option, ...] | None = None
+) -> tuple[Option, ...]:
+    """Return the options of the problems, which must all have the same."""
+    for label, problem in problems.items():
+        own = getattr(problem, "options", None)
+        if options is None or own is not options:
+            own = checked_options(own, type(problem).__name__)
+            options = options or own
+            if own != options:
+                raise InputError(
+                    f"Problem {label!r} ({type(problem).__name__}) has the options {own}, not "
+                    f"{options}. Give all problems of a simulation the same names, in one order."
+                )
+    return options or ()
+
+
+def task_prior(problems: Mapping[Hashable, Problem]) -> float:
+    """Return a prior above all that the problems say they can pay."""
+    highest = -math.inf
+    for problem in problems.values():
+        if (own := problem.highest_outcome) is not None:
+            highest = max(highest, Range().check(own, f"{type(problem).__name__}: highest_outcome"))
+    return prior_above(highest)
+
+
+def listed_policies(policy: Any, participants: int, place: str) -> list[Policy]:
+    """Return the policies that are dealt out in turn to each problem's participants."""
+    listed = policy if isinstance(policy, list | tuple) and policy else [policy]
+    if len(listed) > participants:
+        raise InputError(
+            f"{place} has {len(listed)} policies for {participants} participants a problem. "
+            "Give at most one for each."
+        )
+    return [checked_policy(item, f"{place}: policy") for item in listed]
+
+
+def check_size(rows: int, trials: int) -> None:
+    """Raise if a run is too large to hold."""
+    if rows > PARTICIPANTS.high or rows * trials > MAX_CELLS:
+        raise InputError(
+            f"{rows:,} participants with {trials:,} trials each are too many for one simulation, "
+            f"which holds {PARTICIPANTS.high:,} participants and {MAX_CELLS:,} choices. "
+            "Run several smaller ones."
+        )
+
+
+def checked_feedback(feedback: Any, place: str) -> str:
+    """Return the kind of feedback, or raise if there is no such kind."""
+    if feedback not in FEEDBACK:
+        raise unknown("feedback", feedback, FEEDBACK, place)
+    return str(feedback)

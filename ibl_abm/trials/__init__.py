@@ -1,0 +1,1 @@
+"""The one table of choices, human or simulated, and its measures."""

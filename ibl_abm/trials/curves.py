@@ -1,0 +1,75 @@
+"""Rates over trials, as a picture."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ibl_abm.trials.measures import Rates
+
+if TYPE_CHECKING:
+    from ibl_abm.trials.table import Trials
+
+HUMAN: dict[str, Any] = {"color": "0.15", "linewidth": 1.1, "label": "People"}
+_MOST_LABELS = 12
+
+
+def plot_curves(
+    trials: "Trials", by: str | None, interval: float | None, human: Rates | None
+) -> Figure:
+    """Draw choice rates on the left and the A-rate on the right."""
+    figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
+    keys = [by, "trial"] if by else "trial"
+    if human or len(trials.options) <= 2 or "risky" in trials.options:
+        option = trials.risky_option(human.option if human else None)
+        _draw(left, trials.rate(option, keys, interval), "Model" if human else "")
+        rate_axes(left, "R-rate" if option == "risky" else plain(f"Share of {option}"))
+    else:
+        for option in trials.options:
+            _draw(left, trials.rate(option, keys, interval), str(option))
+        rate_axes(left, "Share of choices")
+    _draw(right, trials.a_rate(keys, interval), "")
+    rate_axes(right, "A-rate")
+    if human and human.by_trial is not None:
+        left.plot(human.by_trial["r_rate"], **HUMAN)
+        right.plot(human.by_trial["a_rate"], **HUMAN)
+    handles, labels = left.get_legend_handles_labels()
+    if 1 < len(labels) <= _MOST_LABELS:
+        figure.legend(
+            handles, labels, title=plain(by or ""), loc="outside right upper", frameon=False
+        )
+    return figure
+
+
+def rate_axes(axes: Axes, label: str) -> None:
+    """Set up axes for a rate over trials."""
+    axes.set(xlabel="Trial", ylabel=label, ylim=(-0.02, 1.02))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="0.92")
+
+
+def plain(text: str) -> str:
+    """Keep Matplotlib from reading the dollars in a user's label as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def _draw(axes: Axes, rates: pd.Series | pd.DataFrame, name: str) -> None:
+    table = rates.to_frame("rate") if isinstance(rates, pd.Series) else rates
+    for label, curve in _lines(table, name):
+        (line,) = axes.plot(curve["rate"], label=plain(label), linewidth=1.6)
+        if "low" in curve:
+            band = curve.index, curve["low"], curve["high"]
+            axes.fill_between(*band, color=line.get_color(), alpha=0.18, linewidth=0)
+
+
+def _lines(table: pd.DataFrame, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    if table.index.nlevels == 1:
+        yield name, table
+        return
+    for value, curve in table.groupby(level=0, dropna=False):
+        yield f"{name} {value}".strip(), curve.droplevel(0)

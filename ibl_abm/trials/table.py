@@ -1,0 +1,191 @@
+"""`Trials`: a table with one row for each choice."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ibl_abm.arrays import Array
+from ibl_abm.errors import InputError, unknown
+from ibl_abm.trials import grid as grids
+from ibl_abm.trials.measures import Rates
+from ibl_abm.trials.shares import share
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+By = str | Sequence[str] | None
+Options = Hashable | set[Any] | list[Any]
+
+
+class Trials:
+    """Choices and their outcomes. It never changes: methods return new tables.
+
+    Args:
+        frame: Columns participant, problem, trial, choice and outcome, and any others.
+        options: The options' names, if not just those that were chosen.
+
+    Attributes:
+        info: What is known of the run, such as its `seed` and `prior`.
+    """
+
+    def __init__(self, frame: pd.DataFrame, options: Sequence[Hashable] | None = None) -> None:
+        self._grid = grids.from_frame(frame, options)
+        self.info: dict[str, Any] = {}
+
+    @classmethod
+    def from_grid(cls, grid: grids.Grid, info: Mapping[str, Any]) -> Self:
+        """Wrap arrays without copying them."""
+        trials = cls.__new__(cls)
+        trials._grid, trials.info = grid, dict(info)
+        return trials
+
+    @classmethod
+    def concat(
+        cls, parts: Sequence["Trials"] | Mapping[Any, "Trials"], column: str = "condition"
+    ) -> Self:
+        """Join tables of different people. Participants are renumbered if their ids collide.
+
+        The keys of a dict go into a new column. Problems keep their labels.
+        """
+        if isinstance(parts, Mapping):
+            parts = [part.assign(**{column: label}) for label, part in parts.items()]
+        if not parts:
+            raise InputError("There are no trials to join. Give at least one table.")
+        shared = [
+            item for item in parts[0].info.items() if all(item in p.info.items() for p in parts)
+        ]
+        return cls.from_grid(grids.concat([part._grid for part in parts]), dict(shared))
+
+    @property
+    def options(self) -> tuple[Hashable, ...]:
+        """The names of the options."""
+        return self._grid.options
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns."""
+        return self._grid.names
+
+    def __len__(self) -> int:
+        return self._grid.size
+
+    def __repr__(self) -> str:
+        return (
+            f"<Trials: {len(self):,} choices among {', '.join(map(str, self.options))}; "
+            f"columns {', '.join(self.columns)}>"
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a copy as a DataFrame, each participant's trials together and in order."""
+        return self._grid.to_frame()
+
+    def where(self, keep: Callable[[pd.DataFrame], Any] | Any = None, /, **equals: Any) -> Self:
+        """Return some of the trials. A kept trial still knows whether it was an alternation.
+
+        Args:
+            keep: True or False for each row of `to_frame()`, or a function that gives it that.
+            **equals: For any column, the value to keep, or a list, set or range of values.
+        """
+        grid = self._grid
+        if keep is not None:
+            wanted = grid.spread(keep(self.to_frame()) if callable(keep) else keep, "The filter")
+            if wanted.dtype != bool:
+                raise InputError("The filter must be True or False for each row of to_frame().")
+            grid = grid.keeping(wanted)
+        for name, value in equals.items():
+            values = list(value) if isinstance(value, list | set | range | np.ndarray) else [value]
+            column = grid.column(name)
+            grid = grid.keeping(pd.Index(column.ravel()).isin(values).reshape(column.shape))
+        return self.from_grid(grid, self.info)
+
+    def assign(self, **columns: Any) -> Self:
+        """Return the trials with further columns.
+
+        Each is one value, a value for each row of `to_frame()`, or a function that gives it those.
+        """
+        grid = self._grid
+        for name, values in columns.items():
+            given = values(grid.to_frame()) if callable(values) else values
+            grid = grid.with_column(name, grid.spread(given, f"The column {name!r}"))
+        return self.from_grid(grid, self.info)
+
+    def rate(self, option: Options, by: By = None, interval: float | None = None) -> Any:
+        """Return the share of choices of an option, or of any in a list or set.
+
+        Args:
+            option: Its name.
+            by: A column or columns. The result is then a Series, not a float.
+            interval: A level such as 0.95, to get `rate`, `low`, `high` and `participants`.
+                The interval treats participants, not trials, as independent.
+        """
+        choices = self._grid.choices
+        hits = np.zeros(choices.shape, bool)
+        for name in option if isinstance(option, list | set) else [option]:
+            if name not in self.options:
+                raise unknown("option", name, self.options, "rate()")
+            hits |= choices == self.options.index(name)
+        return share(self._grid, hits, choices >= 0, by, interval, "rate")
+
+    def r_rate(self, by: By = None, interval: float | None = None) -> Any:
+        """Return the share of risky choices: `rate("risky")`."""
+        if "risky" not in self.options:
+            raise InputError(
+                f"r_rate() needs an option named 'risky', and these are {self.options}. "
+                f"Use rate({self.options[0]!r}), for example."
+            )
+        rate = self.rate("risky", by, interval)
+        return rate.rename("r_rate") if by and not interval else rate
+
+    def a_rate(self, by: By = None, interval: float | None = None) -> Any:
+        """Return the share of choices that differ from the one before, from each problem's second."""
+        return share(self._grid, *self._alternations, by, interval, "a_rate")
+
+    def rates(self, option: Options | None = None) -> Rates:
+        """Return the R-rates and A-rates by problem and by trial.
+
+        `option` names what counts as risky. Of two options, the default is "risky" or the first.
+        """
+        option = self.risky_option(option)
+        tables = [
+            pd.DataFrame({"r_rate": self.rate(option, by), "a_rate": self.a_rate(by)})
+            for by in ("problem", "trial")
+        ]
+        return Rates(tables[0], tables[1], option)
+
+    def risky_option(self, option: Options | None = None) -> Options:
+        """Return the option, or if it is None the one whose share stands for the R-rate."""
+        if option is not None or "risky" in self.options:
+            return "risky" if option is None else option
+        if len(self.options) > 2:
+            raise InputError(
+                f"It is not clear which of the options {self.options} count as risky. "
+                f"Name them, as in trials.rates({list(self.options[:2])})."
+            )
+        return self.options[0]
+
+    def plot(
+        self, by: str | None = None, interval: float | None = None, human: Rates | None = None
+    ) -> "Figure":
+        """Plot choice rates and the A-rate over trials, and return the Matplotlib figure.
+
+        Args:
+            by: A column, to draw a line for each of its values.
+            interval: A level such as 0.95, to draw bands.
+            human: People's rates, to draw beside.
+        """
+        from ibl_abm.trials.curves import plot_curves  # Matplotlib is slow to import
+
+        return plot_curves(self, by, interval, human)
+
+    @cached_property
+    def _alternations(self) -> tuple[Array, Array]:
+        """Where the choice changed, and where there was a choice before it to change from."""
+        choices = self._grid.choices
+        changed, follows = np.zeros(choices.shape, bool), np.zeros(choices.shape, bool)
+        np.not_equal(choices[1:], choices[:-1], out=changed[1:])
+        made = choices >= 0
+        np.logical_and(made[1:], made[:-1], out=follows[1:])
+        return changed, follows
