@@ -99,9 +99,9 @@ class Batch:
     def blend(
         self, decay: PerRow, noise: PerRow, temperature: PerRow | None, prior: PerRow
     ) -> Blend:
-        """Blend each row's instances. The noise is drawn once a trial, however often this is called."""
+        """Blend each row's instances. Noise is drawn once a trial, however often this is called."""
         settings = (decay, noise, temperature, prior)
-        key = tuple([value.tobytes() if type(value) is np.ndarray else value for value in settings])
+        key: Any = tuple([x.tobytes() if type(x) is np.ndarray else x for x in settings])
         if key not in self.blends:
             cohort = self.cohort
             if key not in cohort.blenders:

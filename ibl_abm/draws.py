@@ -32,7 +32,7 @@ class Purpose(IntEnum):
 def settle_seed(rng: Seed) -> int:
     """Return the whole number that a run's randomness flows from; a new one for None."""
     if rng is None or isinstance(rng, np.random.Generator):
-        return int(np.random.default_rng(rng).integers(2**53))
+        return int(np.random.default_rng(rng).integers(10**12))
     if not isinstance(rng, Integral) or int(rng) < 0:
         raise InputError(f"The seed is {rng!r}. Give a whole number, 0 or more, such as rng=1.")
     return int(rng)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, Field, dataclass
 from numbers import Real
-from typing import Any, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 from ibl_abm.errors import InputError, unknown
 
@@ -69,6 +69,8 @@ def declared_range(field: Field[Any]) -> Range | None:
 class Parameterised:
     """An immutable value. Every subclass is a frozen dataclass, with no decorator to write."""
 
+    _field_ranges: ClassVar[dict[str, Range | None]] = {}
+
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls):
             raise InputError(
@@ -87,6 +89,7 @@ class Parameterised:
                 setattr(cls, name, dataclasses.field(default=value, metadata=inherited.metadata))
         cls.__annotations__ = annotations
         dataclass(frozen=True, repr=False)(cls)
+        cls._field_ranges = {field.name: declared_range(field) for field in dataclasses.fields(cls)}
         # A __post_init__ of the user's would otherwise switch the checks off.
         cls.__init__ = _checked(cls.__init__)  # type: ignore[method-assign]
 
@@ -154,17 +157,16 @@ class Parameterised:
         """Raise if the fields, each within its range, do not make sense together."""
 
 
-@functools.cache
-def field_ranges(cls: type[Parameterised]) -> dict[str, Range | None]:
-    """Return the names of a class's own fields, each with its declared range if it has one."""
-    return {field.name: declared_range(field) for field in dataclasses.fields(cls)}
+def field_ranges(value: Parameterised) -> dict[str, Range | None]:
+    """Return the names of a value's own fields, each with its declared range if it has one."""
+    return value._field_ranges
 
 
 def _checked(initialise: Any) -> Any:
     @functools.wraps(initialise)
     def __init__(self: Parameterised, /, *args: Any, **kwargs: Any) -> None:  # noqa: N807
         cls = type(self)
-        ranges = field_ranges(cls)
+        ranges = field_ranges(self)
         for name in kwargs.keys() - ranges.keys():
             raise unknown("parameter", name, ranges, cls.__name__)
         initialise(self, *args, **kwargs)

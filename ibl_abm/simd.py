@@ -62,7 +62,8 @@ def log32(x: np.float32) -> np.float32:
     mantissa = np.int32((bits & (2**23 - 1)) + _ROOT_HALF_32).view(np.float32)
     ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
     exponent = np.float32(np.int32(bits >> 23))
-    return exponent * np.float32(_LN2) + ratio * _polynomial(ratio * ratio, _ATANH_SERIES_32)
+    series: np.float32 = _polynomial(ratio * ratio, _ATANH_SERIES_32)
+    return exponent * np.float32(_LN2) + ratio * series
 
 
 @compiled
@@ -75,7 +76,7 @@ def exp(x: float) -> float:
     return result if x > -700 else 0.0
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def add_lanes(_typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     """Do `target[at:at + LANES] += source[start:start + LANES]` on flat float64 arrays.
 

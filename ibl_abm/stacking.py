@@ -33,7 +33,7 @@ def stacks(values: Sequence[Value], which: Array) -> Iterator[tuple[Value, Array
 def _shape(value: Parameterised) -> Hashable:
     """Return what two objects must have in common to be stacked."""
     shape: list[Any] = [type(value)]
-    for name, limits in field_ranges(type(value)).items():
+    for name, limits in field_ranges(value).items():
         field = getattr(value, name)
         if limits is not None and isinstance(field, float):
             shape.append(float)
@@ -54,7 +54,7 @@ def _identity(field: object) -> Hashable:
 
 def _stack(values: Sequence[Value], which: Array) -> Value:
     changes: dict[str, Any] = {}
-    for name, limits in field_ranges(type(values[0])).items():
+    for name, limits in field_ranges(values[0]).items():
         fields = [getattr(value, name) for value in values]
         if isinstance(fields[0], Parameterised):
             changes[name] = _stack(fields, which)

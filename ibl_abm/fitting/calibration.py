@@ -112,9 +112,10 @@ def calibrate(
         settings["policy"] = load_policy(policy) if isinstance(policy, str) else policy
     recipe = Recipe(load_scenario(scenario) if isinstance(scenario, str) else scenario, settings)
     with Workers(jobs) as workers:
-        return calibrate_recipe(
-            recipe, target, free, optimizer, settle_seed(rng), workers, progress
-        )
+        fit = calibrate_recipe(recipe, target, free, optimizer, settle_seed(rng), workers, progress)
+    if fit.interrupted:
+        warnings.warn("The calibration was interrupted: this is the best so far.", stacklevel=2)
+    return fit
 
 
 def calibrate_recipe(
@@ -150,8 +151,6 @@ def calibrate_recipe(
         partial(simulated_rates, fitted, human.option), seeds(_FRESH, SCORING_PEOPLE)
     )
     rates = Rates.mean(list(runs))
-    if interrupted:
-        warnings.warn("The calibration was interrupted: this is the best so far.", stacklevel=3)
     return Calibration(
         policy=_with_prior(fitted.build(seed)),
         parameters=best,

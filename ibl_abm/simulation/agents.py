@@ -62,7 +62,7 @@ class LazyAgents(mesa.Model):  # type: ignore[misc]
             self._making = True
             try:
                 for _ in range(self._rows - len(self._made)):
-                    self.participant_class(self)  # type: ignore[arg-type]
+                    self.participant_class(self)
             finally:
                 self._making = False
         return self._made

@@ -55,7 +55,7 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
             }
 
     def get_model_vars_dataframe(self) -> pd.DataFrame:
-        """Return for each step the choice rates, the A-rate, the mean outcome and your reporters."""
+        """Return for each step the choice rates, A-rate, mean outcome and your reporters."""
         if self._model is None:
             return pd.DataFrame()
         history = self._model._history

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import InputError
 from ibl_abm.history import History, Option
 from ibl_abm.parameters import Range
+from ibl_abm.policies.base import Policy
+from ibl_abm.problems.base import Problem
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.agents import LazyAgents
 from ibl_abm.simulation.collector import DataCollector
@@ -22,6 +24,9 @@ from ibl_abm.simulation.recording import Recorder
 from ibl_abm.simulation.settings import Policies, Problems
 from ibl_abm.trials.measures import Rates
 from ibl_abm.trials.table import Trials
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FIXED = ("participants", "participant_class", "model_reporters", "agent_reporters")
 _CHANGEABLE = ("trials", "problems", "policy", "feedback", "prior", "record")
@@ -59,6 +64,13 @@ class Simulation(LazyAgents):
     agent_reporters: Mapping[str, Any] | None = None
     human: Rates | None = None
 
+    _history: History
+    _recorder: Recorder
+    _policies: Roster[Policy]
+    _problems: Roster[Problem]
+    _decisions: list[Decision]
+    _prepared: int
+
     def __init__(
         self,
         problems: Problems | None = None,
@@ -81,7 +93,7 @@ class Simulation(LazyAgents):
             name: getattr(self, name) if arguments[name] is None else arguments[name]
             for name in _FIXED + _CHANGEABLE
         }
-        vars(self).update({name: given[name] for name in _FIXED})
+        self.__dict__.update({name: given[name] for name in _FIXED})
         self._build(given["problems"], given["trials"])
         for name in _CHANGEABLE:
             setattr(self, name, given[name])
@@ -139,6 +151,10 @@ class Simulation(LazyAgents):
         self._recorder.check_published(self.record)
         return self.history
 
+    def plot(self) -> "Figure":
+        """Plot the run so far, beside any human rates. A scenario may override it."""
+        return self.history.plot(human=self.human)
+
     def _play(self) -> None:
         history = self._history
         choices, decisions = decide(history, self._policies)
@@ -160,7 +176,7 @@ class Simulation(LazyAgents):
             raise InputError(f"{name}: participant_class is {kind!r}. Subclass Participant.")
         self._reserve(rows)
         self._problem_labels = pd.Index(list(labelled), tupleize_cols=False).to_numpy()
-        self._decisions: list[Decision] = []
+        self._decisions = []
         self._prepared = 0
         self._prior_given = False
         self._history = History(settings.shared_options(labelled), rows, trials, self.seed)
@@ -169,7 +185,7 @@ class Simulation(LazyAgents):
     # Properties would be hidden by a scenario's class attributes of the same names.
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _CHANGEABLE and "_history" in vars(self):
-            vars(self)[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
+            self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
         elif name in _FIXED and "_history" in vars(self):
             raise InputError(f"{name} cannot change once a simulation is made. Make a new one.")
         else:
@@ -195,7 +211,7 @@ class Simulation(LazyAgents):
             )
         settings.shared_options(labelled, self.options)
         if self.trial == 0 and not self._prior_given:
-            vars(self)["prior"] = self._history.prior = settings.task_prior(labelled)
+            self.__dict__["prior"] = self._history.prior = settings.task_prior(labelled)
         which = np.arange(len(labelled)).repeat(self.participants)
         self._problems = Roster(self._history, Purpose.PROBLEM, list(labelled.values()), which)
         # Frozen, since a change in place would go unnoticed.

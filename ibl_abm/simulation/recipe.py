@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from ibl_abm.draws import Seed
@@ -41,6 +40,10 @@ class Recipe:
             raise InputError(
                 "The scenario is a simulation, which can run only once. Give its class, "
                 f"{type(self.scenario).__name__}, and its arguments, such as problems=, beside it."
+            )
+        if "rng" in self.settings:
+            raise InputError(
+                "rng cannot be set as a parameter. Give it as the seed: --seed, or rng=."
             )
         if not (isinstance(self.scenario, type) and issubclass(self.scenario, Simulation)):
             raise InputError(f"The scenario is {self.scenario!r}. Give a subclass of Simulation.")
@@ -88,7 +91,7 @@ class Recipe:
         """
         simulation = self.build(rng)
         yield simulation
-        vars(simulation).clear()
+        simulation.__dict__.clear()
 
 
 def settings_of(simulation: Simulation) -> list[Setting]:
@@ -127,7 +130,6 @@ def find_setting(simulation: Simulation, name: str) -> Setting:
     return matches[0]
 
 
-@lru_cache(maxsize=64)
 def _arguments(scenario: type[Simulation]) -> dict[str, inspect.Parameter]:
     """Return the arguments that a scenario takes, with any that it passes on as **kwargs."""
     arguments: dict[str, inspect.Parameter] = {}

@@ -96,7 +96,8 @@ def from_frame(frame: pd.DataFrame, options: Sequence[Hashable] | None) -> Grid:
     if options is None:
         options = frame["choice"].dropna().unique().tolist()
         options = sorted(options, key=lambda name: (isinstance(name, str), name))
-    choices = pd.Index(options, tupleize_cols=False).get_indexer(pd.Index(frame["choice"]))
+    names: list[Any] = list(options)
+    choices = pd.Index(names, tupleize_cols=False).get_indexer(pd.Index(frame["choice"]))
     for stray in frame["choice"][choices < 0].dropna()[:1]:
         raise unknown("option", stray, options, "The column 'choice'")
 

@@ -29,8 +29,8 @@ def share(
     if not names:
         count = np.count_nonzero(counted)
         return float(np.count_nonzero(hits) / count) if count else np.nan
-    groups, hits, count = _sums(grid, hits, counted, names)
-    return pd.Series(hits / count, groups, name=name)
+    groups, hits, counted = _sums(grid, hits, counted, names)
+    return pd.Series(hits / counted, groups, name=name)
 
 
 def _sums(
@@ -40,16 +40,31 @@ def _sums(
     keys = [grid.column(name) for name in names]
     shape = np.broadcast_shapes(*(key.shape for key in keys))
     constant = tuple(axis for axis in (0, 1) if shape[axis] == 1)
-    hits, count = (cells.sum(constant, np.int32).ravel() for cells in (hits, counted))
-    some = count > 0
-    values = [np.broadcast_to(key, shape).ravel()[some] for key in keys]
-    if len(names) == 1:
-        codes, labels = pd.factorize(values[0], sort=True, use_na_sentinel=False)
-        groups = pd.Index(labels, name=names[0], tupleize_cols=False)
-    else:
-        grouped = pd.DataFrame(dict(zip(names, values, strict=True))).groupby(names, dropna=False)
-        codes, groups = grouped.ngroup().to_numpy(), grouped.size().index
-    return groups, np.bincount(codes, hits[some]), np.bincount(codes, count[some])
+    if constant:
+        hits, counted = (cells.sum(constant, np.int32, keepdims=True) for cells in (hits, counted))
+    # Each key is coded at its own small shape, and the codes are digits of one number.
+    levels, most = [], 1
+    group: Array = np.zeros((1, 1), np.int64)
+    digits: list[Array] = []
+    for key in keys:
+        codes, labels = pd.factorize(key.ravel(), sort=True, use_na_sentinel=False)
+        levels.append(pd.Index(labels, tupleize_cols=False))
+        digits.append(codes.reshape(key.shape))
+        group, most = group * len(labels) + digits[-1], most * len(labels)
+        if most > group.size:  # most combinations do not occur
+            occurring, group = np.unique(group, return_inverse=True)
+            most = len(occurring)
+    group = group.ravel()
+    count = np.bincount(group, counted.ravel(), most)
+    example = np.zeros(most, np.intp)
+    example[group] = np.arange(len(group))
+    cells = np.unravel_index(example[count > 0], shape)
+    values = [
+        level.take(np.broadcast_to(codes, shape)[cells]).rename(name)
+        for level, codes, name in zip(levels, digits, names, strict=True)
+    ]
+    groups = values[0] if len(values) == 1 else pd.MultiIndex.from_arrays(values)
+    return groups, np.bincount(group, hits.ravel(), most)[count > 0], count[count > 0]
 
 
 def _with_interval(

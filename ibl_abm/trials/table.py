@@ -140,7 +140,7 @@ class Trials:
         return rate.rename("r_rate") if by and not interval else rate
 
     def a_rate(self, by: By = None, interval: float | None = None) -> Any:
-        """Return the share of choices that differ from the one before, from each problem's second."""
+        """Return the share of choices that differ from the one before on the same problem."""
         return share(self._grid, *self._alternations, by, interval, "a_rate")
 
     def rates(self, option: Options | None = None) -> Rates:

@@ -1,0 +1,34 @@
+# Each target sets up what it needs in $(VENV). Any Python from 3.11 will do.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(abspath $(BIN))/python
+
+.PHONY: reproduce test lint bench
+
+reproduce: $(VENV)/has-base
+	$(BIN)/ibl-abm reproduce --out results
+
+test: $(VENV)/has-test
+	$(BIN)/pytest -n auto
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/has-bench
+	$(BIN)/python benchmarks/run.py
+
+$(BIN)/uv:
+	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or later is needed. Name one: make PYTHON=python3.12')"
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+$(VENV)/has-base: pyproject.toml | $(BIN)/uv
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/uv
+	$(INSTALL) -e ".[$*]"
+	touch $@

@@ -1,0 +1,55 @@
+"""Time the product beside its peers, and print the tables of docs/performance.md.
+
+Words on the command line pick the rows that contain them: python benchmarks/run.py 12,000
+"""
+
+import gc
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from cases import CASES, COMMANDS
+
+ROUNDS = 7
+PEERS = {"speedy": "SpeedyIBL", "py_ibl": "PyIBL"}
+
+
+def rate(job):
+    gc.collect()
+    start = time.perf_counter()
+    return job() / (time.perf_counter() - start)
+
+
+def wanted(name):
+    return not sys.argv[1:] or any(word in name for word in sys.argv[1:])
+
+
+def time_cases():
+    print("| One core | Decisions a second | Peer | Its rate | Ratio |\n|---|--:|---|--:|--:|")
+    for name in filter(wanted, CASES):
+        ours, peer = CASES[name]
+        ours()  # loads the compiled code
+        # In turns, so that both meet the same load on the machine.
+        rounds = [(rate(ours), rate(peer)) for _ in range(ROUNDS)]
+        own, other = map(statistics.median, zip(*rounds, strict=True))
+        label = PEERS[getattr(peer, "func", peer).__name__]
+        print(
+            f"| {name} | {round(own, -3):,.0f} | {label} | {round(other, -1):,.0f} | {own / other:,.1f} |"
+        )
+
+
+def time_commands():
+    print("\n| Command, on all cores | Seconds |\n|---|--:|")
+    for command in filter(wanted, COMMANDS):
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            line = [sys.executable, "-m", "ibl_abm", *command.split()]
+            subprocess.run(line, cwd=folder, check=True, capture_output=True)
+            print(f"| `ibl-abm {command}` | {time.perf_counter() - start:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    time_cases()
+    time_commands()

@@ -1,0 +1,74 @@
+"""Options that several commands share. Values are parsed as numbers or words, never evaluated."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import click
+
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def parse_value(text: str) -> Any:
+    """Return the number, True, False or None that a text spells, or else the text."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return _WORDS.get(text.strip().lower(), text.strip())
+
+
+def _pairs(items: Sequence[str], example: str, bare: bool = False) -> dict[str, str | None]:
+    pairs: dict[str, str | None] = {}
+    for item in items:
+        name, equals, value = (part.strip() for part in item.partition("="))
+        if not name or not (value if equals else bare):
+            raise click.BadParameter(f"got {item!r}. Write it as in {example}.")
+        if name in pairs:
+            raise click.BadParameter(f"{name} is given twice. Keep one.")
+        pairs[name] = value or None
+    return pairs
+
+
+def _settings(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, Any]:
+    return {name: parse_value(text or "") for name, text in _pairs(items, "decay=5").items()}
+
+
+def _bounds(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, Any] | None:
+    pairs = _pairs(items, "decay or decay=0:5", bare=True)
+    for name, text in pairs.items():
+        if text and text.count(":") != 1:
+            raise click.BadParameter(f"got {name}={text}. Give two bounds, as in {name}=0:5.")
+    return {
+        name: tuple(map(parse_value, text.split(":"))) if text else None
+        for name, text in pairs.items()
+    } or None
+
+
+settings = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_settings,
+    help="Set a parameter of the policy, the problems or the scenario. Repeatable.",
+)
+free = click.option(
+    "--free",
+    multiple=True,
+    metavar="NAME[=LOW:HIGH]",
+    callback=_bounds,
+    help="A parameter to fit. Repeatable.  [default: the policy's own]",
+)
+participants = click.option("--participants", type=int, metavar="N", help="For each problem.")
+trials = click.option("--trials", type=int, metavar="N", help="For each participant.")
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="[default: a new one, which is shown]"
+)
+jobs = click.option("--jobs", type=int, metavar="N", help="Cores to use.  [default: all]")
+optimizer = click.option(
+    "--optimizer",
+    type=click.Choice(["cma", "genetic"]),
+    default="cma",
+    show_default=True,
+    help="CMA-ES, or the paper's genetic algorithm, which is slower.",
+)

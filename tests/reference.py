@@ -1,0 +1,66 @@
+"""IBL straight from its equations, one participant at a time, sharing no code with ours."""
+
+import math
+import random
+from collections import defaultdict
+
+import mpmath
+
+
+def instances(seen, option, prior):
+    """Times by outcome, from (time, option, outcome) triples."""
+    times = defaultdict(list)
+    if prior is not None:
+        times[prior].append(0)
+    for time, chosen, outcome in seen:
+        if chosen == option:
+            times[outcome].append(time)
+    return times
+
+
+def activation(times, now, decay):
+    return math.log(sum((now - time) ** -decay for time in times))
+
+
+def blend(activations, temperature, exp=math.exp):
+    """The blended value of activations by outcome."""
+    top = max(activations.values())
+    if temperature == 0:
+        weights = {outcome: float(a == top) for outcome, a in activations.items()}
+    else:
+        weights = {outcome: exp((a - top) / temperature) for outcome, a in activations.items()}
+    return sum(outcome * weight for outcome, weight in weights.items()) / sum(weights.values())
+
+
+def blended_value(seen, option, now, decay, temperature, prior=30):
+    """Without the random term."""
+    found = instances(seen, option, prior)
+    return blend({x: activation(times, now, decay) for x, times in found.items()}, temperature)
+
+
+def exact_blend(activations, temperature):
+    """With enough digits that no instance's share is rounded away."""
+    with mpmath.workdps(2500):
+        precise = {mpmath.mpf(x): mpmath.mpf(a) for x, a in activations.items()}
+        return blend(precise, temperature, mpmath.exp)
+
+
+def play(gamble, decay, noise, p, trials, seed, full_feedback=False):
+    """The choices of one participant on (high, p_high, low, safe)."""
+    rng, seen, choices = random.Random(seed), [], []
+    high, p_high, low, safe = gamble
+    for now in range(1, trials + 1):
+        values = {}
+        for option in ("risky", "safe"):
+            noisy = {}
+            for outcome, times in instances(seen, option, 30).items():
+                g = rng.random()
+                noisy[outcome] = activation(times, now, decay) + noise * math.log((1 - g) / g)
+            values[option] = blend(noisy, noise * math.sqrt(2))
+        choice = rng.choice([option for option in values if values[option] == max(values.values())])
+        if choices and rng.random() < p:
+            choice = choices[-1]
+        paid = {"risky": high if rng.random() < p_high else low, "safe": safe}
+        seen += [(now, option, paid[option]) for option in (paid if full_feedback else [choice])]
+        choices.append(choice)
+    return choices

@@ -1,0 +1,111 @@
+import os
+
+import numpy as np
+import pytest
+from helpers import GAMBLE, PAPER
+
+from ibl_abm import IBL, Inertia, InputError, RiskySafe, Simulation, calibrate
+from ibl_abm.fitting import optimizers, workers
+
+FAST = {"progress": False, "jobs": 1, "rng": 1}
+
+
+class Pair(Simulation):
+    problems = [GAMBLE, RiskySafe(10, 0.1, 0, 1)]
+    policy = PAPER
+    participants = 500
+    trials = 12
+
+
+@pytest.fixture(scope="module")
+def people():
+    return Pair(policy=PAPER.replace(p=0.3), participants=20_000, rng=9).run()
+
+
+@pytest.mark.parametrize("optimizer", ["cma", "genetic"])
+def test_a_known_parameter_is_recovered(people, optimizer, monkeypatch):
+    monkeypatch.setattr(optimizers, "_GA_PATIENCE", 5)
+    fit = calibrate(None, Pair, people, free="p", optimizer=optimizer, **FAST)
+    assert fit.parameters == pytest.approx({"p": 0.3}, abs=0.03)
+    assert fit.policy == PAPER.replace(p=fit.parameters["p"], prior=30)
+    assert fit.loss != fit.candidates["loss"].min(), "scores must come from fresh draws"
+
+
+def test_the_genetic_algorithm_stops_after_200_generations_without_change():
+    generations = []
+
+    def losses(points):
+        generations.append(len(points))
+        return np.full(len(points), 1.0 if len(generations) < 7 else 0.5)
+
+    optimizers.genetic(losses, np.zeros(3), seed=1)
+    assert generations == [20] * 207
+
+
+def test_candidates_share_their_draws(people):
+    fit = calibrate(
+        IBL(prior=30, temperature=1), Pair, people, free={"p_high": (1 - 1e-12, 1)}, **FAST
+    )
+    assert fit.candidates["loss"].nunique() == 1
+
+
+def test_hooks_run_for_every_candidate(people):
+    class Frozen(Pair):
+        def before_trial(self, trial):
+            self.policy = Inertia(IBL(), p=1)
+
+    fit = calibrate(None, Frozen, people, free="p", **FAST)
+    assert fit.rates.by_problem["a_rate"].tolist() == [0, 0]
+
+
+def test_two_cores_give_what_one_does(people, monkeypatch, tmp_path):
+    class Local(Pair):  # as if from a notebook
+        def after_trial(self, trial):
+            (tmp_path / str(os.getpid())).touch()
+
+    def are_up(self, check=workers.Workers._are_up):
+        check(self)
+        return [future.result() for future in self._starting]
+
+    one = calibrate(None, Local, people, free="p", **FAST)
+    monkeypatch.setattr(workers, "_SECONDS_ALONE", 0)
+    monkeypatch.setattr(workers.Workers, "_are_up", are_up)
+    two = calibrate(None, Local, people, free="p", **FAST | {"jobs": 2})
+    assert len(list(tmp_path.iterdir())) > 1
+    assert two.candidates.equals(one.candidates)
+    assert two.scores.equals(one.scores)
+
+
+def test_ctrl_c_keeps_the_best_so_far(people):
+    runs = []
+
+    class Impatient(Pair):
+        def before_trial(self, trial):
+            runs.extend([self.policy.p] * (trial == 1))
+            if len(runs) == 10 and trial == 1:
+                raise KeyboardInterrupt
+
+    with pytest.warns(UserWarning, match="best so far"):
+        fit = calibrate(None, Impatient, people, free="p", **FAST)
+    assert fit.interrupted
+    assert len(fit.candidates) == 9
+    assert fit.parameters["p"] == fit.candidates.set_index("p")["loss"].idxmin()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"free": "dekay"}, "Did you mean 'decay'"),
+        ({"free": "prior"}, "no range with two ends"),
+        ({"free": {"p": (0, 2)}}, "A bound of p is 2"),
+        ({"free": {"p": (1, 0)}}, "lower one first"),
+        ({"optimizer": "ga"}, "unknown optimizer 'ga'"),
+        ({"target": None}, "no people's rates"),
+        ({"trials": 5}, "People played trials 1 to 12"),
+        ({"problems": [GAMBLE]}, "Only the human rates have problem 2"),
+        ({"jobs": 0}, "jobs is 0"),
+    ],
+)
+def test_bad_input_is_named(people, arguments, message):
+    with pytest.raises(InputError, match=message):
+        calibrate(None, Pair, **FAST | {"target": people} | arguments)
