@@ -1,30 +1,56 @@
 """What is timed. Each case builds and runs a simulation, and returns the number of decisions."""
 
+import runpy
 from functools import partial
+from pathlib import Path
 
 import peers
 
-from ibl_abm import IBL, Simulation, preset, tpt
+from ibl_abm import IBL, DecisionMaker, Policy, Problem, Simulation, preset, tpt
 
+EXAMPLES = Path(__file__).parents[1] / "docs/examples"
+CloseCallInertia = runpy.run_path(str(EXAMPLES / "close_call.py"))["CloseCallInertia"]
 TPT = tpt.problems("estimation")
 INERTIA = preset("ibl-inertia")
+
+
+class Jackpot(Problem):
+    options = ("risky", "safe")
+
+    def pay(self, option, participant):
+        return 1.0 if option == "safe" else 20.0 * (participant.rng.random() < 0.05)
+
+
+class Stubborn(Policy):
+    def choose(self, participant):
+        return "risky" if participant.last_choice is None else participant.last_choice
+
+
+class Mind(DecisionMaker):
+    respond = DecisionMaker.observe
 
 
 def simulate(problems, policy, participants, trials=100, **settings):
     return len(Simulation(problems, policy, participants, trials, rng=1, **settings).run())
 
 
-def on_tpt(policy, participants=200, **settings):
-    return partial(simulate, TPT, policy, participants, **settings)
+def on(problems, policy, participants=200, **settings):
+    return partial(simulate, problems, policy, participants, **settings)
 
 
 # name: (ours, the peer)
 CASES = {
-    "IBL, 12,000 TPT participants": (on_tpt(IBL(6.71, 1.4)), peers.speedy),
-    "IBL-Inertia, 12,000": (on_tpt(INERTIA), peers.speedy),
-    "IBL-Inertia, 120,000": (on_tpt(INERTIA, 2000), peers.speedy),
-    "IBL-Inertia, 1,200": (on_tpt(INERTIA, 20), peers.speedy),
-    "IBL-Inertia, 20 on one problem": (partial(simulate, TPT[1:2], INERTIA, 20), peers.speedy),
+    "IBL, 12,000 TPT participants": (on(TPT, IBL(6.71, 1.4)), peers.speedy),
+    "IBL-Inertia, 12,000": (on(TPT, INERTIA), peers.speedy),
+    "IBL-Inertia, 120,000": (on(TPT, INERTIA, 2000), peers.speedy),
+    "IBL-Inertia, 1,200": (on(TPT, INERTIA, 20), peers.speedy),
+    "IBL-Inertia, 20 on one problem": (on(TPT[1:2], INERTIA, 20), peers.speedy),
+    "The ten-line variant, 12,000": (on(TPT, CloseCallInertia(IBL(6.71, 1.4))), peers.speedy),
+    "One-participant policy, 1,200": (on(TPT, Stubborn(), 20), peers.speedy),
+    "One-participant problem, 1,200": (on([Jackpot()], INERTIA, 1200), peers.speedy),
+    "One-participant forms of both, 1,200": (on([Jackpot()], Stubborn(), 1200), peers.speedy),
+    "One-participant forms of both, 20": (on([Jackpot()], Stubborn(), 20), peers.speedy),
+    "`DecisionMaker`": (partial(peers.play, lambda: Mind(IBL(6.71, 1.4)), 30, 100), peers.py_ibl),
 }
 
 COMMANDS = [

@@ -11,7 +11,7 @@ from ibl_abm import tpt
 PROBLEMS = tpt.problems("estimation")
 
 
-def _play(make_agent, participants, trials):
+def play(make_agent, participants, trials):
     rng = random.Random(1)
     for problem in PROBLEMS[:participants]:
         agent = make_agent()
@@ -29,7 +29,7 @@ def speedy(participants=60, trials=100):
             agent.prepopulate(option, 30)
         return agent
 
-    return _play(make_agent, participants, trials)
+    return play(make_agent, participants, trials)
 
 
 def py_ibl(participants=30, trials=100):
@@ -38,4 +38,4 @@ def py_ibl(participants=30, trials=100):
         agent.populate(["risky", "safe"], 30)
         return agent
 
-    return _play(make_agent, participants, trials)
+    return play(make_agent, participants, trials)

@@ -35,9 +35,8 @@ def time_cases():
         rounds = [(rate(ours), rate(peer)) for _ in range(ROUNDS)]
         own, other = map(statistics.median, zip(*rounds, strict=True))
         label = PEERS[getattr(peer, "func", peer).__name__]
-        print(
-            f"| {name} | {round(own, -3):,.0f} | {label} | {round(other, -1):,.0f} | {own / other:,.1f} |"
-        )
+        rates = f"{round(own, -2):,.0f} | {label} | {round(other, -1):,.0f}"
+        print(f"| {name} | {rates} | {own / other:,.1f} |", flush=True)
 
 
 def time_commands():

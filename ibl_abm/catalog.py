@@ -16,6 +16,7 @@ from ibl_abm.policies.presets import preset
 from ibl_abm.problems.base import Problem
 from ibl_abm.shipped import SCENARIOS
 from ibl_abm.simulation.model import Simulation
+from ibl_abm.simulation.recipe import Recipe
 
 Value = TypeVar("Value", bound=Parameterised)
 
@@ -57,6 +58,13 @@ def load_policy(name: str, settings: Mapping[str, Any] | None = None) -> Policy:
     path, wanted, names = _run_file(name)
     policy: Policy = _made(_pick(names, wanted, (Policy,), path), settings or {})
     return policy
+
+
+def load_recipe(scenario: type[Simulation] | str, settings: Mapping[str, Any]) -> Recipe:
+    """Return a scenario with settings. It, and a `policy` among those, may be given by name."""
+    if isinstance(name := settings.get("policy"), str):
+        settings = {**settings, "policy": load_policy(name, settings)}
+    return Recipe(load_scenario(scenario) if isinstance(scenario, str) else scenario, settings)
 
 
 def _is_file(name: str) -> bool:

@@ -1,9 +1,12 @@
 """One participant's past, read from the history."""
 
+import itertools
+import math
 from typing import NamedTuple
 
 import pandas as pd
 
+from ibl_abm.arrays import Floats
 from ibl_abm.history import History, Option
 
 
@@ -50,44 +53,42 @@ class Experience:
     @property
     def last_choice(self) -> Option | None:
         """The option chosen last; None before the first choice."""
-        history = self._history
-        if history.completed == 0:
-            return None
-        choice: Option = history.options[history.choices.item(history.completed - 1, self._row)]
-        return choice
+        history, trials = self._history, self._known()[0]
+        return history.options[history.choices.item(trials - 1, self._row)] if trials else None
 
     @property
     def last_outcome(self) -> float | None:
-        """What the last choice paid; None before the first choice."""
-        history = self._history
-        return (
-            history.outcomes.item(history.completed - 1, self._row) if history.completed else None
-        )
+        """What the last choice paid; None before the first choice, and if it is not known."""
+        trials, outcomes = self._known()
+        outcome: float = outcomes.item(trials - 1, self._row) if trials else math.nan
+        return None if math.isnan(outcome) else outcome
 
     @property
     def choices(self) -> list[Option]:
         """The options chosen so far, oldest first."""
         history, options = self._history, self._history.options
-        return [options[i] for i in history.choices[: history.completed, self._row].tolist()]
+        return [options[i] for i in history.choices[: self._known()[0], self._row].tolist()]
 
     @property
     def outcomes(self) -> list[float]:
-        """What the choices so far paid, oldest first."""
-        outcomes: list[float] = self._history.outcomes[
-            : self._history.completed, self._row
-        ].tolist()
-        return outcomes
+        """What the choices so far paid, oldest first; NaN where that is not known."""
+        trials, outcomes = self._known()
+        paid: list[float] = outcomes[:trials, self._row].tolist()
+        return paid
 
     @property
     def history(self) -> list[PastTrial]:
         """The trials so far, each with its `trial`, `choice` and `outcome`."""
-        trials = range(1, self._history.completed + 1)
-        return list(map(PastTrial, trials, self.choices, self.outcomes))
+        return list(map(PastTrial, itertools.count(1), self.choices, self.outcomes))
 
     @property
     def memory(self) -> InstanceMemory:
         """The instances in memory."""
         return InstanceMemory(self._history, self._row, self._prior())
+
+    def _known(self) -> tuple[int, Floats]:
+        """Return the number of trials in view, and the record of their outcomes."""
+        return self._history.completed, self._history.outcomes
 
     def _prior(self) -> float | None:
         raise NotImplementedError

@@ -8,10 +8,11 @@ from ibl_abm.arrays import Array, Floats, grown
 from ibl_abm.draws import child_seed
 from ibl_abm.errors import InputError
 from ibl_abm.memory import Memory
+from ibl_abm.parameters import Parameterised
 
 Option = Hashable
 
-MAX_OPTIONS = 100
+MAX_OPTIONS = 1000
 PAPER_PRIOR = 30.0
 
 
@@ -29,19 +30,24 @@ def checked_options(options: object, place: str) -> tuple[Option, ...]:
             f"{place}: options is {options!r}. Give distinct names, such as ('risky', 'safe')."
         )
     if len(names) > MAX_OPTIONS:
-        raise InputError(f"{place} has {len(names)} options. Use at most {MAX_OPTIONS}.")
+        raise InputError(f"{place} has {len(names):,} options. Use at most {MAX_OPTIONS:,}.")
     return names
 
 
 class History:
     """A record that only grows, a whole trial at a time. Rows are on the last axis.
 
+    The next trial is drafted past the end, and counts only once it is committed.
+
     Attributes:
-        completed: The number of trials recorded. Entries past it mean nothing.
+        completed: The number of trials committed.
         planned: The number of trials that the run is to have.
         choices: Indices into `options`, by trial and row.
         outcomes: What each choice paid, by trial and row.
-        full_feedback: For each trial on which all outcomes were seen, those, by option and row.
+        shown: The same, with NaN for those that were not seen.
+        seen: For each trial that showed more or less than the chosen outcomes, all that it
+            showed, by option and row.
+        open: For each trial on which some option was closed, those open, by option and row.
         prior: The task's prior, for policies that set none.
     """
 
@@ -51,26 +57,67 @@ class History:
         self.planned = planned
         self.root = child_seed(seed)
         self.completed = 0
-        self.choices: Array = np.empty((planned, rows), np.int8)
+        self.choices: Array = np.empty((planned, rows), _index_type(options))
         self.outcomes: Floats = np.empty((planned, rows))
-        self.full_feedback: dict[int, Floats] = {}
+        self.shown = self.outcomes
+        self.seen: dict[int, Floats] = {}
+        self.open: dict[int, Array] = {}
         self.memory = Memory(len(options), rows, planned)
         self.prior = PAPER_PRIOR
 
-    def append(self, choices: Array, outcomes: Floats, all_outcomes: Floats | None = None) -> None:
-        """Record a trial. `all_outcomes`, by option and row, is given if all were seen."""
-        self.memory.check_room()
-        trial = self.completed + 1
-        self.choices = grown(self.choices, trial)
-        self.outcomes = grown(self.outcomes, trial)
-        self.choices[trial - 1], self.outcomes[trial - 1] = choices, outcomes
-        if all_outcomes is None:
-            self.memory.store(trial, self.choices[trial - 1], self.outcomes[trial - 1])
-        else:
-            self.full_feedback[trial] = all_outcomes
-            for option, paid in enumerate(all_outcomes):
-                self.memory.store(trial, np.full(self.rows, option, np.int8), paid)
+    def draft_choices(self) -> Array:
+        """Return the place for the next trial's choices."""
+        if self.completed == len(self.choices):
+            all_shown, length = self.shown is self.outcomes, self.completed + 1
+            self.choices, self.outcomes = grown(self.choices, length), grown(self.outcomes, length)
+            self.shown = self.outcomes if all_shown else grown(self.shown, length)
+        draft: Array = self.choices[self.completed]
+        return draft
+
+    def draft_outcomes(self, outcomes: Floats, seen: Floats | None = None) -> None:
+        """Note what the choices paid. `seen` is given if not just those outcomes were shown."""
+        now = self.completed
+        self.outcomes[now] = shown = outcomes
+        self.seen.pop(now + 1, None)
+        if seen is not None:
+            self.seen[now + 1] = seen
+            shown = np.take_along_axis(seen, self.choices[now, None], axis=0)[0]
+            if self.shown is self.outcomes and np.isnan(shown).any():
+                self.shown = self.outcomes.copy()
+        if self.shown is not self.outcomes:
+            self.shown[now] = shown
+
+    def commit(self) -> None:
+        """Store what was seen in memory, and count the trial."""
+        memory, now, trial = self.memory, self.completed, self.completed + 1
+        memory.check_room()
+        memory.forget_from(trial)  # Ctrl-C may have cut an earlier try short
+        if trial not in self.seen:
+            memory.store(trial, self.choices[now], self.outcomes[now])
+        for option, outcomes in enumerate(self.seen.get(trial, ())):
+            if not np.isnan(outcomes).all():
+                memory.store(trial, np.full(self.rows, option, self.choices.dtype), outcomes)
         self.completed = trial
+
+    def add_options(self, names: Sequence[Option]) -> None:
+        """Add options, which were closed on all trials so far."""
+        options = checked_options((*self.options, *names), "This run")
+        padding = ((0, len(names)), (0, 0))
+        self.memory.add_options(len(names))
+        all_open = np.ones((len(self.options), self.rows), bool)
+        for trial in range(1, self.completed + 1):
+            self.open[trial] = np.pad(self.open.get(trial, all_open), padding)
+            if trial in self.seen:
+                self.seen[trial] = np.pad(self.seen[trial], padding, constant_values=np.nan)
+        self.choices = self.choices.astype(_index_type(options), copy=False)
+        self.options = options
+
+    def prior_of(self, policy: Parameterised) -> float | None:
+        """Return the prior that a policy blends with, or None if it has no such parameter."""
+        if "prior" not in policy.ranges:
+            return None
+        prior: float | None = policy.parameters["prior"]
+        return self.prior if prior is None else prior
 
     def usable_prior(self) -> float:
         """Return the task's prior, unless an outcome has reached it."""
@@ -82,3 +129,7 @@ class History:
                 f"IBL(prior={prior_above(highest):g}), or give the problem a `highest_outcome`."
             )
         return self.prior
+
+
+def _index_type(options: Sequence[Option]) -> type:
+    return np.int8 if len(options) < 128 else np.int16

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self, dataclass_transform
@@ -14,27 +14,39 @@ from ibl_abm.errors import InputError, unknown
 
 @dataclass(frozen=True)
 class Range:
-    """The values that a parameter may take, ends included."""
+    """The values that a parameter may take: numbers, ends included, or one of some choices."""
 
     low: float = -math.inf
     high: float = math.inf
     whole: bool = False
+    choices: tuple[Any, ...] = ()
 
     @property
     def bounded(self) -> bool:
         """Whether both ends are finite, so that the range can be searched."""
         return math.isfinite(self.low) and math.isfinite(self.high)
 
-    def check(self, value: object, place: str) -> float:
-        """Return the value as a plain number, or raise if it is not one in this range."""
+    def check(self, value: object, place: str) -> Any:
+        """Return the value as a plain one, or raise if it is not in this range."""
+        if self.choices:
+            if value not in self.choices:
+                raise InputError(f"{place} is {value!r}. Give {self}.")
+            return self.choices[self.choices.index(value)]
         number = float(value) if isinstance(value, Real) else math.nan
         fits = math.isfinite(number) and self.low <= number <= self.high
         if not fits or (self.whole and not number.is_integer()):
+            if isinstance(value, Field):
+                raise InputError(
+                    f"{place} is a scenario's parameter, which has no value until the scenario is "
+                    "made. Read it from self, in a method: `def problems(self): return [...]`."
+                )
             shown = value if isinstance(value, Real) else repr(value)
             raise InputError(f"{place} is {shown}. Give {self}.")
         return int(number) if self.whole else number
 
     def __str__(self) -> str:
+        if self.choices:
+            return f"one of {', '.join(map(repr, self.choices))}"
         kind = "whole number" if self.whole else "number"
         if self.bounded:
             return f"a {kind} from {self.low:,.10g} to {self.high:,.10g}"
@@ -45,15 +57,29 @@ class Range:
         return f"a finite {kind}"
 
 
-def parameter(default: Any = MISSING, *, low: float = -math.inf, high: float = math.inf) -> Any:
-    """Declare a numeric field and its range.
+def parameter(
+    default: Any = MISSING,
+    *,
+    low: float = -math.inf,
+    high: float = math.inf,
+    choices: Sequence[Any] = (),
+) -> Any:
+    """Declare a parameter of a policy, problem or scenario: a number, or one of some `choices`.
 
     Values are checked against the range, and `calibrate` searches it. A field annotated `int`
     takes whole numbers. One whose default is None may be left unset.
     """
+    if isinstance(default, bool):
+        choices = (False, True)
+    if isinstance(default, str) and not choices:
+        raise InputError(
+            f"A parameter is {default!r}. List its values: choices=({default!r}, ...)."
+        )
     if not low < high:
         raise InputError(f"A parameter's range is low={low}, high={high}. Put low below high.")
-    return dataclasses.field(default=default, metadata={"range": Range(low, high)})
+    return dataclasses.field(
+        default=default, metadata={"range": Range(low, high, choices=tuple(choices))}
+    )
 
 
 def declared_range(field: Field[Any]) -> Range | None:

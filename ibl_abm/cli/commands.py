@@ -10,7 +10,7 @@ from ibl_abm.cli import options
 from ibl_abm.cli.failures import Commands
 
 if TYPE_CHECKING:
-    from ibl_abm.simulation.recipe import Recipe
+    import pandas as pd
 
 _PATH = click.Path(path_type=Path)
 _POLICY = "A name from `ibl-abm list`, or file.py[:Class]."
@@ -65,7 +65,6 @@ def list_() -> None:
 @click.option("--plot", type=_PATH, metavar="FILE.png", help="Draw the run: PNG, PDF or SVG.")
 def run(
     scenario: str,
-    policy: str | None,
     seed: int | None,
     record: tuple[str, ...],
     out: Path | None,
@@ -73,20 +72,19 @@ def run(
     **given: Any,
 ) -> None:
     """Run a SCENARIO: a name from `ibl-abm list`, or file.py[:Class]."""
+    from ibl_abm.catalog import load_recipe
     from ibl_abm.cli.summaries import run_summary
-    from ibl_abm.output import staged, write_csv
+    from ibl_abm.output import staged
 
     _check_file(out, "--out", (".csv",))
     _check_file(plot, "--plot", (".png", ".pdf", ".svg"))
-    simulation = _recipe(scenario, policy, **given).build(seed)
+    simulation = load_recipe(scenario, _settings(**given)).build(seed)
     simulation.record = tuple(dict.fromkeys([*simulation.record, *record]))
     at_first = simulation.policy
     trials = simulation.run()
     click.echo(run_summary(simulation, at_first))
     if out:
-        with staged(out.parent) as folder:
-            write_csv(trials.to_frame(), folder / out.name)
-        click.echo(f"Wrote {out}")
+        _write(trials.to_frame(), out)
     if plot:
         with staged(plot.parent) as folder:
             simulation.plot().savefig(folder / plot.name, dpi=150)
@@ -119,40 +117,90 @@ def calibrate(
 
     Ctrl-C ends the search and shows the best so far.
     """
+    from ibl_abm.catalog import load_recipe
     from ibl_abm.cli.summaries import calibration_table, ranking
     from ibl_abm.draws import settle_seed
     from ibl_abm.fitting.calibration import calibrate_recipe
     from ibl_abm.fitting.workers import Workers
-    from ibl_abm.output import staged, write_csv
 
     _check_file(out, "--out", (".csv",))
-    recipes = {name: _recipe(scenario, name, **given) for name in policies or [None]}
+    recipes = {
+        name or scenario: load_recipe(scenario, _settings(policy=name or None, **given))
+        for name in policies or [""]
+    }
     seed, fits = settle_seed(seed), {}
     with Workers(jobs) as workers:
         for name, recipe in recipes.items():
             fit = calibrate_recipe(
                 recipe, None, free, optimizer, seed, workers, sys.stderr.isatty()
             )
-            fits[label := name or scenario] = fit
-            click.echo(f"{label}\n{fit}\n")
+            fits[name] = fit
+            click.echo(f"{name}\n{fit}\n")
             if fit.interrupted:
                 raise KeyboardInterrupt(f"{out} was not written." if out else "")
     if len(fits) > 1:
         click.echo(ranking(fits))
-    if out:
-        with staged(out.parent) as folder:
-            write_csv(calibration_table(fits), folder / out.name)
-        click.echo(f"Wrote {out}")
+    _write(calibration_table(fits), out)
 
 
-def _recipe(scenario: str, policy: str | None, settings: dict[str, Any], **sizes: Any) -> "Recipe":
-    from ibl_abm.catalog import load_policy, load_scenario
-    from ibl_abm.simulation.recipe import Recipe
+@main.command()
+@click.argument("scenario")
+@options.grid
+@click.option("--policy", metavar="NAME", help=f"{_POLICY}  [default: the scenario's]")
+@options.settings
+@options.participants
+@options.trials
+@click.option("--replications", default=1, show_default=True, metavar="N", help="Runs of each.")
+@click.option("--by", multiple=True, metavar="COLUMN", help="Give rates by problem or trial, say.")
+@options.seed
+@options.jobs
+@click.option("--out", type=_PATH, metavar="FILE.csv", help="Write the table.")
+def sweep(
+    scenario: str,
+    grid: dict[str, Any],
+    replications: int,
+    by: tuple[str, ...],
+    seed: int | None,
+    jobs: int | None,
+    out: Path | None,
+    **given: Any,
+) -> None:
+    """Run a SCENARIO for every combination of values, and give its rates."""
+    from ibl_abm.catalog import load_policy
+    from ibl_abm.fitting import sweeping
 
-    settings = settings | {name: size for name, size in sizes.items() if size is not None}
-    if policy is not None:
-        settings["policy"] = load_policy(policy, settings)
-    return Recipe(load_scenario(scenario), settings)
+    _check_file(out, "--out", (".csv",))
+    settings = _settings(**given)
+    if "policy" in grid:
+        grid["policy"] = {name: load_policy(str(name), settings) for name in grid["policy"]}
+    table = sweeping.sweep(
+        scenario,
+        grid,
+        measure=lambda trials: trials.summary(by),
+        replications=replications,
+        rng=seed,
+        jobs=jobs,
+        progress=sys.stderr.isatty(),
+        **settings,
+    )
+    shown = table.drop(columns=["seed", *({"prior"} - grid.keys())])
+    click.echo(shown.to_string(index=False, max_rows=60, float_format="{:.4g}".format))
+    click.echo(f"{len(table):,} rows, seed {table.attrs['seed']}")
+    _write(table, out)
+
+
+def _write(table: "pd.DataFrame", path: Path | None) -> None:
+    from ibl_abm.output import staged, write_csv
+
+    if path:
+        with staged(path.parent) as folder:
+            write_csv(table, folder / path.name)
+        click.echo(f"Wrote {path}")
+
+
+def _settings(settings: dict[str, Any], **options: Any) -> dict[str, Any]:
+    """Join what `--set` gave with the options that were given."""
+    return settings | {name: value for name, value in options.items() if value is not None}
 
 
 def _check_file(path: Path | None, option: str, suffixes: tuple[str, ...]) -> None:

@@ -41,6 +41,6 @@ def _message(error: Exception) -> str:
     ]
     place = [f"At {frame.filename}, line {frame.lineno}: {frame.line}" for frame in frames[-1:]]
     if isinstance(error, InputError):
-        return "\n".join([str(error), *place])
+        return "\n".join([str(error), *getattr(error, "__notes__", ()), *place])
     text = "".join(traceback.format_exception_only(error)).strip()
     return "\n".join([text, *place, "For more, run it again as `ibl-abm --debug ...`."])

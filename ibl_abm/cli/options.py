@@ -44,6 +44,18 @@ def _bounds(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, Any]
     } or None
 
 
+def _grid(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, list[Any]]:
+    pairs = _pairs(items, "decay=0.5,1,5")
+    return {name: list(map(parse_value, (text or "").split(","))) for name, text in pairs.items()}
+
+
+grid = click.option(
+    "--grid",
+    multiple=True,
+    metavar="NAME=A,B,...",
+    callback=_grid,
+    help="Values to try, of a parameter or of `policy`. Repeatable.",
+)
 settings = click.option(
     "--set",
     "settings",

@@ -88,6 +88,8 @@ def ranking(fits: Mapping[str, Calibration]) -> str:
 def _setting(name: str, value: Any, limits: Range | None) -> str:
     shown = f"{value:g}" if isinstance(value, float) else str(value)
     bounds = f"[{limits.low:g}:{limits.high:g}]" if limits and limits.bounded else ""
+    if limits and limits.choices:
+        bounds = f"[{'|'.join(map(str, limits.choices))}]"
     return f"{name}={shown}{bounds}"
 
 

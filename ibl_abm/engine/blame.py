@@ -2,16 +2,36 @@
 
 from dataclasses import FrozenInstanceError
 
+import numpy as np
+
 from ibl_abm.errors import InputError
+from ibl_abm.parameters import Parameterised
 
 
-def blamed(error: Exception, owner: object, trial: int) -> Exception:
+def blamed(error: Exception, owner: Parameterised, trial: int) -> Exception:
     """Return the error with its place added. It keeps its type and its traceback."""
-    place = f"{type(owner).__name__}, trial {trial}"
+    place = f"{_name(owner)}, trial {trial}"
     if isinstance(error, InputError):
         error.args = (f"{place}: {error}",)
-    elif isinstance(error, FrozenInstanceError):
-        error.add_note(f"In {place}. A policy or problem is shared by all, so it cannot change.")
     else:
-        error.add_note(f"In {place}.")
+        error.add_note(f"In {place}. {_remedy(error, owner)}".strip())
     return error
+
+
+def _name(owner: Parameterised) -> str:
+    """Name what it wraps too, since the fault may lie there."""
+    return " around ".join(type(part).__name__ for part in owner.parts())
+
+
+def _remedy(error: Exception, owner: Parameterised) -> str:
+    if isinstance(error, FrozenInstanceError):
+        return "A policy or problem is shared by all, so it cannot change. Give it a running state."
+    if isinstance(error, ValueError) and "read-only" in str(error):
+        return "The batch's arrays are shared. Change a copy."
+    per_row = [name for name, value in owner.parameters.items() if isinstance(value, np.ndarray)]
+    if per_row and isinstance(error, ValueError | TypeError):
+        return (
+            f"Here {', '.join(per_row)} has a value for each row. "
+            "Use NumPy on it: np.where, not `if`, and np.exp, not math.exp."
+        )
+    return ""

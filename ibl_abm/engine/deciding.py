@@ -38,16 +38,18 @@ class Decision:
         }
 
 
-def decide(history: History, policies: Roster[Policy]) -> tuple[Array, list[Decision]]:
-    """Return every row's choice on the next trial, and how they came about. Nothing is changed."""
+def decide(history: History, policies: Roster[Policy]) -> list[Decision]:
+    """Draft every row's choice on the next trial, and return how they came about."""
     trial = history.completed + 1
     key = stream(history.root, Purpose.CHOICE, trial)
-    choices = np.empty(history.rows, np.int8)
+    choices = history.draft_choices()
     decisions = []
     for policy, cohort in policies.cohorts():
         batch = Batch(cohort, trial)
         try:
             probabilities = batch.by_option(policy.probabilities(batch))
+            if (is_open := batch.open) is not None:
+                _check_open(batch, probabilities, is_open)
             drawn, faults = _draw(probabilities, key, cohort.rows)
             if faults:
                 raise _not_probabilities(batch, probabilities, int(drawn.argmin()))
@@ -55,7 +57,15 @@ def decide(history: History, policies: Roster[Policy]) -> tuple[Array, list[Deci
             raise blamed(error, policy, trial) from error.__cause__
         choices[cohort.index] = drawn
         decisions.append(Decision(policy, batch, probabilities, drawn))
-    return choices, decisions
+    return decisions
+
+
+def _check_open(batch: Batch, probabilities: Floats, is_open: Array) -> None:
+    for option, i in np.argwhere((probabilities > 0) & ~is_open)[:1]:
+        raise InputError(
+            f"participant {batch.cohort.rows[i] + 1} might choose {batch.options[option]!r}, which "
+            "is closed. Choose among participant.options, or those that batch.open marks."
+        )
 
 
 def _not_probabilities(batch: Batch, probabilities: Floats, i: int) -> InputError:
@@ -75,7 +85,7 @@ def _draw(probabilities: Floats, key: int, rows: Array) -> tuple[Array, int]:
         for i in range(count):
             p = probabilities[option, i]
             total[i] += p if p >= -_TOLERANCE else np.nan
-    choices, faults = np.empty(count, np.int8), 0
+    choices, faults = np.empty(count, np.int16), 0
     for i in range(count):
         faulty = not abs(total[i] - 1) <= _TOLERANCE
         choices[i] = -faulty

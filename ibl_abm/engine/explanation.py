@@ -56,16 +56,17 @@ def explain(decisions: Sequence[Decision], row: int, noise: bool) -> Explanation
         i = int(rows.searchsorted(np.uint32(row)))
         if i < len(rows) and rows[i] == row:
             return _explain(decision, i, noise)
-    raise InputError("There is no decision to explain yet. Take a step first.")
+    raise InputError("There is no decision to explain yet. Take a step first, or choose.")
 
 
 def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
-    batch = decision.batch
+    batch, is_open = decision.batch, decision.batch.open
+    offered = [name for at, name in enumerate(batch.options) if is_open is None or is_open[at, i]]
 
     def of_row(values: Any) -> Any:
         values = np.asarray(values)
         if values.ndim == 2:
-            return dict(zip(batch.options, values[:, i].tolist(), strict=True))
+            return {name: values.item(batch.index(name), i) for name in offered}
         return values.item(i if values.ndim else 0)
 
     quantities = {name: of_row(values) for name, values in decision.quantities.items()}
@@ -76,6 +77,7 @@ def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
             blend = blend.without_noise
             blended_values = of_row(blend.values)
         instances = blend.instances(i, batch.options)
+        instances = instances[instances["option"].isin(offered)].reset_index(drop=True)
     inertia = quantities.pop("inertia")
     return Explanation(
         trial=batch.trial,

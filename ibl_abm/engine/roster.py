@@ -1,7 +1,7 @@
 """Which policy, or which problem, each row has."""
 
 from collections.abc import Sequence
-from typing import Generic
+from typing import Generic, Self
 
 import numpy as np
 
@@ -35,6 +35,12 @@ class Roster(Generic[Value]):
             self._values.append(value)
         self._which[row] = len(self._values) - 1
         self._cohorts = None
+
+    def take_over(self, earlier: Self) -> None:
+        """Go on with the running states of the roster that this one replaces."""
+        states = [cohort.states for _, cohort in earlier.cohorts()]
+        for _, cohort in self.cohorts():
+            cohort.states.take_over(states, self._history.completed + 1)
 
     def cohorts(self) -> list[tuple[Value, Cohort]]:
         """Return each stacked value with the rows that it serves."""

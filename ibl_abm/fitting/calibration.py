@@ -12,7 +12,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from ibl_abm.arrays import Floats
-from ibl_abm.catalog import load_policy, load_scenario
+from ibl_abm.catalog import load_recipe
 from ibl_abm.draws import Seed, child_seed, settle_seed
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.fitting.optimizers import OPTIMIZERS, Optimizer
@@ -108,9 +108,7 @@ def calibrate(
         progress: Whether to show a progress bar.
         **settings: Arguments of the scenario, such as `problems`, or parameters to hold fixed.
     """
-    if policy is not None:
-        settings["policy"] = load_policy(policy) if isinstance(policy, str) else policy
-    recipe = Recipe(load_scenario(scenario) if isinstance(scenario, str) else scenario, settings)
+    recipe = load_recipe(scenario, settings if policy is None else settings | {"policy": policy})
     with Workers(jobs) as workers:
         fit = calibrate_recipe(recipe, target, free, optimizer, settle_seed(rng), workers, progress)
     if fit.interrupted:

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ibl_abm.arrays import Array, Floats, PerRow, compiled
+from ibl_abm.arrays import Array, Floats, PerRow, compiled, read_only
 from ibl_abm.draws import logistic, substream
 from ibl_abm.memory.instances import Memory
 from ibl_abm.memory.strength import Strengths
@@ -63,7 +63,6 @@ class Blend:
     Attributes:
         activations: By slot and row; minus infinity where there is no instance.
         values: Blended values, by option and row.
-        best: By option and row, 1 for the highest value, shared evenly among ties.
     """
 
     def __init__(
@@ -79,12 +78,14 @@ class Blend:
         self._blender = blender
         self._inputs = strengths, outcomes, used, time, key
         self.activations = _activate(strengths, used, time, blender.decay, noise, key, blender.rows)
-        terms = (self.activations, outcomes, used, blender.prior, blender.coldness)
-        self.values, self._tops, self._totals = _blend(*terms)
-        self.best = highest_values(self.values, self._tops, self._totals, *terms)
-        # Several policies may be handed these very arrays.
-        self.values.setflags(write=False)
-        self.best.setflags(write=False)
+        self._terms = (self.activations, outcomes, used, blender.prior, blender.coldness)
+        self._values, self._tops, self._totals = _blend(*self._terms)
+        self.values = read_only(self._values)  # several policies may be handed this very array
+
+    def best(self, is_open: Array | None) -> Floats:
+        """Return by option and row 1 for the highest open value, shared evenly among ties."""
+        values = self._values if is_open is None else np.where(is_open, self._values, -math.inf)
+        return highest_values(values, self._tops, self._totals, *self._terms)
 
     @cached_property
     def without_noise(self) -> "Blend":

@@ -17,7 +17,8 @@ class Memory:
 
     A row's instances of one option are ranked by first appearance, and live in slot
     `rank * options + option`. Rank 0 is kept for the prior, which belongs to the policy and is
-    not stored. A layer of events holds, for each row, the slot that was seen at that layer's time.
+    not stored. A layer of events holds, for each row, the slot that was seen at that layer's time,
+    or 0 if the row saw nothing.
 
     Attributes:
         outcomes: By slot and row; NaN where the row has no such instance.
@@ -26,6 +27,7 @@ class Memory:
         events: Slots, by layer and row.
         times: The time of each layer, in rising order.
         highest: The highest outcome that any row has seen.
+        edits: How often the past was changed, rather than added to.
     """
 
     def __init__(self, options: int, rows: int, layers: int = 0) -> None:
@@ -36,9 +38,10 @@ class Memory:
         self.times = np.empty(layers, np.int64)
         self.layers = 0
         self.highest = -math.inf
+        self.edits = 0
 
     def store(self, time: int, options: Array, outcomes: Floats) -> None:
-        """Store one instance for each row: its option's index and its outcome."""
+        """Store one instance for each row: its option's index, and its outcome or NaN."""
         self.outcomes = grown(self.outcomes, self.slots + len(self.used), np.nan)
         self.events = grown(self.events, self.layers + 1)
         self.times = grown(self.times, self.layers + 1)
@@ -47,6 +50,27 @@ class Memory:
         self.highest = max(self.highest, highest)
         self.times[self.layers] = time
         self.layers += 1
+
+    def forget_from(self, time: int) -> None:
+        """Drop the events of this time and later."""
+        if (layers := self.layers_before(time)) < self.layers:
+            self.layers, self.edits = layers, self.edits + 1
+
+    def add_options(self, count: int) -> None:
+        """Make room for further options, which moves every slot."""
+        options, ranks = len(self.used), int(self.used.max(initial=1))
+        if (ranks + 2) * (options + count) > MAX_SLOTS:
+            raise InputError(
+                "Memory has no room for more options. Use fewer, or round the outcomes."
+            )
+        rank, option = np.divmod(np.arange(self.slots), max(options, 1))
+        moved = rank * (options + count) + option
+        outcomes = np.full(((ranks + 3) * (options + count), self.outcomes.shape[1]), np.nan)
+        outcomes[moved] = self.outcomes[: self.slots]
+        self.outcomes, self.slots = outcomes, ranks * (options + count)
+        self.events[: self.layers] = moved[self.events[: self.layers]]
+        self.used = np.append(self.used, np.ones(count, np.int64))
+        self.edits += 1
 
     def check_room(self) -> None:
         """Raise unless every option can take another instance."""
@@ -63,8 +87,9 @@ class Memory:
             seen = {(option, prior): [0] for option in range(len(options))}
         slots = self.events[: self.layers, row].tolist()
         for slot, time in zip(slots, self.times[: self.layers].tolist(), strict=True):
-            instance = (slot % len(options), float(self.outcomes[slot, row]))
-            seen.setdefault(instance, []).append(time)
+            if slot:
+                instance = (slot % len(options), float(self.outcomes[slot, row]))
+                seen.setdefault(instance, []).append(time)
         records = [
             (options[option], outcome, len(times), tuple(times))
             for (option, outcome), times in sorted(seen.items(), key=lambda item: item[0][0])
@@ -94,7 +119,7 @@ def _store(
                 match = (options[i] == option) & (stored[i] == outcomes[i])
                 event[i] += match * slot
     for i in range(len(event)):
-        if event[i] == 0:
+        if event[i] == 0 and not np.isnan(outcomes[i]):
             slot = count + options[i]
             while not np.isnan(known[slot, i]):
                 slot += count

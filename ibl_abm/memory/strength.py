@@ -26,6 +26,7 @@ class Strengths:
         self._lanes = np.empty((0, len(rows), LANES))
         self._first_time = -LANES
         self._layers = 0
+        self._edits = memory.edits
 
     def at(self, time: int) -> Floats:
         """Return strengths by slot and row, from what was seen before this time.
@@ -33,7 +34,8 @@ class Strengths:
         Rank 0 has the strength of an instance seen at time 0: the prior.
         """
         memory = self._memory
-        if not 0 <= time - self._first_time < LANES or memory.slots > len(self._lanes):
+        outgrown = memory.slots > len(self._lanes) or memory.edits != self._edits
+        if outgrown or not 0 <= time - self._first_time < LANES:
             self._start(time)
         layers = memory.layers_before(time)
         done, self._layers = self._layers, max(layers, self._layers)
@@ -57,7 +59,7 @@ class Strengths:
         slots = self._memory.slots
         if slots > len(self._lanes):
             self._lanes = aligned_zeros((slots * 5 // 4, len(self._rows), LANES))
-        self._first_time, self._layers = time, 0
+        self._first_time, self._layers, self._edits = time, 0, self._memory.edits
 
     def _tabulate_weights(self, oldest: int) -> None:
         """Tabulate by decay and by age + LANES. What is yet to be seen weighs nothing."""

@@ -1,19 +1,49 @@
 """What every policy is."""
 
+from typing import Any
+
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ibl_abm.batch import Batch
+from ibl_abm.batch import Batch, Rule
 from ibl_abm.errors import InputError
-from ibl_abm.history import History
-from ibl_abm.parameters import Parameterised
+from ibl_abm.one_by_one import ParticipantView, each
 
 
-class Policy(Parameterised):
-    """A choice rule. Its fields are its parameters; experience belongs to the participant."""
+class Policy(Rule):
+    """A choice rule. Its fields are its parameters; experience belongs to the participant.
+
+    Write one of two methods: `choose`, for one participant, or `probabilities`, for a batch.
+    Either can then be called, so policies of both forms can wrap each other.
+    """
+
+    def choose(self, participant: ParticipantView) -> Any:
+        """Return an option, or a dict of the options' probabilities."""
+        chances = participant.own(self, self._written("probabilities"))
+        draw = participant.rng.random() * sum(chances.values())
+        for option, chance in chances.items():
+            if (draw := draw - chance) < 0:
+                return option
+        return max(chances, key=chances.__getitem__)
 
     def probabilities(self, batch: Batch) -> ArrayLike:
         """Return the probability of each option (first axis) for each row (last axis)."""
-        raise InputError("it has no rule. Write a method `probabilities(self, batch)`.")
+        choose = self._written("choose")
+        result = np.zeros((len(batch.options), batch.size))
+        places = dict(zip(batch.options, result, strict=True))
+        for i, (policy, participant) in enumerate(each(self, batch)):
+            chosen = choose(policy, participant)
+            for option, p in chosen.items() if isinstance(chosen, dict) else ((chosen, 1),):
+                try:
+                    places[option][i] = p
+                except (KeyError, TypeError, ValueError):
+                    raise InputError(
+                        f"choose returned {chosen!r} for participant {participant.unique_id}. "
+                        f"Return one of {participant.options}, or a dict of their probabilities."
+                    ) from None
+        return result
+
+    _adapters = {"choose": choose, "probabilities": probabilities}
 
 
 def checked_policy(policy: object, place: str) -> Policy:
@@ -23,11 +53,3 @@ def checked_policy(policy: object, place: str) -> Policy:
     if isinstance(policy, type) and issubclass(policy, Policy):
         raise InputError(f"{place} is a class. Add brackets: {policy.__name__}().")
     raise InputError(f"{place} is {policy!r}. Give a policy, such as IBL(decay=5, noise=1.5).")
-
-
-def prior_of(policy: Policy, history: History) -> float | None:
-    """Return the prior that a policy blends with, or None if it has no such parameter."""
-    if "prior" not in policy.ranges:
-        return None
-    prior: float | None = policy.parameters["prior"]
-    return history.prior if prior is None else prior

@@ -1,7 +1,10 @@
 """Instance-based learning."""
 
+from typing import Any
+
 from ibl_abm.arrays import Floats
 from ibl_abm.batch import Batch
+from ibl_abm.one_by_one import ParticipantView
 from ibl_abm.parameters import parameter
 from ibl_abm.policies.base import Policy
 
@@ -26,8 +29,10 @@ class IBL(Policy):
     prior: float | None = parameter(None)
     temperature: float | None = parameter(None, low=0)
 
-    def blended_values(self, batch: Batch) -> Floats:
-        """Return this trial's blended values, by option and row."""
+    def blended_values(self, batch: Batch | ParticipantView) -> Any:
+        """Return this trial's blended values: by option and row, or a participant's by name."""
+        if isinstance(batch, ParticipantView):
+            return batch.own(self, IBL.blended_values)
         prior = batch.prior if self.prior is None else self.prior
         return batch.blend(self.decay, self.noise, self.temperature, prior).values
 

@@ -1,15 +1,21 @@
 """What every problem is."""
 
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from ibl_abm.batch import Batch
+import numpy as np
+
+from ibl_abm.batch import Batch, Rule
 from ibl_abm.errors import InputError
 from ibl_abm.history import Option
-from ibl_abm.parameters import Parameterised
+from ibl_abm.one_by_one import ParticipantView, each
 
 
-class Problem(Parameterised):
+class Problem(Rule):
     """A choice between options that pay. Its fields are its parameters.
+
+    Write one of two methods: `pay`, for one participant, or `payoffs`, for a batch. Both are
+    asked about every option, chosen or not.
 
     Attributes:
         options: The names of the options.
@@ -26,9 +32,28 @@ class Problem(Parameterised):
     else:
         highest_outcome = None
 
+    def pay(self, option: Any, participant: ParticipantView) -> float:
+        """Return what an option pays this participant on this trial."""
+        return participant.own(self, self._written("payoffs"))[option]
+
     def payoffs(self, batch: Batch) -> Any:
         """Return what each option pays on this trial: a number, or one for each row.
 
         Give a list in the order of `options`, or a dict by name.
         """
-        raise InputError("it pays nothing. Write a method `payoffs(self, batch)`.")
+        options, pay = batch.options, self._written("pay")
+        paid = [
+            pay(problem, option, participant)
+            for problem, participant in each(self, batch)
+            for option in options
+        ]
+        for kind in set(map(type, paid)):
+            if not issubclass(kind, Real | np.bool_):
+                i, option = divmod(place := list(map(type, paid)).index(kind), len(options))
+                raise InputError(
+                    f"pay returned {paid[place]!r} for option {options[option]!r} and participant "
+                    f"{batch.cohort.rows[i] + 1}. Return a number for every option, chosen or not."
+                )
+        return np.array(paid, float).reshape(batch.size, -1).T
+
+    _adapters = {"pay": pay, "payoffs": payoffs}

@@ -58,15 +58,7 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         """Return for each step the choice rates, A-rate, mean outcome and your reporters."""
         if self._model is None:
             return pd.DataFrame()
-        history = self._model._history
-        choices = history.choices[: history.completed]
-        shares = {
-            "r_rate" if option == "risky" else f"{option}_rate": (choices == index).mean(axis=1)
-            for index, option in enumerate(history.options)
-        }
-        table = pd.DataFrame(shares, pd.RangeIndex(1, len(choices) + 1))
-        table["a_rate"] = pd.Series((choices[1:] != choices[:-1]).mean(axis=1), table.index[1:])
-        table["mean_outcome"] = history.outcomes[: history.completed].mean(axis=1)
+        table = pd.DataFrame(self._model.history.summary("trial"))
         own = pd.DataFrame.from_dict(self._model_values, orient="index")
         if len(own):
             table = table.drop(columns=own.columns, errors="ignore").join(own, how="outer")

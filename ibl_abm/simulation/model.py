@@ -1,14 +1,16 @@
 """`Simulation`: participants, their problems and their policies, as a Mesa model."""
 
+import inspect
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from immutabledict import immutabledict
 
 from ibl_abm.draws import Purpose, Seed, settle_seed
 from ibl_abm.engine.deciding import Decision, decide
+from ibl_abm.engine.learning import advance_states
 from ibl_abm.engine.paying import pay
 from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import InputError
@@ -19,6 +21,7 @@ from ibl_abm.problems.base import Problem
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.agents import LazyAgents
 from ibl_abm.simulation.collector import DataCollector
+from ibl_abm.simulation.declaring import declare
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.recording import Recorder
 from ibl_abm.simulation.settings import Policies, Problems
@@ -35,8 +38,11 @@ _CHANGEABLE = ("trials", "problems", "policy", "feedback", "prior", "record")
 class Simulation(LazyAgents):
     """People choosing, trial after trial.
 
-    A scenario is a subclass: its class attributes are defaults, which arguments override.
-    All but `participants` and the last three may be assigned in mid-run; memory stays.
+    A scenario is a subclass: its class attributes are defaults, which arguments override. Any
+    that it declares with `parameter` become arguments too. To depend on those, `problems` and
+    `policy` may be methods that return the value.
+
+    All from `problems` to `record` but `participants` may be assigned in mid-run; memory stays.
 
     Attributes:
         problems: A list, or a dict by label. They share their option names.
@@ -50,6 +56,7 @@ class Simulation(LazyAgents):
         model_reporters: Further columns for the data collector, as in Mesa.
         agent_reporters: The same, for each participant.
         human: People's rates on these problems, for `calibrate` and `ibl-abm run`.
+        ranges: Those of the scenario's own parameters.
         seed: What all randomness flows from: `rng`, or a new number if that was None.
     """
 
@@ -63,6 +70,7 @@ class Simulation(LazyAgents):
     model_reporters: Mapping[str, Any] | None = None
     agent_reporters: Mapping[str, Any] | None = None
     human: Rates | None = None
+    ranges: Mapping[str, Range] = {}
 
     _history: History
     _recorder: Recorder
@@ -70,6 +78,10 @@ class Simulation(LazyAgents):
     _problems: Roster[Problem]
     _decisions: list[Decision]
     _prepared: int
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.ranges = declare(cls, Simulation, (*_FIXED, *_CHANGEABLE, "human", "rng"))
 
     def __init__(
         self,
@@ -87,13 +99,17 @@ class Simulation(LazyAgents):
         rng: Seed = None,
     ) -> None:
         arguments = locals()
-        self.seed = settle_seed(rng)
+        self.seed = settle_seed(getattr(type(self), "rng", None) if rng is None else rng)
         super().__init__(rng=self.seed)
         given = {
             name: getattr(self, name) if arguments[name] is None else arguments[name]
             for name in _FIXED + _CHANGEABLE
         }
-        self.__dict__.update({name: given[name] for name in _FIXED})
+        self.__dict__.update(
+            {name: value for name, value in given.items() if not inspect.ismethod(value)}
+        )
+        for name in filter(lambda name: inspect.ismethod(given[name]), ("problems", "policy")):
+            self.__dict__[name] = given[name] = given[name]()
         self._build(given["problems"], given["trials"])
         for name in _CHANGEABLE:
             setattr(self, name, given[name])
@@ -157,10 +173,11 @@ class Simulation(LazyAgents):
 
     def _play(self) -> None:
         history = self._history
-        choices, decisions = decide(history, self._policies)
-        outcomes, payoffs = pay(history, self._problems, choices)
-        self._recorder.note(self.record, decisions)
-        history.append(choices, outcomes, payoffs if self.feedback == "full" else None)
+        decisions = decide(history, self._policies)
+        paid = pay(history, self._problems, self.feedback)
+        advance_states([*((made.policy, made.batch) for made in decisions), *paid])
+        self._recorder.note(self.record, decisions, [batch for _, batch in paid])
+        history.commit()
         self._decisions = decisions
 
     def _build(self, problems: Problems, trials: int) -> None:
@@ -213,12 +230,13 @@ class Simulation(LazyAgents):
         if self.trial == 0 and not self._prior_given:
             self.__dict__["prior"] = self._history.prior = settings.task_prior(labelled)
         which = np.arange(len(labelled)).repeat(self.participants)
-        self._problems = Roster(self._history, Purpose.PROBLEM, list(labelled.values()), which)
+        roster = Roster(self._history, Purpose.PROBLEM, list(labelled.values()), which)
+        if self.trial:
+            roster.take_over(self._problems)
+        self._problems = roster
         # Frozen, since a change in place would go unnoticed.
         return (
-            MappingProxyType(labelled)
-            if isinstance(problems, Mapping)
-            else tuple(labelled.values())
+            immutabledict(labelled) if isinstance(problems, Mapping) else tuple(labelled.values())
         )
 
     def _set_trials(self, trials: int, place: str) -> int:

@@ -8,7 +8,7 @@ import mesa
 from ibl_abm.engine.explanation import Explanation, explain
 from ibl_abm.errors import InputError
 from ibl_abm.experience import Experience
-from ibl_abm.policies.base import Policy, checked_policy, prior_of
+from ibl_abm.policies.base import Policy, checked_policy
 
 if TYPE_CHECKING:
     from ibl_abm.simulation.model import Simulation
@@ -66,7 +66,7 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         return f"<{type(self).__name__} {self._row + 1}, problem {self.problem}, {self.policy}>"
 
     def _prior(self) -> float | None:
-        return prior_of(self.policy, self._history)
+        return self._history.prior_of(self.policy)
 
     def _refuse(self, action: str, remedy: str) -> NoReturn:
         raise InputError(f"Participant {self._row + 1} cannot {action}. {remedy}")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from ibl_abm.draws import Seed
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.parameters import Parameterised, Range
+from ibl_abm.policies.presets import preset
 from ibl_abm.simulation.model import Simulation
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
@@ -56,7 +57,9 @@ class Recipe:
         """Return a new simulation."""
         accepted = _arguments(self.scenario)
         given = {name: value for name, value in self.settings.items() if name in accepted}
-        for name in {"rng", *self.settings} & _arguments(Simulation).keys() - accepted.keys():
+        if isinstance(given.get("policy"), str):
+            given["policy"] = preset(given["policy"])
+        for name in {"rng", *self.settings} & _ARGUMENTS.keys() - accepted.keys():
             raise InputError(
                 f"{self.scenario.__name__}.__init__ takes no {name!r}. Add `{name}=None` to it, "
                 "and pass that on to super().__init__."
@@ -76,12 +79,16 @@ class Recipe:
         return simulation
 
     def with_one_prior(self, variants: Iterable[Mapping[str, Any]]) -> Self:
-        """Return the recipe with one prior for all these further settings, if theirs differ."""
+        """Return the recipe with one prior for all these further settings, if theirs differ.
+
+        Each is built, so a mistake in any shows before work begins.
+        """
         priors = set()
         for variant in variants:
             with self.with_settings(variant).built(0) as simulation:
-                priors.add(simulation.prior or 0.0)
-        return self if len(priors) == 1 else self.with_settings({"prior": max(priors)})
+                if not simulation._prior_given:
+                    priors.add(simulation.prior or 0.0)
+        return self if len(priors) < 2 else self.with_settings({"prior": max(priors)})
 
     @contextmanager
     def built(self, rng: Seed) -> Iterator[Simulation]:
@@ -105,11 +112,11 @@ def settings_of(simulation: Simulation) -> list[Setting]:
             ranges = value.ranges
             for name, current in value.parameters.items():
                 found.setdefault((owner, name), Setting(owner, name, current, ranges.get(name)))
-    arguments = _arguments(type(simulation))
+    arguments, ranges = _arguments(type(simulation)), dict(simulation.ranges)
     own = [
-        Setting("scenario", name, getattr(simulation, name, argument.default), None)
-        for name, argument in arguments.items()
-        if name not in _arguments(Simulation)
+        Setting("scenario", name, getattr(simulation, name, item.default), ranges.get(name))
+        for name, item in arguments.items()
+        if name not in _ARGUMENTS
     ]
     return [*found.values(), *own]
 
@@ -119,6 +126,11 @@ def find_setting(simulation: Simulation, name: str) -> Setting:
     settings = settings_of(simulation)
     matches = [item for item in settings if name in (item.name, f"{item.owner}.{item.name}")]
     matches = [item for item in matches if item.owner == "scenario"] or matches
+    if not matches and name in vars(type(simulation)):
+        raise InputError(
+            f"{type(simulation).__name__}: {name} is a plain attribute, which cannot be set. "
+            f"Declare it, as in `{name} = parameter({getattr(simulation, name)!r})`."
+        )
     if not matches:
         known = [item.name for item in settings] + ["participants", "trials", "feedback"]
         raise unknown("parameter", name, dict.fromkeys(known), type(simulation).__name__)
@@ -140,6 +152,9 @@ def _arguments(scenario: type[Simulation]) -> dict[str, inspect.Parameter]:
             if not any(item.kind is inspect.Parameter.VAR_KEYWORD for item in own):
                 break
     return arguments
+
+
+_ARGUMENTS = _arguments(Simulation)
 
 
 def _listed(values: Any) -> list[Parameterised]:

@@ -120,6 +120,8 @@ def from_frame(frame: pd.DataFrame, options: Sequence[Hashable] | None) -> Grid:
     one_of_row = np.unique(row, return_index=True)[1]
     for name in frame.columns.drop(["trial", "choice"]):
         values = frame[name].to_numpy()
+        if name == "outcome":
+            values = pd.to_numeric(frame[name]).to_numpy(float, na_value=np.nan)
         by_row = name in ("participant", "problem")
         columns[name] = values[one_of_row][None, :] if by_row else laid_out(values)
     codes = choices.astype(np.min_scalar_type(-len(options) - 1))

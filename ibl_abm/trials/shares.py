@@ -19,16 +19,19 @@ def share(
     interval: float | None,
     name: str,
 ) -> Any:
-    """Return the share of counted cells that are hits. Groups with none counted are left out."""
+    """Return the share of counted cells that are hits, or the mean if `hits` holds numbers.
+
+    Groups with none counted are left out.
+    """
     if grid.present is not None:
         counted = counted & grid.present
-    hits = hits & counted
+    hits = hits & counted if hits.dtype == bool else np.where(counted, hits, 0)
     names = [by] if isinstance(by, str) else list(by or ())
     if interval is not None:
         return _with_interval(grid, hits, counted, names, interval)
     if not names:
         count = np.count_nonzero(counted)
-        return float(np.count_nonzero(hits) / count) if count else np.nan
+        return float(hits.sum() / count) if count else np.nan
     groups, hits, counted = _sums(grid, hits, counted, names)
     return pd.Series(hits / counted, groups, name=name)
 
@@ -41,7 +44,8 @@ def _sums(
     shape = np.broadcast_shapes(*(key.shape for key in keys))
     constant = tuple(axis for axis in (0, 1) if shape[axis] == 1)
     if constant:
-        hits, counted = (cells.sum(constant, np.int32, keepdims=True) for cells in (hits, counted))
+        hits = hits.sum(constant, np.int32 if hits.dtype == bool else float, keepdims=True)
+        counted = counted.sum(constant, np.int32, keepdims=True)
     # Each key is coded at its own small shape, and the codes are digits of one number.
     levels, most = [], 1
     group: Array = np.zeros((1, 1), np.int64)

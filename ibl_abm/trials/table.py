@@ -143,6 +143,20 @@ class Trials:
         """Return the share of choices that differ from the one before on the same problem."""
         return share(self._grid, *self._alternations, by, interval, "a_rate")
 
+    def mean_outcome(self, by: By = None) -> Any:
+        """Return the mean of what the choices paid, where that is known."""
+        outcomes = self._grid.column("outcome")
+        known = (self._grid.choices >= 0) & ~np.isnan(outcomes)
+        return share(self._grid, outcomes, known, by, None, "mean_outcome")
+
+    def summary(self, by: By = None) -> dict[str, Any]:
+        """Return `r_rate` or `<option>_rate` for each option, `a_rate` and `mean_outcome`."""
+        rates = {
+            "r_rate" if option == "risky" else f"{option}_rate": self.rate(option, by)
+            for option in self.options
+        }
+        return rates | {"a_rate": self.a_rate(by), "mean_outcome": self.mean_outcome(by)}
+
     def rates(self, option: Options | None = None) -> Rates:
         """Return the R-rates and A-rates by problem and by trial.
 

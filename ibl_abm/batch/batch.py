@@ -1,0 +1,41 @@
+"""`Batch`: the layers below, with published quantities and running state."""
+
+import zlib
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ibl_abm.batch.choosing import Choosing
+from ibl_abm.batch.state import State
+from ibl_abm.errors import InputError
+from ibl_abm.parameters import Parameterised
+
+
+class Batch(Choosing):
+    """Some participants on one trial. Options are on the first axis of arrays, rows on the last."""
+
+    def publish(self, name: str, values: ArrayLike) -> None:
+        """Name a quantity for `explain()` and `record=`: a value by row, or by option and row."""
+        values = np.array(values)
+        if values.shape not in ((), (self.size,), (len(self.options), self.size)):
+            raise InputError(
+                f"{name!r} has the shape {values.shape}. Publish one value, one for each of the "
+                f"{self.size} rows, or one for each option and row."
+            )
+        self.quantities[name] = values
+
+    def state(self, owner: Parameterised) -> State:
+        """Return the running state of a policy or problem at the start of this trial, read-only."""
+        return self.cohort.states.at(owner, self.trial, self._for_state)
+
+    def advance_states(self) -> None:
+        """Work out the states that follow this trial. The engine calls this once it is paid."""
+        self.cohort.states.advance(self.trial, self._for_state)
+
+    def _for_state(self, owner: Parameterised, trial: int) -> "Batch":
+        batch = Batch(self.cohort, max(trial, 1), played=trial > 0)
+        if trial == self.trial:
+            batch.blends = self.blends
+        # Draws of its own, which are the same whether the trial is live or replayed.
+        batch._draws = zlib.crc32(f"{type(owner).__name__} {trial > 0}".encode()) << 20
+        return batch

@@ -1,0 +1,147 @@
+"""The pieces that choice rules are made of."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ibl_abm.arrays import Array, Floats, PerRow, compiled
+from ibl_abm.batch.chance import Chance
+from ibl_abm.batch.cohort import Cohort
+from ibl_abm.draws import Purpose, uniforms
+from ibl_abm.errors import InputError
+from ibl_abm.memory import Blend, Blender
+
+
+class Choosing(Chance):
+    """Values and probabilities are by option and row. A closed option gets no probability.
+
+    Attributes:
+        quantities: What has been published.
+        blends: This trial's blendings, by their settings.
+    """
+
+    def __init__(self, cohort: Cohort, trial: int, played: bool = False) -> None:
+        super().__init__(cohort, trial, played)
+        self.quantities: dict[str, Any] = {}
+        self.blends: dict[Hashable, Blend] = {}
+        # Each mixture that inertia has a part in, with that part.
+        self._inertia: list[tuple[Floats, PerRow]] = []
+
+    @property
+    def prior(self) -> float:
+        """The task's prior: a value above every outcome."""
+        return self.cohort.history.usable_prior()
+
+    def blend(
+        self, decay: PerRow, noise: PerRow, temperature: PerRow | None, prior: PerRow
+    ) -> Blend:
+        """Blend each row's instances. Noise is drawn once a trial, however often this is called."""
+        settings = (decay, noise, temperature, prior)
+        key: Any = tuple([x.tobytes() if type(x) is np.ndarray else x for x in settings])
+        if key not in self.blends:
+            cohort = self.cohort
+            if key not in cohort.blenders:
+                # A policy may make up new parameters on every trial.
+                if len(cohort.blenders) >= 8:
+                    cohort.blenders.clear()
+                cohort.blenders[key] = Blender(cohort.history.memory, cohort.rows, *settings)
+            blend = cohort.blenders[key].blend(self.trial, self._stream(Purpose.ACTIVATION))
+            self.blends[key] = blend
+            self.quantities.setdefault("blended_values", blend.values)
+        return self.blends[key]
+
+    def best(self, values: ArrayLike) -> Floats:
+        """Return the probabilities of taking the highest value, with ties broken uniformly."""
+        for blend in self.blends.values():
+            if values is blend.values:
+                return blend.best(self.open)
+        is_best = self._below_highest(values, "best") == 0
+        shares: Floats = is_best / is_best.sum(axis=0)
+        return shares
+
+    def softmax(self, values: ArrayLike) -> Floats:
+        """Return probabilities in proportion to exp(value)."""
+        weights = np.exp(self._below_highest(values, "softmax"))
+        shares: Floats = weights / weights.sum(axis=0)
+        return shares
+
+    def evenly(self) -> Floats:
+        """Return the probabilities of choosing at random."""
+        is_open = self.open
+        if is_open is None:
+            return np.full((len(self.options), self.size), 1 / len(self.options))
+        shares: Floats = is_open / is_open.sum(axis=0)
+        return shares
+
+    def mix(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
+        """Return the probabilities of following `then` with probability p, and else `otherwise`."""
+        p = self._probability(p, "mix")
+        result: Floats = p * self.by_option(then) + (1 - p) * self.by_option(otherwise)
+        if self._inertia:
+            share = p * self._inertia_in(then) + (1 - p) * self._inertia_in(otherwise)
+            self._note_inertia(result, share)
+        return result
+
+    def repeat(self, p: PerRow, otherwise: ArrayLike) -> Floats:
+        """Return the probabilities of repeating the last choice with probability p.
+
+        The rest of the time, and where there is none to repeat, they are `otherwise`.
+        """
+        p, last = self._probability(p, "repeat") if self.trial > 1 else 0.0, self.last_choice
+        if (is_open := self.open) is not None:
+            p = p * is_open[last, np.arange(self.size)]
+        result = _repeat(np.full(self.size, p, float), last, self.by_option(otherwise))
+        self._note_inertia(
+            result, p + (1 - p) * self._inertia_in(otherwise) if self._inertia else p
+        )
+        return result
+
+    def inertia_decided(self, probabilities: Floats, choices: Array) -> Array:
+        """Return whether inertia made each choice, or NaN if the policy altered its result.
+
+        A choice is drawn from the mixture, so this is drawn after it: a repeat is inertia's
+        doing with inertia's share of that option's probability.
+        """
+        if not self._inertia:
+            return np.zeros(self.size, bool)
+        mixture, p = self._inertia[-1]
+        if not np.array_equal(mixture, probabilities):
+            return np.full(self.size, np.nan)
+        draws = uniforms(self._stream(Purpose.INERTIA), 0, self.cohort.rows)
+        of_choice = probabilities[choices, np.arange(self.size)]
+        decided: Array = (choices == self.last_choice) & (draws * of_choice < p)
+        return decided
+
+    def _inertia_in(self, probabilities: ArrayLike) -> PerRow:
+        return next((p for mixture, p in self._inertia if mixture is probabilities), 0.0)
+
+    def _note_inertia(self, mixture: Floats, p: PerRow) -> None:
+        # A change in place would go unnoticed, and leave this share wrong.
+        mixture.setflags(write=False)
+        self._inertia.append((mixture, p))
+        self.quantities["p_inertia"] = p
+
+    def _below_highest(self, values: ArrayLike, method: str) -> Floats:
+        values = self.by_option(values)
+        if (is_open := self.open) is not None:
+            values = np.where(is_open, values, -np.inf)
+        highest = values.max(axis=0)
+        if not (highest > -np.inf).all():
+            raise InputError(
+                f"{method}() got {highest.min()}. Give every option a value, on trial 1 too."
+            )
+        gaps: Floats = np.subtract(values, highest, np.zeros(values.shape), where=values != highest)
+        return gaps
+
+
+@compiled
+def _repeat(p: Floats, last_choice: Array, otherwise: Floats) -> Floats:
+    result = np.empty(otherwise.shape)
+    for option in range(len(otherwise)):
+        for i in range(len(p)):
+            result[option, i] = (
+                p[i] * (last_choice[i] == option) + (1 - p[i]) * otherwise[option, i]
+            )
+    return result

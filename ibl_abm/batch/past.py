@@ -1,0 +1,137 @@
+"""What the rows of a batch have been through."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ibl_abm.arrays import Array, Floats, read_only
+from ibl_abm.batch.cohort import Cohort
+from ibl_abm.draws import Purpose
+from ibl_abm.errors import InputError, unknown
+from ibl_abm.history import Option
+
+
+class Past:
+    """Read-only arrays. A policy gets the outcomes that were seen, and a problem those paid.
+
+    Attributes:
+        options: The names of the options.
+        trial: The number of this trial, from 1.
+        size: The number of rows.
+    """
+
+    def __init__(self, cohort: Cohort, trial: int, played: bool = False) -> None:
+        self.cohort = cohort
+        self.options = cohort.history.options
+        self.trial = trial
+        self.size = len(cohort.rows)
+        self._played = played
+
+    @property
+    def trials(self) -> int:
+        """The number of trials that the run is to have."""
+        return self.cohort.history.planned
+
+    @property
+    def choices(self) -> Array:
+        """Earlier choices, as indices into `options`, by trial and row."""
+        return read_only(self.cohort.history.choices[: self.trial - 1, self.cohort.index])
+
+    @property
+    def outcomes(self) -> Floats:
+        """What earlier choices paid, by trial and row; NaN where that was not seen."""
+        return read_only(self._outcomes()[: self.trial - 1, self.cohort.index])
+
+    @property
+    def last_choice(self) -> Array:
+        """Each row's last choice, as an index into `options`; -1 on the first trial."""
+        return self._on(self.trial - 1, self.cohort.history.choices, -1)
+
+    @property
+    def last_outcome(self) -> Floats:
+        """What each row's last choice paid; NaN on the first trial, and if it was not seen."""
+        return self._on(self.trial - 1, self._outcomes(), np.nan)
+
+    @property
+    def choice(self) -> Array:
+        """This trial's choices, as indices into `options`. For problems, and in `next_state`."""
+        self._require(self._played or self.cohort.purpose is Purpose.PROBLEM, "choice")
+        return self._on(self.trial, self.cohort.history.choices, -1)
+
+    @property
+    def outcome(self) -> Floats:
+        """What this trial's choices paid; NaN where that was not seen. In `next_state`."""
+        self._require(self._played, "outcome")
+        return self._on(self.trial, self._outcomes(), np.nan)
+
+    @property
+    def seen(self) -> Floats:
+        """The outcomes seen on this trial, by option and row; NaN for the rest. In `next_state`."""
+        self._require(self._played, "seen")
+        if (seen := self.cohort.history.seen.get(self.trial)) is not None:
+            return read_only(seen[:, self.cohort.index])
+        return np.where(self.mask(self.choice), self.outcome, np.nan)
+
+    @property
+    def open(self) -> Array | None:
+        """Which options can be chosen, by option and row; None if all can."""
+        is_open = self.cohort.history.open.get(self.trial)
+        return None if is_open is None else read_only(is_open[:, self.cohort.index])
+
+    def index(self, option: Option) -> int:
+        """Return an option's place on the first axis."""
+        if option not in self.options:
+            raise unknown("option", option, self.options)
+        return self.options.index(option)
+
+    def mask(self, choices: Array) -> Array:
+        """Return, by option and row, whether that option is the row's entry in `choices`."""
+        chosen: Array = np.arange(len(self.options))[:, None] == choices
+        return chosen
+
+    def by_option(self, values: Any) -> Floats:
+        """Return an array by option and row.
+
+        `values` has an entry for each option, in order or by name: a number, or one for each row.
+        """
+        shape = (len(self.options), self.size)
+        if type(values) is np.ndarray and values.shape == shape:
+            return np.ascontiguousarray(values, float)
+        if isinstance(values, dict):
+            by_index = {self.index(option): value for option, value in values.items()}
+            values = [by_index[index] for index in sorted(by_index)]
+        result = np.empty(shape)
+        try:
+            for row, value in zip(result, values, strict=True):
+                row[:] = value
+        except (TypeError, ValueError):
+            raise InputError(
+                f"got {describe(values)}. Give an entry for each of the options {self.options}, "
+                f"each a number or an array of {self.size}: options first, rows last."
+            ) from None
+        return result
+
+    def _outcomes(self) -> Floats:
+        history = self.cohort.history
+        return history.outcomes if self.cohort.purpose is Purpose.PROBLEM else history.shown
+
+    def _on(self, trial: int, record: Array, at_first: float) -> Array:
+        if trial == 0:
+            return read_only(np.full(self.size, at_first, record.dtype))
+        return read_only(record[trial - 1][self.cohort.index])
+
+    def _require(self, known: bool, name: str) -> None:
+        if not known:
+            raise InputError(
+                f"batch.{name} is not known until the trial is played. Use it in next_state, "
+                "or use batch.last_choice and batch.last_outcome here."
+            )
+
+
+def describe(values: object) -> str:
+    """Say what was given, without listing it all."""
+    if isinstance(values, np.ndarray):
+        return f"an array of shape {values.shape}"
+    listed = isinstance(values, Sequence) and not isinstance(values, str)
+    return f"{len(values)} entries" if listed else repr(values)  # type: ignore[arg-type]

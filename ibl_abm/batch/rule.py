@@ -1,0 +1,47 @@
+"""What policies and problems have in common."""
+
+from collections.abc import Callable, Mapping
+from itertools import permutations
+from typing import Any, ClassVar
+
+from ibl_abm.batch.batch import Batch
+from ibl_abm.batch.state import State
+from ibl_abm.errors import InputError
+from ibl_abm.parameters import Parameterised
+
+
+class Rule(Parameterised):
+    """A policy or a problem. It cannot change, so the engine holds any state that it needs."""
+
+    # The method for one participant and that for a batch, by name. Each adapts the other.
+    _adapters: ClassVar[dict[str, Callable[..., Any]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # Else a subclass of IBL that writes `choose` would still be run by IBL's `probabilities`.
+        for written, other in permutations(cls._adapters, 2):
+            if written in vars(cls) and other not in vars(cls):
+                setattr(cls, other, cls._adapters[other])
+
+    def initial_state(self, batch: Batch) -> Mapping[str, Any]:
+        """Return the state before any trial, by name: numbers, or arrays with rows last."""
+        raise InputError("it asks for a state, but has none. Write `initial_state(self, batch)`.")
+
+    def next_state(self, state: State, batch: Batch) -> Mapping[str, Any]:
+        """Return the entries that change with the trial just played.
+
+        Here the batch also has that trial's `choice`, `outcome` and `seen`.
+        """
+        return {}
+
+    def _written(self, name: str) -> Callable[..., Any]:
+        """Return the nearest method of this name that is not the adapter."""
+        for cls in type(self).__mro__:
+            method: Callable[..., Any] = vars(cls).get(name, self._adapters[name])
+            if method is not self._adapters[name]:
+                return method
+        small, batch = self._adapters
+        raise InputError(
+            f"it has no rule. Write a method `{small}`, for one participant, or `{batch}`, "
+            "for a batch."
+        )

@@ -1,0 +1,131 @@
+"""The adapter that runs rules written for one participant on a batch."""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from ibl_abm.batch import Batch
+from ibl_abm.errors import InputError
+from ibl_abm.experience import Experience
+from ibl_abm.history import Option
+from ibl_abm.parameters import Parameterised
+from ibl_abm.stacking import fingerprint, stack_of, unstacked
+
+Value = TypeVar("Value", bound=Parameterised)
+
+
+class ParticipantView(Experience):
+    """One participant, as `choose` and `pay` see it. It is read-only, and valid for that call."""
+
+    __slots__ = ("_history", "_i", "_row", "_turn")
+    _i: int
+    _turn: "_Turn"
+
+    def __init__(self, turn: "_Turn", i: int, row: int) -> None:
+        for name, value in zip(self.__slots__, (turn.history, i, row, turn), strict=True):
+            object.__setattr__(self, name, value)
+
+    @property
+    def trial(self) -> int:
+        """The number of this trial, from 1."""
+        return self._turn.batch.trial
+
+    @property
+    def trials(self) -> int:
+        """The number of trials that the run is to have."""
+        return self._history.planned
+
+    @property
+    def unique_id(self) -> int:
+        """Its number in the trials."""
+        return self._row + 1
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        """The names of the options that can be chosen on this trial."""
+        names, is_open = self._history.options, self._history.open.get(self._turn.batch.trial)
+        if is_open is None:
+            return names
+        return tuple(names[index] for index in np.flatnonzero(is_open[:, self._row]))
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """A NumPy generator, with draws of this participant's own for this trial."""
+        return self._turn.generator(self._i)
+
+    def publish(self, name: str, value: float) -> None:
+        """Name a number for `explain()` and `record=`."""
+        batch = self._turn.batch
+        if name not in self._turn.published:
+            self._turn.published[name] = np.full(batch.size, np.nan)
+        batch.quantities[name] = self._turn.published[name]
+        batch.quantities[name][self._i] = value
+
+    def own(self, rule: Parameterised, method: Callable[..., Any]) -> dict[Option, float]:
+        """Return this participant's part, by open option, of what a batch method gives."""
+        turn, rule = self._turn, stack_of(rule)
+        if (method, id(rule)) not in turn.asked:
+            # A rule made afresh for each participant is asked once too, if it is always the same.
+            rule = turn.rules.setdefault(fingerprint(rule), rule)
+        if (method, id(rule)) not in turn.asked:
+            turn.asked[method, id(rule)] = turn.batch.by_option(method(rule, turn.batch))
+        own = turn.asked[method, id(rule)][:, self._i].tolist()
+        by_name = dict(zip(self._history.options, own, strict=True))
+        return {option: by_name[option] for option in self.options}
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise InputError(
+            f"participant.{name} cannot be set here. Work it out from participant.history, or "
+            "write the batch form, which can keep a running state."
+        )
+
+    def __repr__(self) -> str:
+        return f"<participant {self.unique_id} on trial {self.trial}>"
+
+    def _known(self) -> tuple[int, Any]:
+        return self._turn.known
+
+    def _prior(self) -> float | None:
+        return self._turn.prior(self._i)
+
+
+class _Turn:
+    """What the views of a cohort share. It is moved on to each new batch."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.history = batch.cohort.history
+        self._generator = np.random.Generator(np.random.PCG64(0))
+        self._state: Any = self._generator.bit_generator.state
+
+    def start(self, batch: Batch, prior: Callable[[int], float | None]) -> None:
+        self.batch, self.prior = batch, prior
+        self.known = batch.trial - 1, batch._outcomes()
+        self.published: dict[str, Any] = {}
+        self.rules: dict[Hashable, Parameterised] = {}
+        self.asked: dict[tuple[Any, int], Any] = {}
+        self._seeded = -1
+        # Drawn whether needed or not, so that later draws keep their places.
+        self._seeds = [(batch.uniform() * 2**32).astype(np.int64).tolist() for _ in range(2)]
+
+    def generator(self, i: int) -> np.random.Generator:
+        """Return the one generator, set to a row's stream: making a new one takes far longer."""
+        if self._seeded != i:
+            self._state["state"]["state"] = self._seeds[0][i] << 64 | self._seeds[1][i]
+            self._generator.bit_generator.state, self._seeded = self._state, i
+        return self._generator
+
+
+def each(rule: Value, batch: Batch) -> Iterator[tuple[Value, ParticipantView]]:
+    """Return every participant of a batch, with the rule as it holds for that one."""
+    # By depth too, since a rule may wrap another of its own class.
+    kept, key = batch.cohort.kept, (type(rule), len(list(rule.parts())))
+    if key not in kept:
+        turn = _Turn(batch)
+        views = [ParticipantView(turn, i, row) for i, row in enumerate(batch.cohort.rows.tolist())]
+        kept[key] = [turn, views, None, []]
+    turn, views, last_rule, rules = kept[key]
+    if last_rule is not rule:
+        kept[key][2:] = rule, (rules := unstacked(rule, batch.size))
+    turn.start(batch, lambda i: batch.cohort.history.prior_of(rules[i]))
+    return zip(rules, views, strict=True)
