@@ -29,7 +29,7 @@ class States:
 
     def __init__(self, rows: Array) -> None:
         self._rows = rows
-        self._running: dict[int, _Running] = {}
+        self._running: list[_Running] = []
         self._first_trial = 1
         self._inherited: list[tuple[str, Array, State]] = []
 
@@ -38,7 +38,9 @@ class States:
 
     def at(self, owner: Any, trial: int, batches: Batches) -> State:
         """Return the state at the start of a trial, replaying history as far as is needed."""
-        running = self._running.setdefault(id(origin(owner)), _Running(owner))
+        running = next((x for x in self._running if origin(x.owner) is origin(owner)), None)
+        if running is None:
+            self._running.append(running := _Running(owner))
         running.owner = owner
         if trial not in running.by_trial:
             known = max((earlier for earlier in running.by_trial if earlier < trial), default=0)
@@ -51,7 +53,7 @@ class States:
 
     def advance(self, trial: int, batches: Batches) -> None:
         """Work out the states that follow a trial."""
-        for running in list(self._running.values()):
+        for running in list(self._running):
             self.at(running.owner, trial, batches)
             self._follow(running, trial, batches)
 
@@ -63,7 +65,7 @@ class States:
                 self._inherited += states._inherited
             self._inherited += [
                 (type(running.owner).__name__, states._rows, running.by_trial[trial])
-                for running in states._running.values()
+                for running in states._running
                 if trial in running.by_trial
             ]
 

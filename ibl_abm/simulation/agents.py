@@ -1,6 +1,5 @@
 """A Mesa model whose participants are made only when someone asks for them."""
 
-from itertools import count
 from typing import Any
 
 import mesa
@@ -18,7 +17,7 @@ class LazyAgents(mesa.Model):  # type: ignore[misc]
         self._rows = rows
         self._made: list[Participant] = []
         self._making = False
-        self._other_ids = count(rows + 1)
+        self._last_id = rows
 
     @property
     def agents(self) -> Any:
@@ -41,9 +40,10 @@ class LazyAgents(mesa.Model):  # type: ignore[misc]
         """Add an agent. Participants are numbered from 1, and other agents after them."""
         self._participants()
         super().register_agent(agent)
-        agent.unique_id = (
-            agent._row + 1 if isinstance(agent, Participant) else next(self._other_ids)
-        )
+        if isinstance(agent, Participant):
+            agent.unique_id = agent._row + 1
+        else:
+            agent.unique_id = self._last_id = self._last_id + 1
         # Mesa 3.3 counts ids in a global dict, which would keep this model alive for ever.
         getattr(mesa.Agent, "_ids", {}).pop(self, None)
 
