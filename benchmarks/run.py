@@ -9,7 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
+import grid
 from cases import CASES, COMMANDS
 
 ROUNDS = 7
@@ -39,6 +41,18 @@ def time_cases():
         print(f"| {name} | {rates} | {own / other:,.1f} |", flush=True)
 
 
+def time_grid():
+    print(f"\n| Share of IBL-Inertia's TPT rate | {' | '.join(grid.PROBLEMS)} |")
+    print("|---" + "|--:" * len(grid.PROBLEMS) + "|")
+    standard = partial(grid.cell, grid.POLICIES["ibl-inertia"], *grid.PROBLEMS["TPT"])
+    for name, policy in grid.POLICIES.items():
+        if wanted(f"grid {name}"):
+            jobs = [standard, *(partial(grid.cell, policy, *x) for x in grid.PROBLEMS.values())]
+            rounds = [list(map(rate, jobs)) for _ in range(3)]
+            base, *rates = map(statistics.median, zip(*rounds, strict=True))
+            print(f"| {name} | {' | '.join(f'{own / base:.2f}' for own in rates)} |", flush=True)
+
+
 def time_commands():
     print("\n| Command, on all cores | Seconds |\n|---|--:|")
     for command in filter(wanted, COMMANDS):
@@ -51,4 +65,5 @@ def time_commands():
 
 if __name__ == "__main__":
     time_cases()
+    time_grid()
     time_commands()

@@ -36,3 +36,21 @@ def grown(array: Array, length: int, fill: float = 0) -> Array:
     longer = np.full((max(length, len(array) * 3 // 2), *array.shape[1:]), fill, array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def pick(mask: Array, then: Any, otherwise: Any) -> Floats:
+    """Return np.where(mask, then, otherwise), by row. NumPy's is slow on a random mask."""
+    given = [np.asarray(values) for values in (then, otherwise)]
+    if len(mask) < 500 or any(x.dtype.kind != "f" or x.ndim > 1 for x in given):
+        return np.where(mask, *given)
+    full = (x if x.shape == mask.shape else np.full(len(mask), x) for x in given)
+    return _pick(mask, *(read_only(np.ascontiguousarray(x, float)) for x in full))
+
+
+@compiled
+def _pick(mask: Array, then: Floats, otherwise: Floats) -> Floats:
+    result = np.empty(len(mask))
+    for i in range(len(mask)):
+        first, second = then[i], otherwise[i]
+        result[i] = first if mask[i] else second
+    return result

@@ -26,10 +26,11 @@ def scenario_names() -> list[str]:
     return sorted(path.stem.replace("_", "-") for path in SCENARIOS.glob("[!_]*.py"))
 
 
-def load_scenario(name: str) -> type[Simulation]:
+def load_scenario(name: str, settings: Mapping[str, Any] | None = None) -> type[Simulation]:
     """Return a shipped scenario, such as "tpt-estimation", or one from "file.py[:Class]".
 
     A problem can stand for a scenario. It is played by the file's policy, or else by IBL-Inertia.
+    `settings` gives values to those of their parameters that have no default.
     """
     if not _is_file(name):
         if name not in scenario_names():
@@ -43,8 +44,8 @@ def load_scenario(name: str) -> type[Simulation]:
         return found
     if isinstance(found, Simulation):
         raise InputError(f"{name} is a simulation, which can run only once. Name its class.")
-    problem, policies = _made(found, {}), _defined(names, Policy)
-    policy = _made(policies[0], {}) if len(policies) == 1 else preset("ibl-inertia")
+    problem, policies = _made(found, settings or {}), _defined(names, Policy)
+    policy = _made(policies[0], settings or {}) if len(policies) == 1 else preset("ibl-inertia")
     return type(type(problem).__name__, (Simulation,), {"problems": [problem], "policy": policy})
 
 
@@ -64,7 +65,9 @@ def load_recipe(scenario: type[Simulation] | str, settings: Mapping[str, Any]) -
     """Return a scenario with settings. It, and a `policy` among those, may be given by name."""
     if isinstance(name := settings.get("policy"), str):
         settings = {**settings, "policy": load_policy(name, settings)}
-    return Recipe(load_scenario(scenario) if isinstance(scenario, str) else scenario, settings)
+    if isinstance(scenario, str):
+        scenario = load_scenario(scenario, settings)
+    return Recipe(scenario, settings)
 
 
 def _is_file(name: str) -> bool:

@@ -8,14 +8,14 @@ import numpy as np
 
 from ibl_abm.arrays import Array, Floats
 from ibl_abm.batch import Batch, Cohort, Rule
-from ibl_abm.draws import Purpose
+from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import InputError
 from ibl_abm.policies.base import Policy, checked_policy
 from ibl_abm.policies.simple import RandomChoice
-from ibl_abm.problems.base import Problem
+from ibl_abm.problems.base import Problem, checked_problem
 from ibl_abm.problems.risky_safe import RiskySafe
+from ibl_abm.problems.task import highest_outcome
 from ibl_abm.simulation.model import Simulation
-from ibl_abm.simulation.settings import labelled_problems
 
 _PEOPLE, _TRIALS = 12, 25
 # Gains; losses; and one outcome only, which makes ties and gaps of zero.
@@ -46,12 +46,12 @@ def check_problem(problem: Problem, **settings: Any) -> None:
         problem: The problem.
         **settings: Further arguments of `Simulation`, such as `trials`.
     """
-    labelled_problems([problem], "check_problem")
-    sizes: dict[str, Any] = {"participants": _PEOPLE, "trials": _TRIALS, "rng": 0} | settings
+    people = _PEOPLE * checked_problem(problem, "check_problem: problem").players
+    sizes: dict[str, Any] = {"participants": people, "trials": _TRIALS, "rng": 0} | settings
     _check(problem, lambda problems: Simulation(problems, RandomChoice(), **sizes))
     sizes["participants"] *= 40
     paid = Simulation(problem, RandomChoice(), **sizes)
-    outcomes, declared = paid.run().to_frame()["outcome"], problem.highest_outcome
+    outcomes, declared = paid.run().to_frame()["outcome"], highest_outcome(problem)
     # An unbounded distribution declares its .999 quantile.
     if declared is not None and (outcomes > declared).mean() > 0.005:
         raise _fault(problem, f"paid {outcomes.max():g}, above its highest_outcome. Raise that.")
@@ -76,8 +76,8 @@ def _check(rule: Rule, build: Build) -> None:
     if not same:
         raise _fault(
             rule,
-            "gives different results with one seed. Draw from participant.rng, batch.uniform() or "
-            "batch.rng, never from `random` or `np.random`, and keep nothing in global variables.",
+            "gives different results with one seed. Draw from participant.rng or from the batch, "
+            "never from `random` or `np.random`, and keep nothing in global variables.",
         )
     _check_rows_apart(rule, first)
     for name, value, variant in _at_bounds(rule):
@@ -99,11 +99,11 @@ def _check(rule: Rule, build: Build) -> None:
 def _check_rows_apart(rule: Rule, played: Simulation) -> None:
     """Ask about all rows and about half of them, after the same history."""
     rows = np.arange(played._history.rows)
+    roster: Any = played._policies if isinstance(rule, Policy) else played._problems
     for trial in {1, min(2, played.trial), played.trial}:
-        whole, used_rng = _answer(rule, Batch(_cohort(rule, played, rows), trial))
         half = rows[len(rows) // 2 :]
-        part, _ = _answer(rule, Batch(_cohort(rule, played, half), trial))
-        if not used_rng and not np.allclose(whole[:, half], part):
+        whole, part = (_answer(roster, some, trial) for some in (rows, half))
+        if not np.allclose(whole[:, half], part):
             raise _fault(
                 rule,
                 f"lets one participant's result depend on who else is in the batch, on trial "
@@ -111,14 +111,11 @@ def _check_rows_apart(rule: Rule, played: Simulation) -> None:
             )
 
 
-def _cohort(rule: Rule, played: Simulation, rows: Array) -> Cohort:
-    purpose = Purpose.POLICY if isinstance(rule, Policy) else Purpose.PROBLEM
-    return Cohort(played._history, rows, purpose)
-
-
-def _answer(rule: Any, batch: Batch) -> tuple[Floats, bool]:
+def _answer(roster: Roster[Any], rows: Array, trial: int) -> Floats:
+    ((rule, _),) = roster.stacked(rows)
+    batch = Batch(Cohort(roster._history, rows, roster._purpose), trial)
     answer = rule.probabilities(batch) if isinstance(rule, Policy) else rule.payoffs(batch)
-    return batch.by_option(answer), batch.cohort.kept.get("used rng", False)
+    return batch.by_option(answer)
 
 
 def _at_bounds(rule: Rule) -> Iterator[tuple[str, float, Rule]]:

@@ -12,6 +12,7 @@ from ibl_abm.engine.explanation import Explanation, explain
 from ibl_abm.engine.learning import advance_states
 from ibl_abm.engine.paying import OUTCOME
 from ibl_abm.engine.roster import Roster
+from ibl_abm.engine.telling import tell
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.experience import Experience
 from ibl_abm.history import History, Option, checked_options
@@ -154,4 +155,11 @@ class DecisionMaker(Experience):
         return f"DecisionMaker, trial {self.trial + 1}"
 
     def _prior(self) -> float | None:
-        return self._history.prior_of(self.policy)
+        return self._history.prior_of(self._policies.drawn(0))
+
+    def _tell(self, option: Option, outcome: float) -> None:
+        if self._chosen is not None:
+            raise InputError(f"{self._place()}: a choice awaits its outcome. Call observe() first.")
+        if option not in self.options:
+            self._offer([*self.options, option])
+        tell(self._history, self._policies, np.zeros(1, int), option, outcome)

@@ -5,7 +5,7 @@ in which process, and two simulations with one seed share their draws whatever t
 """
 
 from enum import IntEnum
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,13 +27,15 @@ class Purpose(IntEnum):
     PROBLEM = 3
     POLICY = 4
     INERTIA = 5
+    TRAIT = 6
 
 
 def settle_seed(rng: Seed) -> int:
     """Return the whole number that a run's randomness flows from; a new one for None."""
     if rng is None or isinstance(rng, np.random.Generator):
         return int(np.random.default_rng(rng).integers(10**12))
-    if not isinstance(rng, Integral) or int(rng) < 0:
+    # A row of a table gives its seed as a float.
+    if not (isinstance(rng, Real) and float(rng) >= 0 and float(rng) % 1 == 0):
         raise InputError(f"The seed is {rng!r}. Give a whole number, 0 or more, such as rng=1.")
     return int(rng)
 

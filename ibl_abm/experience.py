@@ -2,11 +2,13 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ibl_abm.arrays import Floats
+from ibl_abm.errors import InputError
 from ibl_abm.history import History, Option
 
 
@@ -21,15 +23,24 @@ class PastTrial(NamedTuple):
 class InstanceMemory:
     """One participant's instances."""
 
-    def __init__(self, history: History, row: int, prior: float | None) -> None:
-        self._history, self._row, self._prior = history, row, prior
+    def __init__(
+        self, history: History, row: int, prior: float | None, tell: Callable[..., None] | None
+    ) -> None:
+        self._history, self._row, self._prior, self._tell = history, row, prior, tell
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each instance: option, outcome, count, and the times it was seen.
 
         If the policy has a prior, that is each option's instance at time 0.
         """
-        return self._history.memory.to_frame(self._row, self._history.options, self._prior)
+        history, row = self._history, self._row
+        return history.memory.to_frame(row, history.options, self._prior, history.trials_of(row))
+
+    def add(self, option: Option, outcome: float) -> None:
+        """Put an instance into memory, as if it had been seen on the trial just completed."""
+        if self._tell is None:
+            raise InputError("memory cannot be changed here. Add instances in a scenario's hook.")
+        self._tell(option, outcome)
 
     def __len__(self) -> int:
         return len(self.to_frame())
@@ -44,11 +55,22 @@ class Experience:
     __slots__ = ()
     _history: History
     _row: int
+    _tell: Any = None
 
     @property
     def options(self) -> tuple[Option, ...]:
         """The names of the options."""
         return self._history.options
+
+    @property
+    def group(self) -> int:
+        """The number of its group of players, from 1."""
+        return self._row // self._history.players + 1
+
+    @property
+    def seat(self) -> int:
+        """Its place in that group, from 1."""
+        return self._row % self._history.players + 1
 
     @property
     def last_choice(self) -> Option | None:
@@ -84,11 +106,11 @@ class Experience:
     @property
     def memory(self) -> InstanceMemory:
         """The instances in memory."""
-        return InstanceMemory(self._history, self._row, self._prior())
+        return InstanceMemory(self._history, self._row, self._prior(), self._tell)
 
     def _known(self) -> tuple[int, Floats]:
         """Return the number of trials in view, and the record of their outcomes."""
-        return self._history.completed, self._history.outcomes
+        return self._history.trials_of(self._row), self._history.outcomes
 
     def _prior(self) -> float | None:
         raise NotImplementedError

@@ -1,6 +1,7 @@
 """All that has happened in a run: choices, outcomes, and the memory that they made."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ Option = Hashable
 
 MAX_OPTIONS = 1000
 PAPER_PRIOR = 30.0
+_NEVER = 2**31 - 1
 
 
 def prior_above(highest_outcome: float) -> float:
@@ -48,7 +50,11 @@ class History:
         seen: For each trial that showed more or less than the chosen outcomes, all that it
             showed, by option and row.
         open: For each trial on which some option was closed, those open, by option and row.
+        last_trial: Each row's, once a problem has ended some. Their entries past it mean nothing.
+        players: How many rows, one after another, make a group.
         prior: The task's prior, for policies that set none.
+        prior_is_sure: Whether it was given, or is above all that the problems say they can pay.
+        mean_outcomes: Gives the mean payoff of random play for each row, or NaN.
     """
 
     def __init__(self, options: tuple[Option, ...], rows: int, planned: int, seed: int) -> None:
@@ -63,7 +69,22 @@ class History:
         self.seen: dict[int, Floats] = {}
         self.open: dict[int, Array] = {}
         self.memory = Memory(len(options), rows, planned)
+        self.last_trial: Array | None = None
+        self.players = 1
         self.prior = PAPER_PRIOR
+        self.prior_is_sure = False
+        self.mean_outcomes: Callable[[], Floats] = partial(np.full, rows, np.nan)
+
+    def playing(self) -> Array:
+        """Return the rows that have not ended."""
+        if self.last_trial is None:
+            return np.arange(self.rows)
+        return np.flatnonzero(self.last_trial > self.completed)
+
+    def trials_of(self, row: int) -> int:
+        """Return the number of trials that a row has played."""
+        ends = self.last_trial
+        return self.completed if ends is None else min(self.completed, int(ends[row]))
 
     def draft_choices(self) -> Array:
         """Return the place for the next trial's choices."""
@@ -72,7 +93,16 @@ class History:
             self.choices, self.outcomes = grown(self.choices, length), grown(self.outcomes, length)
             self.shown = self.outcomes if all_shown else grown(self.shown, length)
         draft: Array = self.choices[self.completed]
+        if self.last_trial is not None:
+            self.last_trial[self.last_trial > self.completed] = _NEVER
+            draft[:] = 0
         return draft
+
+    def draft_end(self, rows: Array) -> None:
+        """Make the next trial the last for these rows, unless they have ended already."""
+        if self.last_trial is None:
+            self.last_trial = np.full(self.rows, _NEVER, np.int32)
+        self.last_trial[rows] = np.minimum(self.last_trial[rows], self.completed + 1)
 
     def draft_outcomes(self, outcomes: Floats, seen: Floats | None = None) -> None:
         """Note what the choices paid. `seen` is given if not just those outcomes were shown."""
@@ -81,8 +111,9 @@ class History:
         self.seen.pop(now + 1, None)
         if seen is not None:
             self.seen[now + 1] = seen
-            shown = np.take_along_axis(seen, self.choices[now, None], axis=0)[0]
-            if self.shown is self.outcomes and np.isnan(shown).any():
+            if (hidden := np.isnan(seen)).any():
+                shown = np.take_along_axis(seen, self.choices[now, None], axis=0)[0]
+            if self.shown is self.outcomes and hidden.any() and np.isnan(shown).any():
                 self.shown = self.outcomes.copy()
         if self.shown is not self.outcomes:
             self.shown[now] = shown
@@ -121,7 +152,7 @@ class History:
 
     def usable_prior(self) -> float:
         """Return the task's prior, unless an outcome has reached it."""
-        if self.memory.highest >= self.prior:
+        if self.memory.highest >= self.prior and not self.prior_is_sure:
             highest = self.memory.highest
             raise InputError(
                 f"an outcome of {highest:g} has reached the prior of {self.prior:g}, so untried "

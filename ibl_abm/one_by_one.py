@@ -1,11 +1,12 @@
 """The adapter that runs rules written for one participant on a batch."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from ibl_abm.batch import Batch
+from ibl_abm.draws import Purpose
 from ibl_abm.errors import InputError
 from ibl_abm.experience import Experience
 from ibl_abm.history import Option
@@ -15,16 +16,50 @@ from ibl_abm.stacking import fingerprint, stack_of, unstacked
 Value = TypeVar("Value", bound=Parameterised)
 
 
-class ParticipantView(Experience):
-    """One participant, as `choose` and `pay` see it. It is read-only, and valid for that call."""
+class Player(Experience):
+    """A participant as a rule sees it. It is read-only, and valid for that call."""
 
     __slots__ = ("_history", "_i", "_row", "_turn")
     _i: int
     _turn: "_Turn"
 
     def __init__(self, turn: "_Turn", i: int, row: int) -> None:
-        for name, value in zip(self.__slots__, (turn.history, i, row, turn), strict=True):
+        for name, value in zip(Player.__slots__, (turn.history, i, row, turn), strict=True):
             object.__setattr__(self, name, value)
+
+    @property
+    def unique_id(self) -> int:
+        """Its number in the trials."""
+        return self._row + 1
+
+    @property
+    def choice(self) -> Option:
+        """What it chose on this trial. A problem can ask, but not a policy."""
+        if self._turn.batch.cohort.purpose is not Purpose.PROBLEM:
+            raise InputError("all choose at once, so `choice` is not known yet. Use `last_choice`.")
+        index: int = self._history.choices.item(self._turn.known[0], self._row)
+        return self._history.options[index]
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise InputError(
+            f"participant.{name} cannot be set here. Work it out from participant.history, or "
+            "write the batch form, which can keep a running state."
+        )
+
+    def __repr__(self) -> str:
+        return f"<participant {self.unique_id} on trial {self._turn.batch.trial}>"
+
+    def _known(self) -> tuple[int, Any]:
+        return self._turn.known
+
+    def _prior(self) -> float | None:
+        return None
+
+
+class ParticipantView(Player):
+    """The participant that `choose` or `pay` is asked about."""
+
+    __slots__ = ()
 
     @property
     def trial(self) -> int:
@@ -35,11 +70,6 @@ class ParticipantView(Experience):
     def trials(self) -> int:
         """The number of trials that the run is to have."""
         return self._history.planned
-
-    @property
-    def unique_id(self) -> int:
-        """Its number in the trials."""
-        return self._row + 1
 
     @property
     def options(self) -> tuple[Option, ...]:
@@ -53,6 +83,17 @@ class ParticipantView(Experience):
     def rng(self) -> np.random.Generator:
         """A NumPy generator, with draws of this participant's own for this trial."""
         return self._turn.generator(self._i)
+
+    @property
+    def group_rng(self) -> np.random.Generator:
+        """A generator that gives every player of a group the same draws."""
+        return self._turn.generator(self._i, shared=True)
+
+    @property
+    def others(self) -> list[Player]:
+        """The rest of its group of players, from the next seat on."""
+        others = self._turn.batch.cohort.others
+        return [Player(self._turn, self._i, cohort.rows.item(self._i)) for cohort in others]
 
     def publish(self, name: str, value: float) -> None:
         """Name a number for `explain()` and `record=`."""
@@ -74,20 +115,8 @@ class ParticipantView(Experience):
         by_name = dict(zip(self._history.options, own, strict=True))
         return {option: by_name[option] for option in self.options}
 
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
-        raise InputError(
-            f"participant.{name} cannot be set here. Work it out from participant.history, or "
-            "write the batch form, which can keep a running state."
-        )
-
-    def __repr__(self) -> str:
-        return f"<participant {self.unique_id} on trial {self.trial}>"
-
-    def _known(self) -> tuple[int, Any]:
-        return self._turn.known
-
     def _prior(self) -> float | None:
-        return self._turn.prior(self._i)
+        return self._history.prior_of(self._turn.own_rules[self._i])
 
 
 class _Turn:
@@ -95,25 +124,32 @@ class _Turn:
 
     def __init__(self, batch: Batch) -> None:
         self.history = batch.cohort.history
-        self._generator = np.random.Generator(np.random.PCG64(0))
-        self._state: Any = self._generator.bit_generator.state
+        self._generators = [np.random.Generator(np.random.PCG64(0)) for _ in range(2)]
+        self._state: Any = self._generators[0].bit_generator.state
 
-    def start(self, batch: Batch, prior: Callable[[int], float | None]) -> None:
-        self.batch, self.prior = batch, prior
+    def start(self, batch: Batch, rules: Sequence[Parameterised]) -> None:
+        self.batch, self.own_rules = batch, rules
         self.known = batch.trial - 1, batch._outcomes()
         self.published: dict[str, Any] = {}
         self.rules: dict[Hashable, Parameterised] = {}
         self.asked: dict[tuple[Any, int], Any] = {}
-        self._seeded = -1
-        # Drawn whether needed or not, so that later draws keep their places.
-        self._seeds = [(batch.uniform() * 2**32).astype(np.int64).tolist() for _ in range(2)]
+        self._seeded = [-1, -1]
+        self._seeds: dict[bool, list[list[int]]] = {}
+        # Set aside whether needed or not, so that later draws keep their places.
+        self._first_draw = batch._reserve(4)
 
-    def generator(self, i: int) -> np.random.Generator:
-        """Return the one generator, set to a row's stream: making a new one takes far longer."""
-        if self._seeded != i:
-            self._state["state"]["state"] = self._seeds[0][i] << 64 | self._seeds[1][i]
-            self._generator.bit_generator.state, self._seeded = self._state, i
-        return self._generator
+    def generator(self, i: int, shared: bool = False) -> np.random.Generator:
+        """Return a generator, set to a row's stream: making a new one takes far longer."""
+        generator = self._generators[shared]
+        if self._seeded[shared] != i:
+            if shared not in self._seeds:
+                first = self._first_draw + 2 * shared
+                draws = [self.batch._drawn(first + half, shared) for half in range(2)]
+                self._seeds[shared] = (np.array(draws) * 2**32).astype(np.int64).tolist()
+            high, low = self._seeds[shared]
+            self._state["state"]["state"] = high[i] << 64 | low[i]
+            generator.bit_generator.state, self._seeded[shared] = self._state, i
+        return generator
 
 
 def each(rule: Value, batch: Batch) -> Iterator[tuple[Value, ParticipantView]]:
@@ -127,5 +163,5 @@ def each(rule: Value, batch: Batch) -> Iterator[tuple[Value, ParticipantView]]:
     turn, views, last_rule, rules = kept[key]
     if last_rule is not rule:
         kept[key][2:] = rule, (rules := unstacked(rule, batch.size))
-    turn.start(batch, lambda i: batch.cohort.history.prior_of(rules[i]))
+    turn.start(batch, rules)
     return zip(rules, views, strict=True)

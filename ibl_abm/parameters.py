@@ -4,12 +4,15 @@ import dataclasses
 import functools
 import inspect
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self, dataclass_transform
 
+import numpy as np
+
 from ibl_abm.errors import InputError, unknown
+from ibl_abm.traits import is_distribution, shown
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,19 @@ class Range:
                     f"{place} is a scenario's parameter, which has no value until the scenario is "
                     "made. Read it from self, in a method: `def problems(self): return [...]`."
                 )
-            shown = value if isinstance(value, Real) else repr(value)
-            raise InputError(f"{place} is {shown}. Give {self}.")
+            given = value if isinstance(value, Real) else shown(value)
+            raise InputError(f"{place} is {given}. Give {self}.")
         return int(number) if self.whole else number
+
+    def check_trait(self, distribution: Any, place: str) -> Any:
+        """Return a distribution, or raise if it can leave this range."""
+        low, high = distribution.support()
+        if self.choices or np.ndim(low) or not self.low <= low <= high <= self.high:
+            raise InputError(
+                f"{place} is {shown(distribution)}, which runs from {low} to {high}. Give {self}, "
+                "or a distribution within that, such as Uniform or scipy.stats.truncnorm."
+            )
+        return distribution
 
     def __str__(self) -> str:
         if self.choices:
@@ -67,10 +80,9 @@ def parameter(
     """Declare a parameter of a policy, problem or scenario: a number, or one of some `choices`.
 
     Values are checked against the range, and `calibrate` searches it. A field annotated `int`
-    takes whole numbers. One whose default is None may be left unset.
+    takes whole numbers. One whose default is None may be left unset. In a policy or problem the
+    value may be a distribution, which makes it a trait: each person draws from it once.
     """
-    if isinstance(default, bool):
-        choices = (False, True)
     if isinstance(default, str) and not choices:
         raise InputError(
             f"A parameter is {default!r}. List its values: choices=({default!r}, ...)."
@@ -83,8 +95,10 @@ def parameter(
 
 
 def declared_range(field: Field[Any]) -> Range | None:
-    """Return the range of a field that `parameter` declared, and None for any other."""
+    """Return the range of a switch or of a field that `parameter` declared; None for any other."""
     limits: Range | None = field.metadata.get("range")
+    if isinstance(field.default, bool):
+        return Range(choices=(False, True))
     if limits is not None and str(field.type).split(" |")[0] in ("int", str(int)):
         return dataclasses.replace(limits, whole=True)
     return limits
@@ -113,7 +127,9 @@ class Parameterised:
                 # A dataclass would ignore `decay = 3`, and drop the range of `decay: float = 3`.
                 annotations.setdefault(name, inherited.type)
                 setattr(cls, name, dataclasses.field(default=value, metadata=inherited.metadata))
-        cls.__annotations__ = annotations
+        # In the order written, annotated or not. Those with no default come first.
+        places = {name: place for place, name in enumerate(vars(cls))}
+        cls.__annotations__ = dict(sorted(annotations.items(), key=lambda x: places.get(x[0], -1)))
         dataclass(frozen=True, repr=False)(cls)
         cls._field_ranges = {field.name: declared_range(field) for field in dataclasses.fields(cls)}
         # A __post_init__ of the user's would otherwise switch the checks off.
@@ -121,12 +137,12 @@ class Parameterised:
 
     def __repr__(self) -> str:
         values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
-        shown = [
-            f"{field.name}={value:.10g}" if type(value) is float else f"{field.name}={value!r}"
+        listed = [
+            f"{field.name}={shown(value)}"
             for field, value in values
             if not (value is None and field.default is None)
         ]
-        return f"{type(self).__name__}({', '.join(shown)})"
+        return f"{type(self).__name__}({', '.join(listed)})"
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -160,8 +176,11 @@ class Parameterised:
         """Name each field. The outermost keeps a shared name; others go by path, as `base.p`."""
         named: dict[str, tuple[tuple[str, ...], Parameterised, Field[Any]]] = {}
         queue: list[tuple[tuple[str, ...], Parameterised]] = [((), self)]
+        overridden: set[str] = set()
         for prefix, owner in queue:
-            for field in dataclasses.fields(owner):
+            fields = [field for field in dataclasses.fields(owner) if field.name not in overridden]
+            overridden.update(owner._overridden())
+            for field in fields:
                 path, value = (*prefix, field.name), getattr(owner, field.name)
                 if isinstance(value, Parameterised):
                     queue.append((path, value))
@@ -177,10 +196,22 @@ class Parameterised:
                 path[1:]: value for path, value in changes.items() if path[0] == name and path[1:]
             }
             own[name] = own.get(name, getattr(self, name))._replace_at(inner)
-        return dataclasses.replace(self, **own)
+        changed = dataclasses.replace(self, **own)
+        vars(changed)["_first"] = first_of(self)
+        return changed
+
+    def _overridden(self) -> Iterable[str]:
+        """Return the parameters of what it wraps that have no effect, and so cannot be set."""
+        return ()
 
     def _check(self) -> None:
         """Raise if the fields, each within its range, do not make sense together."""
+
+
+def first_of(value: Parameterised) -> Parameterised:
+    """Return the object from which this one was made by `replace`, or else the object."""
+    first: Parameterised = vars(value).get("_first", value)
+    return first
 
 
 def field_ranges(value: Parameterised) -> dict[str, Range | None]:
@@ -200,7 +231,8 @@ def _checked(initialise: Any) -> Any:
             value = getattr(self, name)
             unset = value is None and cls.__dataclass_fields__[name].default is None
             if limits is not None and not unset:
-                object.__setattr__(self, name, limits.check(value, f"{cls.__name__}: {name}"))
+                check = limits.check_trait if is_distribution(value) else limits.check
+                object.__setattr__(self, name, check(value, f"{cls.__name__}: {name}"))
         self._check()
 
     return __init__

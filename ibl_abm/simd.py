@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ibl_abm.arrays import Floats, compiled
+from ibl_abm.arrays import Floats, PerRow, compiled
 
 LANES = 8
 
@@ -102,3 +102,28 @@ def aligned_zeros(shape: tuple[int, ...]) -> Floats:
     spare = np.zeros(math.prod(shape) + LANES)
     skip = -spare.ctypes.data // spare.itemsize % LANES
     return spare[skip : skip - LANES].reshape(shape)
+
+
+def signed_power(x: PerRow, power: PerRow) -> Floats:
+    """Return sign(x) * |x|^power, where the last axis of each is rows. NumPy's is far slower."""
+    x, power = np.asarray(x, float), np.asarray(power, float)
+    shape = np.broadcast_shapes(x.shape, power.shape, (1,))
+    # Copies of a single value keep the loop to one that is vectorised.
+    x, power = (
+        np.ascontiguousarray(given) if given.shape == size else np.full(size, given)
+        for given, size in ((x, shape), (power, shape[-1:]))
+    )
+    return _signed_power(x.reshape(-1, shape[-1]), power).reshape(shape)
+
+
+@compiled
+def _signed_power(x: Floats, power: Floats) -> Floats:
+    result = np.empty(x.shape)
+    for line in range(len(x)):
+        given, raised = x[line], result[line]
+        for i in range(len(power)):
+            raised[i] = power[i] * log(abs(given[i]))
+        for i in range(len(power)):
+            size = exp(raised[i])
+            raised[i] = size if given[i] > 0 else -size if given[i] < 0 else given[i]
+    return result

@@ -1,74 +1,71 @@
 """Many objects of one class as one object, whose parameters hold a value for each row."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ibl_abm.arrays import Array, read_only
-from ibl_abm.parameters import Parameterised, field_ranges
+from ibl_abm.arrays import Array, Floats, read_only
+from ibl_abm.errors import InputError
+from ibl_abm.parameters import Parameterised, Range, field_ranges
+from ibl_abm.traits import at_quantile, is_distribution
 
 Value = TypeVar("Value", bound=Parameterised)
+Quantiles = Callable[[str, Array], Floats]
+"""Gives the place of some rows in the distribution of a named trait."""
 
 
-def stacks(values: Sequence[Value], which: Array) -> Iterator[tuple[Value, Array]]:
-    """Yield as few stacked objects as possible, each with its rows.
+def stacks(
+    values: Sequence[Value], which: Array, rows: Array, quantiles: Quantiles
+) -> Iterator[tuple[Value, Array]]:
+    """Yield as few stacked objects as possible, each with its part of the rows.
 
-    Row i holds `values[which[i]]`. Objects stack if they differ only in real-valued parameters.
+    Row i holds `values[which[i]]`. Objects stack if they differ only in real-valued parameters
+    and in traits, which are drawn here.
     """
-    if len(values) == 1:
-        yield values[0], np.arange(len(which))
-        return
+    which = which[rows]
     alike: dict[Hashable, list[int]] = {}
     for index in np.flatnonzero(np.bincount(which)).tolist():
         alike.setdefault(_shape(values[index]), []).append(index)
     for members in alike.values():
         position = np.full(len(values), -1)
         position[members] = range(len(members))
-        rows = np.flatnonzero(position[which] >= 0)
-        yield _stack([values[index] for index in members], position[which[rows]]), rows
+        own = position[which] >= 0
+        stacker = _Stacker(position[which[own]], rows[own], quantiles)
+        yield stacker.stack([values[index] for index in members]), rows[own]
 
 
-def _shape(value: Parameterised) -> Hashable:
-    """Return what two objects must have in common to be stacked."""
-    if hasattr(value, "__post_init__"):  # it may have worked out other attributes from the fields
-        return id(value)
-    shape: list[Any] = [type(value)]
-    for name, limits in field_ranges(value).items():
-        field = getattr(value, name)
-        if limits is not None and isinstance(field, float):
-            shape.append(float)
-        elif isinstance(field, Parameterised):
-            shape.append(_shape(field))
-        else:
-            shape.append(_identity(field))
-    return tuple(shape)
+class _Stacker:
+    def __init__(self, which: Array, rows: Array, quantiles: Quantiles) -> None:
+        self._which, self._rows, self._quantiles = which, rows, quantiles
+        self._traits: list[str] = []
 
+    def stack(self, values: Sequence[Value]) -> Value:
+        changes: dict[str, Any] = {}
+        # What is wrapped comes first, so that a wrapper added later leaves its traits as they were.
+        for name, limits in sorted(field_ranges(values[0]).items(), key=lambda x: x[1] is not None):
+            fields = [getattr(value, name) for value in values]
+            if isinstance(fields[0], Parameterised):
+                if (inner := self.stack(fields)) is not fields[0]:
+                    changes[name] = inner
+            elif limits is not None and any(map(is_distribution, fields)):
+                changes[name] = self._drawn(fields, limits, name, type(values[0]).__name__)
+            elif limits is not None and len(set(fields)) > 1:
+                changes[name] = read_only(np.array(fields)[self._which])
+        return _copied(values[0], changes) if changes else values[0]
 
-def fingerprint(value: Parameterised) -> Hashable:
-    """Return what is the same for two objects only if they are equal. It serves for stacks too."""
-    return _shape(value), tuple(map(_identity, value.parameters.values()))
-
-
-def _identity(field: object) -> Hashable:
-    try:
-        hash(field)
-    except TypeError:
-        return ("object at", id(field))
-    return field
-
-
-def _stack(values: Sequence[Value], which: Array) -> Value:
-    changes: dict[str, Any] = {}
-    for name, limits in field_ranges(values[0]).items():
-        fields = [getattr(value, name) for value in values]
-        if isinstance(fields[0], Parameterised):
-            if (inner := _stack(fields, which)) is not fields[0]:
-                changes[name] = inner
-        elif limits is not None and len(set(fields)) > 1:
-            changes[name] = read_only(np.array(fields)[which])
-    return _copied(values[0], changes) if changes else values[0]
+    def _drawn(self, fields: Sequence[Any], limits: Range, name: str, place: str) -> Array:
+        values = self._quantiles(f"{name} {self._traits.count(name)}", self._rows)
+        self._traits.append(name)
+        order = np.argsort(self._which, kind="stable")
+        parts = np.split(order, np.cumsum(np.bincount(self._which))[:-1])
+        for field, own in zip(fields, parts, strict=True):
+            is_trait = is_distribution(field)
+            values[own] = at_quantile(field, values[own], limits.whole) if is_trait else field
+        for bad in values[~np.isfinite(values) | (limits.whole & (values % 1 != 0))][:1]:
+            raise InputError(f"{place}: {name} drew {bad}. Give a distribution of {limits}.")
+        return read_only(values.astype(int) if limits.whole else values)
 
 
 def unstacked(value: Value, size: int) -> list[Value]:
@@ -93,9 +90,16 @@ def stack_of(value: Value) -> Value:
     return stack
 
 
-def varied(value: Value, changes: dict[str, Any]) -> Value:
-    """Return the object with other values for one trial. It keeps its running state."""
-    return _copied(value, changes | {"_origin": origin(value)})
+def varied(value: Value, changes: Mapping[str, Any]) -> Value:
+    """Return the object with other values, unchecked, for a while. It keeps its running state."""
+    own = {name: changes[name] for name in changes.keys() & field_ranges(value).keys()}
+    for name in field_ranges(value):
+        inner = getattr(value, name)
+        if isinstance(inner, Parameterised) and (rest := changes.keys() - own.keys()):
+            own[name] = varied(inner, {key: changes[key] for key in rest & inner.parameters.keys()})
+    changed = _copied(value, own | {"_origin": origin(value)})
+    getattr(changed, "__post_init__", lambda: None)()
+    return changed
 
 
 def origin(value: Value) -> Value:
@@ -104,11 +108,40 @@ def origin(value: Value) -> Value:
     return first
 
 
+def fingerprint(value: Parameterised) -> Hashable:
+    """Return what is the same for two objects only if they are equal. It serves for stacks too."""
+    return _shape(value), tuple(map(_identity, value.parameters.values()))
+
+
+def _shape(value: Parameterised) -> Hashable:
+    """Return what two objects must have in common to be stacked."""
+    if hasattr(value, "__post_init__"):  # it may have worked out other attributes from the fields
+        return id(value)
+    shape: list[Any] = [type(value)]
+    for name, limits in field_ranges(value).items():
+        field = getattr(value, name)
+        if limits is not None and (isinstance(field, float) or is_distribution(field)):
+            shape.append(float)
+        elif isinstance(field, Parameterised):
+            shape.append(_shape(field))
+        else:
+            shape.append(_identity(field))
+    return tuple(shape)
+
+
+def _identity(field: object) -> Hashable:
+    try:
+        hash(field)
+    except TypeError:
+        return ("object at", id(field))
+    return field
+
+
 def _copied(value: Value, changes: dict[str, Any]) -> Value:
     """Copy it, unchecked. What a cached property made of the old values is left behind."""
     changed, cls = object.__new__(type(value)), type(value)
-    kept = {
-        k: v for k, v in vars(value).items() if type(getattr(cls, k, None)) is not cached_property
-    }
-    vars(changed).update(kept | changes)
+    for name, field in vars(value).items():
+        if type(getattr(cls, name, None)) is not cached_property:
+            vars(changed)[name] = field
+    vars(changed).update(changes)
     return changed

@@ -1,9 +1,13 @@
 """The Technion Prediction Tournament's problems, and people's rates (Erev et al. 2010)."""
 
+import numpy as np
 import pandas as pd
 
+from ibl_abm.draws import Seed, settle_seed
 from ibl_abm.errors import unknown
+from ibl_abm.parameters import Range
 from ibl_abm.problems.risky_safe import RiskySafe
+from ibl_abm.problems.variants import Sampling
 from ibl_abm.shipped import DATA
 from ibl_abm.trials.measures import Rates
 
@@ -27,11 +31,46 @@ def problems(name: str) -> list[RiskySafe]:
 
 def human(name: str) -> Rates:
     """Return people's rates in the "estimation" or the "competition" set."""
-    return Rates(*(_read(unit, name)[["r_rate", "a_rate"]] for unit in ("problem", "trial")))
+    columns = ["r_rate", "a_rate"]
+    return Rates(_read("problem", name)[columns], _read("trial", name)[columns])
 
 
-def _read(unit: str, name: str) -> pd.DataFrame:
+def sampling_problems(name: str) -> list[Sampling]:
+    """Return a set's problems in the sampling condition, with people's mean number of samples.
+
+    The number is geometric from 2, as people's nearly is: their least is 2, and in the estimation
+    set their standard deviation, 11.2, is close to their mean, 11.5.
+    """
+    from scipy.stats import geom  # slow to import
+
+    means = _read("problem", name, "sampling")["mean_samples"]
+    pairs = zip(problems(name), means, strict=True)
+    return [
+        Sampling(problem).replace(samples=geom(1 / (mean - 1), loc=1)) for problem, mean in pairs
+    ]
+
+
+def sampling_human(name: str) -> Rates:
+    """Return the R-rates of people's final choices in the sampling condition."""
+    return Rates(_read("problem", name, "sampling")[["r_rate"]], where={"final": True})
+
+
+def generate(count: int, rng: Seed = None) -> list[RiskySafe]:
+    """Draw new problems by the organisers' algorithm."""
+    count = Range(1, 1_000_000, whole=True).check(count, "The number of problems")
+    draw = np.random.default_rng(settle_seed(rng))
+    digit = draw.integers(1, 10, count)
+    p_high = np.choose(draw.integers(3, size=count), [digit, 10 * digit, 90 + digit]) / 100
+    low, high = draw.uniform(-10, 0, count), draw.uniform(0, 10, count)
+    mean = low + p_high * (high - low)
+    safe = draw.normal(mean, np.minimum(np.minimum(mean - low, high - mean) / 2, 2))
+    shift = draw.integers(-1, 2, count) * (high - low)
+    high, low, safe = np.round(np.array([high, low, safe]) + shift, 1) + 0.0
+    return [RiskySafe(*values) for values in zip(high, p_high, low, safe, strict=True)]
+
+
+def _read(unit: str, name: str, file: str = "") -> pd.DataFrame:
     if name not in SETS:
         raise unknown("TPT set", name, SETS)
-    table = pd.read_csv(DATA / "tpt-summary" / f"{unit}s.csv", index_col=unit)
+    table = pd.read_csv(DATA / "tpt-summary" / f"{file or unit + 's'}.csv", index_col=unit)
     return table[table["set"] == name]

@@ -42,20 +42,20 @@ def test_the_genetic_algorithm_stops_after_200_generations_without_change():
     assert generations == [20] * 207
 
 
-def test_candidates_share_their_draws(people):
-    fit = calibrate(
-        IBL(prior=30, temperature=1), Pair, people, free={"p_high": (1 - 1e-12, 1)}, **FAST
-    )
-    assert fit.candidates["loss"].nunique() == 1
+def test_candidates_share_their_draws_so_an_idle_parameter_is_noticed(people):
+    with pytest.raises(InputError, match="32 values of p_high all gave the very same rates"):
+        calibrate(None, Pair, people, free={"p_high": (1 - 1e-12, 1)}, **FAST)
 
 
 def test_hooks_run_for_every_candidate(people):
     class Frozen(Pair):
         def before_trial(self, trial):
-            self.policy = Inertia(IBL(), p=1)
+            if trial == 7:
+                self.policy = Inertia(IBL(), p=1)
 
     fit = calibrate(None, Frozen, people, free="p", **FAST)
-    assert fit.rates.by_problem["a_rate"].tolist() == [0, 0]
+    assert fit.rates.by_trial["a_rate"].loc[7:].max() == 0
+    assert fit.parameters["p"] < 0.1, "it makes up for the frozen trials"
 
 
 def test_two_cores_give_what_one_does(people, monkeypatch, tmp_path):
@@ -103,6 +103,7 @@ def test_ctrl_c_keeps_the_best_so_far(people):
         ({"target": None}, "no people's rates"),
         ({"trials": 5}, "People played trials 1 to 12"),
         ({"problems": [GAMBLE]}, "Only the human rates have problem 2"),
+        ({"free": "p", "p": 0.5}, "both free and fixed"),
         ({"jobs": 0}, "jobs is 0"),
     ],
 )

@@ -3,6 +3,7 @@ import threading
 
 import numpy as np
 import pytest
+from scipy import stats
 from test_extending import (
     BatchJackpot,
     CloseCallInertia,
@@ -20,7 +21,7 @@ from ibl_abm.policies.presets import PRESETS
 
 class OwnDraws(Policy):
     def probabilities(self, batch):
-        return batch.best(batch.rng.normal(size=(2, batch.size)))
+        return batch.best([batch.normal(), batch.draw(stats.gumbel_r())])
 
 
 SOUND = [Stubborn(), Delta(), OwnDraws(), CloseCallInertia(IBL()), SmallCloseCall(IBL())]

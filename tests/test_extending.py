@@ -199,6 +199,8 @@ def problem_that(pay):
         ({"policy": policy_that("probabilities", lambda b: np.ones((12, 2)))}, "options first"),
         ({"policy": policy_that("probabilities", lambda b: b.best([np.nan, 1]))}, "got nan"),
         ({"policy": policy_that("probabilities", lambda b: b.choice)}, "batch.last_choice"),
+        ({"policy": policy_that("probabilities", lambda b: b.last_choice == "safe")}, "indices"),
+        ({"policy": policy_that("probabilities", lambda b: b.rng)}, "batch.uniform"),
         ({"policy": policy_that("chose", lambda p: "safe")}, "Write a method `choose`"),
         (problem_that(lambda option, p: math.nan), "paid nan.*Return a finite number"),
         (problem_that(lambda option, p: "3"), "returned '3' for option 'risky'"),
@@ -270,3 +272,16 @@ def test_a_file_with_only_a_problem_and_a_policy_runs(cli):
     )
     assert cli("run mine.py --set bias=1 --set amount=7 --out t.csv").exit_code == 0
     assert {line[-5:] for line in Path("t.csv").read_text().split()[1:]} == {"a,7.0"}
+
+
+def test_fields_keep_their_order_and_switches_are_checked():
+    class Mixed(Stubborn):
+        a = parameter(0.5)
+        b: int = parameter(2)
+        shift: bool = True
+
+    assert Mixed(0, 1).parameters == {"a": 0, "b": 1, "shift": True}
+    with pytest.raises(InputError, match=r"shift is 'no'. Give one of False, True"):
+        Mixed(shift="no")
+    with pytest.raises(InputError, match="Rename it next_state"):
+        type("Mine", (Policy,), {"next_states": print})

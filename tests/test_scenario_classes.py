@@ -62,6 +62,8 @@ def test_memory_stays_when_the_problems_change():
         (lambda: type("S", (Cut,), {"before_trail": print}), "Did you mean before_trial"),
         (lambda: type("S", (Cut,), {"seed": 5}), "Did you mean rng"),
         (lambda: type("S", (Cut,), {"policy": property(print)}), "Drop @property"),
+        (lambda: type("P", (Participant,), {"step": print}), "would never be called"),
+        (lambda: setattr(Cut(), "problem", GAMBLE), "Assign problems"),
         (lambda: GAMBLE.replace(safe=parameter(3)), "Read it from self"),
     ],
 )
@@ -135,3 +137,35 @@ def test_a_copy_made_in_mid_run_goes_on_alike():
     sim.step()
     twin = copy.deepcopy(sim)
     assert twin.run().to_frame().equals(sim.run().to_frame())
+
+
+def test_a_hook_that_failed_is_called_again_and_only_then():
+    calls = []
+
+    class Flaky(Simulation):
+        def after_trial(self, trial):
+            calls.append(trial)
+            assert calls != [1, 2]
+
+    sim = small(scenario=Flaky, trials=3)
+    with pytest.raises(AssertionError, match=r"In Flaky.after_trial, trial 2"):
+        sim.run()
+    sim.run()
+    assert calls == [1, 2, 2, 3]
+
+
+@pytest.mark.parametrize(("name", "value"), [("trials", 4), ("running", False)])
+def test_before_trial_can_end_the_run(name, value):
+    class Short(Simulation):
+        def before_trial(self, trial):
+            if trial == 5:
+                setattr(self, name, value)
+
+    assert len(small(scenario=Short).run()) == 4 * 12
+
+
+def test_a_reporter_keeps_a_list_as_it_was():
+    log = []
+    sim = small(participants=1, trials=2, agent_reporters={"log": lambda _: log.append(1) or log})
+    sim.run()
+    assert sim.datacollector.get_agent_vars_dataframe()["log"].tolist() == [[1], [1, 1]]

@@ -1,10 +1,12 @@
 """`Batch`: the layers below, with published quantities and running state."""
 
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ibl_abm.arrays import Array, Floats
 from ibl_abm.batch.choosing import Choosing
 from ibl_abm.batch.state import State
 from ibl_abm.errors import InputError
@@ -12,7 +14,24 @@ from ibl_abm.parameters import Parameterised
 
 
 class Batch(Choosing):
-    """Some participants on one trial. Options are on the first axis of arrays, rows on the last."""
+    """Some participants on one trial. Options are on the first axis of arrays, rows on the last.
+
+    Attributes:
+        feedback: What this trial shows: "partial", "full" or "none". A problem may change it.
+        ending: A problem may set it, by row, to whether this trial is that participant's last.
+        decided: For a problem, the batches in which the policies chose.
+    """
+
+    feedback = "partial"
+    ending: Array | None = None
+    decided: Sequence["Batch"] = ()
+
+    def published(self, name: str) -> Floats:
+        """Return, for a problem, what each row's policy has just published; NaN if it did not."""
+        values = np.full(self.cohort.history.rows, np.nan)
+        for batch in self.decided:
+            values[batch.cohort.index] = batch.quantities.get(name, np.nan)
+        return values[self.cohort.index]
 
     def publish(self, name: str, values: ArrayLike) -> None:
         """Name a quantity for `explain()` and `record=`: a value by row, or by option and row."""

@@ -1,38 +1,62 @@
 """Random draws for the rows of a batch."""
 
-from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ibl_abm.arrays import Floats, PerRow
+from ibl_abm.arrays import Floats, PerRow, pick
 from ibl_abm.batch.past import Past, describe
 from ibl_abm.draws import Purpose, stream, uniforms
 from ibl_abm.errors import InputError
+from ibl_abm.traits import at_quantile
 
 
 class Chance(Past):
-    """A row's draws depend on the seed, the trial and their order alone, but for `rng`'s."""
+    """A row's draws depend on the seed, the trial and their order alone."""
 
     _draws = 0
 
-    def uniform(self) -> Floats:
-        """Draw a number from U(0, 1) for each row. Every call draws anew."""
-        self._draws += 1
-        return uniforms(self._stream(self.cohort.purpose), self._draws, self.cohort.rows)
+    def uniform(self, shared: bool = False) -> Floats:
+        """Draw anew from U(0, 1) for each row; if `shared`, once for each group of players."""
+        return self._drawn(self._reserve(1), shared)
+
+    def uniform_by_option(self) -> Floats:
+        """Draw anew from U(0, 1) for each option and row."""
+        return np.array([self.uniform() for _ in self.options])
 
     def chance(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
         """Draw for each row `then` with probability p, and else `otherwise`."""
-        return np.where(self.uniform() < self._probability(p, "chance"), then, otherwise)
+        return pick(self.uniform() < self._probability(p, "chance"), then, otherwise)
 
-    @cached_property
-    def rng(self) -> np.random.Generator:
-        """A NumPy generator for this batch and trial."""
-        self._draws += 1
-        self.cohort.kept["used rng"] = True
-        key = [self._stream(self.cohort.purpose), self._draws, int(self.cohort.rows[0])]
-        return np.random.default_rng(key)
+    def normal(self, mean: PerRow = 0.0, sd: PerRow = 1.0) -> Floats:
+        """Draw from a normal distribution for each row."""
+        from scipy.special import ndtri  # slow to import
+
+        draws: Floats = mean + sd * ndtri(self.uniform())
+        return draws
+
+    def draw(self, distribution: Any) -> Floats:
+        """Draw from a SciPy distribution for each row. Its parameters may be by row."""
+        draws: Floats = at_quantile(distribution, self.uniform())
+        return draws
+
+    @property
+    def rng(self) -> NoReturn:
+        """Raise: one generator for a batch would make a row's draws depend on the others."""
+        raise InputError(
+            "a batch has no rng. Draw for each row with batch.uniform(), batch.normal(mean, sd), "
+            "batch.chance(p, then, otherwise) or batch.draw(scipy_distribution)."
+        )
+
+    def _reserve(self, count: int) -> int:
+        """Return the number of the next draw, and pass over so many."""
+        self._draws += count
+        return self._draws - count + 1
+
+    def _drawn(self, number: int, shared: bool) -> Floats:
+        rows = self.cohort.group_rows if shared else self.cohort.rows
+        return uniforms(self._stream(self.cohort.purpose), number, rows)
 
     def _stream(self, purpose: Purpose) -> int:
         return stream(self.cohort.history.root, purpose, self.trial)

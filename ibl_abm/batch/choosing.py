@@ -11,7 +11,7 @@ from ibl_abm.batch.chance import Chance
 from ibl_abm.batch.cohort import Cohort
 from ibl_abm.draws import Purpose, uniforms
 from ibl_abm.errors import InputError
-from ibl_abm.memory import Blend, Blender
+from ibl_abm.memory import Blend, Blender, Memory, Utility
 
 
 class Choosing(Chance):
@@ -35,18 +35,26 @@ class Choosing(Chance):
         return self.cohort.history.usable_prior()
 
     def blend(
-        self, decay: PerRow, noise: PerRow, temperature: PerRow | None, prior: PerRow
+        self,
+        decay: PerRow,
+        noise: PerRow,
+        temperature: PerRow | None,
+        prior: PerRow,
+        utility: Utility | None = None,
+        memory: Memory | None = None,
     ) -> Blend:
         """Blend each row's instances. Noise is drawn once a trial, however often this is called."""
-        settings = (decay, noise, temperature, prior)
-        key: Any = tuple([x.tobytes() if type(x) is np.ndarray else x for x in settings])
+        settings = (decay, noise, temperature, prior, utility)
+        key: Any = (memory, *[x.tobytes() if type(x) is np.ndarray else x for x in settings])
         if key not in self.blends:
             cohort = self.cohort
             if key not in cohort.blenders:
                 # A policy may make up new parameters on every trial.
                 if len(cohort.blenders) >= 8:
                     cohort.blenders.clear()
-                cohort.blenders[key] = Blender(cohort.history.memory, cohort.rows, *settings)
+                cohort.blenders[key] = Blender(
+                    memory or cohort.history.memory, cohort.rows, *settings
+                )
             blend = cohort.blenders[key].blend(self.trial, self._stream(Purpose.ACTIVATION))
             self.blends[key] = blend
             self.quantities.setdefault("blended_values", blend.values)
@@ -91,8 +99,8 @@ class Choosing(Chance):
         """
         p, last = self._probability(p, "repeat") if self.trial > 1 else 0.0, self.last_choice
         if (is_open := self.open) is not None:
-            p = p * is_open[last, np.arange(self.size)]
-        result = _repeat(np.full(self.size, p, float), last, self.by_option(otherwise))
+            p = p * self.of(last, is_open)
+        result = _repeat(np.full(self.size, p, float), np.asarray(last), self.by_option(otherwise))
         self._note_inertia(
             result, p + (1 - p) * self._inertia_in(otherwise) if self._inertia else p
         )
@@ -110,8 +118,8 @@ class Choosing(Chance):
         if not np.array_equal(mixture, probabilities):
             return np.full(self.size, np.nan)
         draws = uniforms(self._stream(Purpose.INERTIA), 0, self.cohort.rows)
-        of_choice = probabilities[choices, np.arange(self.size)]
-        decided: Array = (choices == self.last_choice) & (draws * of_choice < p)
+        of_choice = self.of(choices, probabilities)
+        decided: Array = (self.last_choice == choices) & (draws * of_choice < p)
         return decided
 
     def _inertia_in(self, probabilities: ArrayLike) -> PerRow:

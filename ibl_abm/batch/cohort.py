@@ -1,6 +1,7 @@
 """The rows behind a batch."""
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ class Cohort:
     """The rows that share a stacked policy or problem, and what is kept for them between trials.
 
     Attributes:
-        rows: In rising order.
+        rows: In rising order, but for those of `others`.
         index: The same, as a slice where that is possible.
         purpose: Whether it serves a policy or a problem.
         kept: Whatever else is worth making only once.
@@ -26,8 +27,21 @@ class Cohort:
         self.history = history
         self.rows = rows.astype(np.uint32)
         self.purpose = purpose
-        unbroken = rows[-1] - rows[0] + 1 == len(rows)
+        unbroken = (np.diff(rows) == 1).all()
         self.index: slice | Array = slice(int(rows[0]), int(rows[-1]) + 1) if unbroken else rows
         self.blenders: dict[Hashable, Blender] = {}
         self.states = States(self.rows)
         self.kept: dict[Any, Any] = {}
+
+    @cached_property
+    def group_rows(self) -> Array:
+        """The first row of each row's group of players."""
+        first: Array = self.rows - self.rows % np.uint32(self.history.players)
+        return first
+
+    @cached_property
+    def others(self) -> list["Cohort"]:
+        """For each further seat, the rows that sit so many places on from these."""
+        players, first = self.history.players, self.group_rows.astype(int)
+        seats = [(self.rows + step) % players for step in range(1, players)]
+        return [Cohort(self.history, first + seat, self.purpose) for seat in seats]

@@ -5,11 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats, read_only
+from ibl_abm.arrays import Array, Floats, compiled, read_only
 from ibl_abm.batch.cohort import Cohort
 from ibl_abm.draws import Purpose
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import Option
+
+
+class _Choices(np.ndarray):
+    """Indices of options. NumPy would compare them with a name, and silently find no match."""
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, str):
+            raise InputError(f"choices are indices. Compare them with batch.index({other!r}).")
+        return self.view(np.ndarray) == other
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other)
+
+    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return result[()] if return_scalar else result.view(np.ndarray)
 
 
 class Past:
@@ -36,7 +51,9 @@ class Past:
     @property
     def choices(self) -> Array:
         """Earlier choices, as indices into `options`, by trial and row."""
-        return read_only(self.cohort.history.choices[: self.trial - 1, self.cohort.index])
+        return read_only(self.cohort.history.choices[: self.trial - 1, self.cohort.index]).view(
+            _Choices
+        )
 
     @property
     def outcomes(self) -> Floats:
@@ -46,7 +63,7 @@ class Past:
     @property
     def last_choice(self) -> Array:
         """Each row's last choice, as an index into `options`; -1 on the first trial."""
-        return self._on(self.trial - 1, self.cohort.history.choices, -1)
+        return self._on(self.trial - 1, self.cohort.history.choices, -1).view(_Choices)
 
     @property
     def last_outcome(self) -> Floats:
@@ -57,7 +74,7 @@ class Past:
     def choice(self) -> Array:
         """This trial's choices, as indices into `options`. For problems, and in `next_state`."""
         self._require(self._played or self.cohort.purpose is Purpose.PROBLEM, "choice")
-        return self._on(self.trial, self.cohort.history.choices, -1)
+        return self._on(self.trial, self.cohort.history.choices, -1).view(_Choices)
 
     @property
     def outcome(self) -> Floats:
@@ -71,13 +88,40 @@ class Past:
         self._require(self._played, "seen")
         if (seen := self.cohort.history.seen.get(self.trial)) is not None:
             return read_only(seen[:, self.cohort.index])
-        return np.where(self.mask(self.choice), self.outcome, np.nan)
+        return _spread(np.asarray(self.choice), self.outcome, len(self.options))
 
     @property
     def open(self) -> Array | None:
         """Which options can be chosen, by option and row; None if all can."""
         is_open = self.cohort.history.open.get(self.trial)
         return None if is_open is None else read_only(is_open[:, self.cohort.index])
+
+    @property
+    def seat(self) -> Array:
+        """Each row's place in its group of players, from 1."""
+        seats: Array = self.cohort.rows.astype(int) % self.cohort.history.players + 1
+        return seats
+
+    @property
+    def others(self) -> list["Past"]:
+        """The other players of each row's group: in the next seat, the one after, and so on."""
+        return [Past(cohort, self.trial, self._played) for cohort in self.cohort.others]
+
+    @property
+    def mean_outcome(self) -> Floats:
+        """What random play would earn each row on a trial, at the start of the run."""
+        means = self.cohort.history.mean_outcomes()[self.cohort.index]
+        if np.isnan(means).any():
+            raise InputError(
+                "it needs the mean payoff of random play, which the problem does not state. Give "
+                "the problem a `mean_outcome`, or the policy its own starting value."
+            )
+        return means
+
+    def of(self, choices: Array, values: Floats) -> Floats:
+        """Return each row's entry for its option in `choices`, of values by option and row."""
+        picked: Floats = values.take(np.asarray(choices, int) * self.size + np.arange(self.size))
+        return picked
 
     def index(self, option: Option) -> int:
         """Return an option's place on the first axis."""
@@ -87,7 +131,7 @@ class Past:
 
     def mask(self, choices: Array) -> Array:
         """Return, by option and row, whether that option is the row's entry in `choices`."""
-        chosen: Array = np.arange(len(self.options))[:, None] == choices
+        chosen: Array = np.arange(len(self.options))[:, None] == np.asarray(choices)
         return chosen
 
     def by_option(self, values: Any) -> Floats:
@@ -135,3 +179,13 @@ def describe(values: object) -> str:
         return f"an array of shape {values.shape}"
     listed = isinstance(values, Sequence) and not isinstance(values, str)
     return f"{len(values)} entries" if listed else repr(values)  # type: ignore[arg-type]
+
+
+@compiled
+def _spread(choices: Array, outcomes: Floats, options: int) -> Floats:
+    seen = np.empty((options, len(choices)))
+    for option in range(options):
+        for i in range(len(choices)):
+            outcome = outcomes[i]
+            seen[option, i] = outcome if choices[i] == option else np.nan
+    return seen

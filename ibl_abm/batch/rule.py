@@ -1,6 +1,7 @@
 """What policies and problems have in common."""
 
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from itertools import permutations
 from typing import Any, ClassVar
 
@@ -8,6 +9,9 @@ from ibl_abm.batch.batch import Batch
 from ibl_abm.batch.state import State
 from ibl_abm.errors import InputError
 from ibl_abm.parameters import Parameterised
+
+# Nothing else would fail if one of these were misspelt.
+_OPTIONAL = ("next_state", "highest_outcome", "players")
 
 
 class Rule(Parameterised):
@@ -18,6 +22,10 @@ class Rule(Parameterised):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        for name in vars(cls).keys() - cls._field_ranges.keys():
+            for meant in get_close_matches(name, _OPTIONAL, n=1, cutoff=0.88):
+                if meant not in vars(cls) and not name.startswith("_"):
+                    raise InputError(f"{cls.__name__}: {name} would be ignored. Rename it {meant}.")
         # Else a subclass of IBL that writes `choose` would still be run by IBL's `probabilities`.
         for written, other in permutations(cls._adapters, 2):
             if written in vars(cls) and other not in vars(cls):

@@ -12,7 +12,8 @@ from ibl_abm.fitting.calibration import Calibration
 from ibl_abm.parameters import Range
 from ibl_abm.policies.presets import PRESETS
 from ibl_abm.simulation.model import Simulation
-from ibl_abm.simulation.recipe import settings_of
+from ibl_abm.simulation.naming import settings_of
+from ibl_abm.traits import shown
 from ibl_abm.trials.measures import score
 
 _FOUR_PLACES = "{:.4f}".format
@@ -43,11 +44,12 @@ def catalogue() -> str:
 def run_summary(simulation: Simulation, first_policy: Any) -> str:
     """Return what was run, its rates, and how they compare with people's."""
     trials, problems = simulation.history, len(simulation.problems)
+    prior = simulation.prior_in_use
     rates = [f"{option} {trials.rate(option):.4f}" for option in trials.options]
     lines = [
         f"{type(simulation).__name__}: {problems} problem{'s' * (problems > 1)} x "
         f"{simulation.participants:,} participants x {simulation.trial:,} trials, "
-        f"prior {simulation.prior:g}, seed {simulation.seed}",
+        f"{'' if prior is None else f'prior {shown(prior)}, '}seed {simulation.seed}",
         f"Policy: {first_policy}",
         *([f"At the end: {simulation.policy}"] if simulation.policy != first_policy else []),
         f"Choice rates: {', '.join(rates)}",
@@ -57,7 +59,7 @@ def run_summary(simulation: Simulation, first_policy: Any) -> str:
     if human is not None and human.by_trial is not None and len(human.by_trial) != simulation.trial:
         lines.append(f"Not scored against people, who played {len(human.by_trial)} trials.")
     elif human is not None:
-        table = score(trials.rates(human.option), human).drop(columns="aic", errors="ignore")
+        table = score(trials.rates_like(human), human).drop(columns="aic", errors="ignore")
         lines += [
             "Against people:",
             table.reset_index().to_string(index=False, float_format=_FOUR_PLACES),
@@ -86,11 +88,10 @@ def ranking(fits: Mapping[str, Calibration]) -> str:
 
 
 def _setting(name: str, value: Any, limits: Range | None) -> str:
-    shown = f"{value:g}" if isinstance(value, float) else str(value)
     bounds = f"[{limits.low:g}:{limits.high:g}]" if limits and limits.bounded else ""
     if limits and limits.choices:
         bounds = f"[{'|'.join(map(str, limits.choices))}]"
-    return f"{name}={shown}{bounds}"
+    return f"{name}={shown(value)}{bounds}"
 
 
 def _entry(name: str, description: str, settings: Iterable[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """The second half of a trial: problems pay."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ibl_abm.arrays import Array, Floats, compiled
@@ -15,17 +17,24 @@ MAX_OUTCOME = 1e100
 OUTCOME = Range(-MAX_OUTCOME, MAX_OUTCOME)
 
 
-def pay(history: History, problems: Roster[Problem], feedback: str) -> list[tuple[Problem, Batch]]:
+def pay(
+    history: History, problems: Roster[Problem], decided: Sequence[Batch], feedback: str
+) -> list[tuple[Problem, Batch]]:
     """Draft what the choices of the next trial pay, and return each problem's batch."""
-    trial, batches = history.completed + 1, []
-    payoffs = np.empty((len(history.options), history.rows))
+    trial, batches, paid = history.completed + 1, [], []
     for problem, cohort in problems.cohorts():
         batch = Batch(cohort, trial)
+        batch.feedback, batch.decided = feedback, decided
         batches.append((problem, batch))
         try:
-            payoffs[:, cohort.index] = batch.by_option(problem.payoffs(batch))
+            paid.append(batch.by_option(problem.payoffs(batch)))
         except Exception as error:
             raise blamed(error, problem, trial) from error.__cause__
+    payoffs = paid[0]
+    if payoffs.shape[1] < history.rows:
+        payoffs = np.zeros((len(history.options), history.rows))
+        for (_, batch), part in zip(batches, paid, strict=True):
+            payoffs[:, batch.cohort.index] = part
     obtained, faults = _obtain(payoffs, history.choices[trial - 1])
     if faults:
         option, row = np.argwhere(~(abs(payoffs) <= MAX_OUTCOME))[0]
@@ -34,8 +43,25 @@ def pay(history: History, problems: Roster[Problem], feedback: str) -> list[tupl
             f"{row + 1}. Return a finite number for every option, chosen or not."
         )
         raise blamed(fault, problems[row], trial)
-    history.draft_outcomes(obtained, payoffs if feedback == "full" else None)
+    history.draft_outcomes(obtained, _seen(payoffs, [batch for _, batch in batches]))
+    for _, batch in batches:
+        if batch.ending is not None:
+            history.draft_end(batch.cohort.rows[batch.ending])
     return batches
+
+
+def _seen(payoffs: Floats, batches: Sequence[Batch]) -> Floats | None:
+    """Return all that is shown, by option and row, unless that is just the chosen outcomes."""
+    if all(batch.feedback == "partial" for batch in batches):
+        return None
+    seen = payoffs.copy()
+    for batch in batches:
+        index = batch.cohort.index
+        if batch.feedback == "none":
+            seen[:, index] = np.nan
+        elif batch.feedback == "partial":
+            seen[:, index] = np.where(batch.mask(batch.choice), seen[:, index], np.nan)
+    return seen
 
 
 @compiled

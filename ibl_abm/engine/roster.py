@@ -1,15 +1,16 @@
 """Which policy, or which problem, each row has."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Generic, Self
 
 import numpy as np
 
-from ibl_abm.arrays import Array
+from ibl_abm.arrays import Array, Floats
 from ibl_abm.batch import Cohort
-from ibl_abm.draws import Purpose
+from ibl_abm.draws import Purpose, stream, uniforms
 from ibl_abm.history import History
-from ibl_abm.stacking import Value, stacks
+from ibl_abm.stacking import Value, stacks, unstacked
 
 
 class Roster(Generic[Value]):
@@ -20,36 +21,64 @@ class Roster(Generic[Value]):
     ) -> None:
         self._history = history
         self._purpose = purpose
-        self._values = list(values)
-        self._which = which
+        self.values = list(values)
+        self.which = which
         self._cohorts: list[tuple[Value, Cohort]] | None = None
 
     def __getitem__(self, row: int) -> Value:
-        value: Value = self._values[self._which[row]]
+        value: Value = self.values[self.which[row]]
         return value
 
     def __setitem__(self, row: int, value: Value) -> None:
         if value is self[row]:
             return
-        if value is not self._values[-1]:
-            self._values.append(value)
-        self._which[row] = len(self._values) - 1
+        if value is not self.values[-1]:
+            self.values.append(value)
+        self.which[row] = len(self.values) - 1
         self._cohorts = None
 
-    def take_over(self, earlier: Self) -> None:
-        """Go on with the running states of the roster that this one replaces."""
-        states = [cohort.states for _, cohort in earlier.cohorts()]
-        for _, cohort in self.cohorts():
-            cohort.states.take_over(states, self._history.completed + 1)
+    def held(self) -> list[Value]:
+        """Return the values that some row has."""
+        if len(self.values) == 1:
+            return self.values
+        return [self.values[index] for index in np.flatnonzero(np.bincount(self.which))]
+
+    def drawn(self, row: int) -> Value:
+        """Return a row's value with its own traits in place of their distributions."""
+        ((value, _),) = self.stacked(np.array([row]))
+        return unstacked(value, 1)[0]
+
+    def stacked(self, rows: Array) -> list[tuple[Value, Array]]:
+        """Return the stacked values of some rows, each with the rows that it serves."""
+        return list(stacks(self.values, self.which, rows, self._quantiles))
 
     def cohorts(self) -> list[tuple[Value, Cohort]]:
-        """Return each stacked value with the rows that it serves."""
+        """Return each stacked value with its cohort, of the rows that are still playing."""
         if self._cohorts is None:
-            if len(self._values) > 1:
-                held, self._which = np.unique(self._which, return_inverse=True)
-                self._values = [self._values[index] for index in held]
+            if len(self.values) > 1:
+                held, self.which = np.unique(self.which, return_inverse=True)
+                self.values = [self.values[index] for index in held]
             self._cohorts = [
                 (value, Cohort(self._history, rows, self._purpose))
-                for value, rows in stacks(self._values, self._which)
+                for value, rows in self.stacked(self._history.playing())
             ]
         return self._cohorts
+
+    def without_ended(self) -> Self:
+        """Return a roster that leaves out the rows that have ended, once they are the most."""
+        served = sum(len(cohort.rows) for _, cohort in self.cohorts())
+        if served < 256 or not 0 < len(self._history.playing()) < served / 2:
+            return self
+        smaller = type(self)(self._history, self._purpose, self.values, self.which)
+        smaller.take_over(self)
+        return smaller
+
+    def take_over(self, earlier: Self) -> None:
+        """Go on with the running states of the problems that these replace. Policies replay."""
+        states = [cohort.states for _, cohort in earlier.cohorts()]
+        for _, cohort in self.cohorts() if self._purpose is Purpose.PROBLEM else ():
+            cohort.states.take_over(states, self._history.completed + 1)
+
+    def _quantiles(self, trait: str, rows: Array) -> Floats:
+        key = stream(self._history.root, Purpose.TRAIT, self._purpose)
+        return uniforms(key, zlib.crc32(trait.encode()), rows.astype(np.uint32))

@@ -1,10 +1,11 @@
 """Fitting a model to people's average rates."""
 
 import math
+import operator
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -65,9 +66,10 @@ class Calibration:
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name} = {value:.4g}" for name, value in self.parameters.items())
+        measures = " + ".join(f"MSD({measure})" for measure in self.scores.index)
         lines = [
             f"{'Interrupted. Best so far' if self.interrupted else 'Best fit'}: {values}",
-            f"MSD(R) + MSD(A) = {self.loss:.4f} on fresh draws",
+            f"{measures} = {self.loss:.4f} on fresh draws",
             self.scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
             f"{OPTIMIZERS[self.optimizer].description}, {len(self.candidates):,} candidates, "
             f"seed {self.seed}",
@@ -145,9 +147,7 @@ def calibrate_recipe(
     )
     best = min(tried, key=lambda candidate: candidate[1])[0]
     fitted = recipe.with_settings(best)
-    runs = workers.map(
-        partial(simulated_rates, fitted, human.option), seeds(_FRESH, SCORING_PEOPLE)
-    )
+    runs = workers.map(partial(simulated_rates, fitted, human), seeds(_FRESH, SCORING_PEOPLE))
     rates = Rates.mean(list(runs))
     return Calibration(
         policy=_with_prior(fitted.build(seed)),
@@ -162,10 +162,10 @@ def calibrate_recipe(
     )
 
 
-def simulated_rates(recipe: Recipe, option: Any, seed: int) -> Rates:
+def simulated_rates(recipe: Recipe, human: Rates, seed: int, curves: bool = True) -> Rates:
     """Run a scenario once, and return its rates."""
     with recipe.built(seed) as simulation:
-        return simulation.run().rates(option)
+        return simulation.run().rates_like(human, curves)
 
 
 def _search(
@@ -190,6 +190,11 @@ def _search(
             lowest = min(lowest, value)
             bar.set_postfix_str(f"best {lowest:.4f}", refresh=False)
             bar.update()
+        if len(tried) == len(points) and len({value for _, value in tried}) == 1:
+            raise InputError(
+                f"{len(tried)} values of {', '.join(space.bounds)} all gave the very same rates. "
+                "Fit parameters that the scenario uses, and that its hooks do not replace."
+            )
         return np.array([value for _, value in tried[-len(points) :]])
 
     with bar:
@@ -204,14 +209,9 @@ def _search(
 
 def _loss(recipe: Recipe, human: Rates, seeds: Sequence[int], values: Mapping[str, float]) -> float:
     candidate = recipe.with_settings(values)
-    runs = []
-    for seed in seeds:
-        with candidate.built(seed) as simulation:
-            runs.append(simulation.run())
-    r_rate: Any = sum(trials.rate(human.option, "problem") for trials in runs)
-    a_rate: Any = sum(trials.a_rate("problem") for trials in runs)
-    people = human.by_problem
-    return msd(r_rate / len(runs), people["r_rate"]) + msd(a_rate / len(runs), people["a_rate"])
+    runs = [simulated_rates(candidate, human, seed, curves=False).by_problem for seed in seeds]
+    total = reduce(operator.add, runs)
+    return sum(msd(total[x] / len(runs), human.by_problem[x]) for x in human.measures.values())
 
 
 def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates:
@@ -224,7 +224,7 @@ def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates
             f"There are no people's rates to calibrate {name} to. Give Rates or Trials, as "
             "`target` or as the scenario's `human` attribute."
         )
-    if simulation.trials < 2:
+    if simulation.trials < 2 and "A" in human.measures:
         raise InputError(f"{name} has one trial, and so no A-rate. Give it two or more.")
     if human.by_trial is not None and list(human.by_trial.index) != list(
         range(1, simulation.trials + 1)

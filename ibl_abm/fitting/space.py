@@ -10,7 +10,7 @@ from ibl_abm.arrays import Floats
 from ibl_abm.errors import InputError
 from ibl_abm.parameters import Range
 from ibl_abm.simulation.model import Simulation
-from ibl_abm.simulation.recipe import Setting, find_setting, settings_of
+from ibl_abm.simulation.naming import Setting, find_setting, settings_of
 
 Free = str | Sequence[str] | Mapping[str, tuple[float, float] | None] | None
 
@@ -38,6 +38,8 @@ class Space:
                 "There is nothing to calibrate. Declare a parameter with parameter(low=..., "
                 "high=...), or name one with its bounds, as in free={'prior': (0, 50)}."
             )
+        for name in wanted.keys() & set(fixed):
+            raise InputError(f"{name} is both free and fixed. Keep one.")
         settings = {name: find_setting(simulation, name) for name in wanted}
         self.bounds = {name: _bounds(settings[name], given) for name, given in wanted.items()}
         self.start = np.array(
@@ -66,7 +68,7 @@ def _own_parameters(simulation: Simulation, fixed: Sequence[str]) -> list[str]:
     names = [
         f"policy.{name}" if name in others else name
         for owner, name, value, limits in settings
-        if owner == "policy" and value is not None and limits and limits.bounded
+        if owner == "policy" and isinstance(value, int | float) and limits and limits.bounded
     ]
     return [name for name in names if name not in fixed and f"policy.{name}" not in fixed]
 

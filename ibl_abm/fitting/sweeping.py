@@ -97,7 +97,7 @@ def _measured(
     try:
         with recipe.with_settings(variant).built(seed) as simulation:
             rows = _rows(measure(simulation.run()))
-            run = labels | {"seed": seed, "prior": labels.get("prior", simulation.prior)}
+            run = labels | {"seed": seed, "prior": labels.get("prior", simulation.prior_in_use)}
     except Exception as error:
         error.add_note(f"In the run with {labels} and rng={seed}.")
         raise

@@ -6,7 +6,7 @@ V   = sum of p_i * outcome_i
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,10 +14,13 @@ import pandas as pd
 
 from ibl_abm.arrays import Array, Floats, PerRow, compiled, read_only
 from ibl_abm.draws import logistic, substream
+from ibl_abm.errors import InputError
 from ibl_abm.memory.instances import Memory
 from ibl_abm.memory.strength import Strengths
 from ibl_abm.memory.ties import COLDEST, highest_values
 from ibl_abm.simd import exp, log
+
+Utility = Callable[[Floats], Floats]
 
 _TILE = 512
 
@@ -33,8 +36,10 @@ class Blender:
         noise: PerRow,
         temperature: PerRow | None,
         prior: PerRow,
+        utility: Utility | None,
     ) -> None:
         self.memory = memory
+        self.utility = utility
         self.rows = rows
         self.strengths = Strengths(memory, rows, decay)
         if temperature is None:
@@ -78,7 +83,10 @@ class Blend:
         self._blender = blender
         self._inputs = strengths, outcomes, used, time, key
         self.activations = _activate(strengths, used, time, blender.decay, noise, key, blender.rows)
-        self._terms = (self.activations, outcomes, used, blender.prior, blender.coldness)
+        prior = blender.prior
+        if blender.utility is not None:
+            outcomes, prior = _utilities(blender.utility, outcomes, prior)
+        self._terms = (self.activations, outcomes, used, prior, blender.coldness)
         self._values, self._tops, self._totals = _blend(*self._terms)
         self.values = read_only(self._values)  # several policies may be handed this very array
 
@@ -99,14 +107,28 @@ class Blend:
         rank, option = np.divmod(slots, len(options))
         activation = self.activations[slots, i]
         weight = np.exp((activation - self._tops[option, i]) * self._blender.coldness[i])
+        utility = np.where(rank, self._terms[1][slots, i], self._terms[3][i])
         return pd.DataFrame(
             {
                 "option": [options[index] for index in option],
                 "outcome": np.where(rank, self._inputs[1][slots, i], self._blender.prior[i]),
+                **({"utility": utility} if self._blender.utility else {}),
                 "activation": activation,
                 "retrieval_probability": weight / self._totals[option, i],
             }
         )
+
+
+def _utilities(utility: Utility, outcomes: Floats, prior: Floats) -> tuple[Floats, Floats]:
+    """Apply it to all slots at once, with the prior in the first, which holds no outcome."""
+    amounts = outcomes.copy()
+    amounts[0] = prior
+    worth = np.array(utility(amounts), float, order="C")
+    if worth.shape != amounts.shape or not (np.isfinite(worth) | np.isnan(amounts)).all():
+        raise InputError(
+            "utility must return a finite number for each outcome, the prior included."
+        )
+    return worth, worth[0]
 
 
 def _merge_prior(strengths: Floats, outcomes: Floats, prior: Floats, options: int) -> None:

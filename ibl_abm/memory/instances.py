@@ -27,6 +27,7 @@ class Memory:
         events: Slots, by layer and row.
         times: The time of each layer, in rising order.
         highest: The highest outcome that any row has seen.
+        told: Whether any instance was put in, rather than experienced.
         edits: How often the past was changed, rather than added to.
     """
 
@@ -38,6 +39,7 @@ class Memory:
         self.times = np.empty(layers, np.int64)
         self.layers = 0
         self.highest = -math.inf
+        self.told = False
         self.edits = 0
 
     def store(self, time: int, options: Array, outcomes: Floats) -> None:
@@ -50,6 +52,20 @@ class Memory:
         self.highest = max(self.highest, highest)
         self.times[self.layers] = time
         self.layers += 1
+
+    def tell(self, time: int, rows: Array, option: int, outcome: float) -> None:
+        """Put an instance into some rows' memory, as if it had been seen at this time."""
+        self.check_room()
+        outcomes = np.full(self.events.shape[1], np.nan)
+        outcomes[rows] = outcome
+        self.store(time, np.full(len(outcomes), option, np.int16), outcomes)
+        # Rows that are told one by one share a layer, or the history would grow with each.
+        new = self.layers - 1
+        for layer in np.flatnonzero(self.times[:new] == time):
+            if not self.events[layer, rows].any():
+                self.events[layer, rows], self.layers = self.events[new, rows], new
+                break
+        self.told, self.edits = True, self.edits + 1
 
     def forget_from(self, time: int) -> None:
         """Drop the events of this time and later."""
@@ -80,14 +96,16 @@ class Memory:
                 "which is all that memory holds. Round the outcomes, or run fewer trials."
             )
 
-    def to_frame(self, row: int, options: Sequence[Hashable], prior: float | None) -> pd.DataFrame:
-        """Return a row's instances, with the times at which each was seen."""
+    def to_frame(
+        self, row: int, options: Sequence[Hashable], prior: float | None, now: int
+    ) -> pd.DataFrame:
+        """Return a row's instances, with the times up to now at which each was seen."""
         seen: dict[tuple[int, float], list[int]] = {}
         if prior is not None:
             seen = {(option, prior): [0] for option in range(len(options))}
         slots = self.events[: self.layers, row].tolist()
         for slot, time in zip(slots, self.times[: self.layers].tolist(), strict=True):
-            if slot:
+            if slot and time <= now:
                 instance = (slot % len(options), float(self.outcomes[slot, row]))
                 seen.setdefault(instance, []).append(time)
         records = [

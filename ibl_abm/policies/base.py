@@ -15,7 +15,12 @@ class Policy(Rule):
 
     Write one of two methods: `choose`, for one participant, or `probabilities`, for a batch.
     Either can then be called, so policies of both forms can wrap each other.
+
+    Attributes:
+        reads_memory: False if instances that are put into memory would have no effect on it.
     """
+
+    reads_memory = True
 
     def choose(self, participant: ParticipantView) -> Any:
         """Return an option, or a dict of the options' probabilities."""
@@ -44,6 +49,17 @@ class Policy(Rule):
         return result
 
     _adapters = {"choose": choose, "probabilities": probabilities}
+
+
+class Wrapper(Policy):
+    """A policy that builds on another, its `base`."""
+
+    base: Policy
+
+    reads_memory = False
+
+    def _check(self) -> None:
+        checked_policy(self.base, f"{type(self).__name__}: base")
 
 
 def checked_policy(policy: object, place: str) -> Policy:

@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 from ibl_abm.errors import unknown
 from ibl_abm.policies.base import Policy
+from ibl_abm.policies.i_saw import ISAW
 from ibl_abm.policies.ibl import IBL
-from ibl_abm.policies.inertia import Inertia
+from ibl_abm.policies.inertia import ExpectationInertia, Inertia, SurpriseInertia
+from ibl_abm.policies.simple import RandomChoice, WinStayLoseShift
+from ibl_abm.policies.tournament import ExplorativeSampler, NormalizedRL, PrimedSampler
 
 
 class Preset(NamedTuple):
@@ -14,6 +17,9 @@ class Preset(NamedTuple):
     policy: Policy
     source: str
 
+
+_OURS = "Calibrated by this project on the TPT's estimation set, with `ibl-abm calibrate`."
+_BASELINE = "The organisers' values for this baseline of the TPT (Erev et al. 2010)."
 
 PRESETS = {
     "ibl": Preset(
@@ -24,6 +30,14 @@ PRESETS = {
         Inertia(IBL(decay=6.71, noise=1.40), p=0.62),
         "Dutt and Gonzalez (2012), calibrated on the TPT's R-rates and A-rates.",
     ),
+    "ibl-surprise": Preset(SurpriseInertia(IBL(decay=3.21, noise=0.647), p=0.382), _OURS),
+    "ibl-expectation": Preset(ExpectationInertia(IBL(decay=0.397, noise=0.48), p=0.244), _OURS),
+    "i-saw": Preset(ISAW(), "Nevo and Erev (2012), as recalled: not checked against the source."),
+    "explorative-sampler": Preset(ExplorativeSampler(), _BASELINE),
+    "normalized-rl": Preset(NormalizedRL(), _BASELINE),
+    "primed-sampler": Preset(PrimedSampler(), _BASELINE),
+    "win-stay-lose-shift": Preset(WinStayLoseShift(), "The strict rule; nothing was fitted."),
+    "random": Preset(RandomChoice(), "It has no parameters."),
 }
 
 

@@ -21,6 +21,9 @@ class Problem(Rule):
         options: The names of the options.
         highest_outcome: The most that an option can pay, from which an unset prior is settled;
             None if that is not known.
+        mean_outcome: What random play earns on a trial, for policies that start from it; or None.
+        players: The size of a group, in a game.
+        columns: Quantities that it publishes, and that the trials always get.
     """
 
     if TYPE_CHECKING:  # a subclass may give each as a constant, a field or a property
@@ -29,8 +32,16 @@ class Problem(Rule):
         def options(self) -> tuple[Option, ...]: ...
         @property
         def highest_outcome(self) -> float | None: ...
+        @property
+        def mean_outcome(self) -> Any: ...
+        @property
+        def players(self) -> int: ...
+        @property
+        def columns(self) -> tuple[str, ...]: ...
     else:
-        highest_outcome = None
+        highest_outcome = mean_outcome = None
+        players = 1
+        columns = ()
 
     def pay(self, option: Any, participant: ParticipantView) -> float:
         """Return what an option pays this participant on this trial."""
@@ -57,3 +68,13 @@ class Problem(Rule):
         return np.array(paid, float).reshape(batch.size, -1).T
 
     _adapters = {"pay": pay, "payoffs": payoffs}
+
+
+def checked_problem(problem: object, place: str) -> Problem:
+    """Return the problem, or raise if it is none."""
+    if isinstance(problem, Problem):
+        return problem
+    remedy = (
+        f"Add brackets: {problem.__name__}()." if isinstance(problem, type) else "Give a Problem."
+    )
+    raise InputError(f"{place} is {problem!r}. {remedy}")

@@ -23,5 +23,9 @@ class RiskySafe(Problem):
     def highest_outcome(self) -> float:
         return max(self.high, self.low, self.safe)
 
+    @property
+    def mean_outcome(self) -> float:
+        return (self.low + self.p_high * (self.high - self.low) + self.safe) / 2
+
     def payoffs(self, batch: Batch) -> list[PerRow]:
         return [batch.chance(self.p_high, self.high, self.low), self.safe]

@@ -1,6 +1,7 @@
 """A Mesa data collector that keeps the engine's arrays instead of visiting every agent."""
 
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -50,7 +51,7 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
             }
         if self._own_agent_reporters:
             self._agent_values[trial] = {
-                name: [reporter(participant) for participant in model._participants()]
+                name: [deepcopy(reporter(participant)) for participant in model._participants()]
                 for name, reporter in self._own_agent_reporters.items()
             }
 

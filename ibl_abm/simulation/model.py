@@ -1,41 +1,36 @@
 """`Simulation`: participants, their problems and their policies, as a Mesa model."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from immutabledict import immutabledict
 
-from ibl_abm.draws import Purpose, Seed, settle_seed
+from ibl_abm.draws import Seed, settle_seed
 from ibl_abm.engine.deciding import Decision, decide
 from ibl_abm.engine.learning import advance_states
 from ibl_abm.engine.paying import pay
-from ibl_abm.engine.roster import Roster
-from ibl_abm.errors import InputError
+from ibl_abm.engine.telling import tell
+from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import History, Option
 from ibl_abm.parameters import Range
-from ibl_abm.policies.base import Policy
-from ibl_abm.problems.base import Problem
+from ibl_abm.schedules import feedback_at
 from ibl_abm.simulation import settings
-from ibl_abm.simulation.agents import LazyAgents
 from ibl_abm.simulation.collector import DataCollector
 from ibl_abm.simulation.declaring import declare
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.recording import Recorder
 from ibl_abm.simulation.settings import Policies, Problems
+from ibl_abm.simulation.swapping import CHANGEABLE, FIXED, Swappable
 from ibl_abm.trials.measures import Rates
 from ibl_abm.trials.table import Trials
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FIXED = ("participants", "participant_class", "model_reporters", "agent_reporters")
-_CHANGEABLE = ("trials", "problems", "policy", "feedback", "prior", "record")
 
-
-class Simulation(LazyAgents):
+class Simulation(Swappable):
     """People choosing, trial after trial.
 
     A scenario is a subclass: its class attributes are defaults, which arguments override. Any
@@ -49,7 +44,8 @@ class Simulation(LazyAgents):
         policy: One for all, or a list that is dealt out in turn to each problem's participants.
         participants: How many play each problem.
         trials: How many choices each makes.
-        feedback: "partial" shows the chosen option's outcome, "full" the forgone ones too.
+        feedback: "partial" shows the chosen option's outcome, "full" the forgone ones too, and
+            "none" nothing. A dict gives the kind by the trial from which it holds.
         prior: For policies that set none. It is settled from the problems unless given.
         record: Names of the policies' quantities to add to the trials, such as "blended_values".
         participant_class: `Participant`, or a subclass.
@@ -64,7 +60,7 @@ class Simulation(LazyAgents):
     policy: Any = None
     participants: int = 20
     trials: int = 100
-    feedback: str = "partial"
+    feedback: Any = "partial"
     prior: float | None = None
     record: Sequence[str] = ()
     model_reporters: Mapping[str, Any] | None = None
@@ -72,16 +68,15 @@ class Simulation(LazyAgents):
     human: Rates | None = None
     ranges: Mapping[str, Range] = {}
 
-    _history: History
     _recorder: Recorder
-    _policies: Roster[Policy]
-    _problems: Roster[Problem]
     _decisions: list[Decision]
-    _prepared: int
+    # The last trials for which before_trial, after_trial and the collector have run.
+    _prepared = _followed = _closed = 0
+    _ARGUMENTS = (*FIXED, *CHANGEABLE, "rng")
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls.ranges = declare(cls, Simulation, (*_FIXED, *_CHANGEABLE, "human", "rng"))
+        cls.ranges = declare(cls, Simulation, (*cls._ARGUMENTS, "human"))
 
     def __init__(
         self,
@@ -90,7 +85,7 @@ class Simulation(LazyAgents):
         participants: int | None = None,
         trials: int | None = None,
         *,
-        feedback: str | None = None,
+        feedback: Any = None,
         prior: float | None = None,
         record: Sequence[str] | None = None,
         participant_class: type[Participant] | None = None,
@@ -103,7 +98,7 @@ class Simulation(LazyAgents):
         super().__init__(rng=self.seed)
         given = {
             name: getattr(self, name) if arguments[name] is None else arguments[name]
-            for name in _FIXED + _CHANGEABLE
+            for name in FIXED + CHANGEABLE
         }
         self.__dict__.update(
             {name: value for name, value in given.items() if not inspect.ismethod(value)}
@@ -111,7 +106,7 @@ class Simulation(LazyAgents):
         for name in filter(lambda name: inspect.ismethod(given[name]), ("problems", "policy")):
             self.__dict__[name] = given[name] = given[name]()
         self._build(given["problems"], given["trials"])
-        for name in _CHANGEABLE:
+        for name in CHANGEABLE:
             setattr(self, name, given[name])
         self.datacollector = DataCollector(self.model_reporters, self.agent_reporters)
         # A subclass's __init__ may draw numbers, so it must not wait for the first look.
@@ -134,6 +129,12 @@ class Simulation(LazyAgents):
         info = {"seed": self.seed, "prior": self.prior}
         return Trials.from_grid(self._recorder.grid(self._problem_labels), info)
 
+    @property
+    def prior_in_use(self) -> float | None:
+        """The prior that the policies blend with; None if they have none, or not one for all."""
+        priors = {self._history.prior_of(policy) for policy in self._policies.held()} - {None}
+        return priors.pop() if len(priors) == 1 else None
+
     def before_trial(self, trial: int) -> None:
         """Called once before each trial, which counts from 1. Override it in a scenario."""
 
@@ -142,26 +143,26 @@ class Simulation(LazyAgents):
 
     def step(self) -> None:
         """Play one trial; after the last, do nothing. If this raises, it can be tried again."""
-        trial = self.trial + 1
         # Mesa has counted this step already, though it may not happen.
-        self.steps = trial - 1
-        if trial > self.trials:
-            return
-        if self._prepared < trial:
-            self.before_trial(trial)
-            self._prepared = trial
-        self._play()
-        self.steps = trial
-        if trial >= self.trials:
+        self.steps = self.trial
+        self._close_trial()
+        if not self._finished() and self._prepared == self.trial:
+            was_running = self.running
+            self._call(self.before_trial, self.trial + 1)
+            self._prepared = self.trial + 1
+            if was_running and not self.running:
+                return
+        if not self._finished():
+            self._play()
+            self.steps = self.trial
+        if self._finished():
             self.running = False
-        try:
-            self.after_trial(trial)
-        finally:
-            self.datacollector.collect(self)
+        self._close_trial()
 
     def run(self) -> Trials:
         """Play the remaining trials, or until a hook sets `running` to False, and return all."""
-        self.running = self.trial < self.trials
+        self.running = not self._finished()
+        self._close_trial()
         while self.running:
             self.step()
         self._recorder.check_published(self.record)
@@ -169,16 +170,64 @@ class Simulation(LazyAgents):
 
     def plot(self) -> "Figure":
         """Plot the run so far, beside any human rates. A scenario may override it."""
-        return self.history.plot(human=self.human)
+        few = self.human is None and 1 < len(self._problem_labels) <= 10
+        return self.history.plot("problem" if few else None, human=self.human)
+
+    def remember(self, option: Option, outcome: float, problem: Any = None) -> None:
+        """Put an instance into everyone's memory, or that of one problem's participants.
+
+        It counts as seen on the trial just completed, or at time 0 before the first.
+        """
+        rows, labels = np.arange(self._history.rows), self._problem_labels.tolist()
+        if problem is not None:
+            if problem not in labels:
+                raise unknown("problem", problem, labels, "remember()")
+            rows = rows.reshape(len(labels), -1)[labels.index(problem)]
+        tell(self._history, self._policies, rows, option, outcome)
+
+    @property
+    def _built_by_code(self) -> set[str]:
+        """Which of "policy" and "problem" the scenario works out, rather than lists or is given."""
+        cls = type(self)
+        own_init = inspect.unwrap(cls.__init__) is not Simulation.__init__
+        return {
+            owner
+            for owner, name in (("policy", "policy"), ("problem", "problems"))
+            if name not in self._arguments_given and (own_init or callable(getattr(cls, name)))
+        }
 
     def _play(self) -> None:
         history = self._history
         decisions = decide(history, self._policies)
-        paid = pay(history, self._problems, self.feedback)
+        feedback = feedback_at(self.feedback, history.completed + 1)
+        paid = pay(history, self._problems, [made.batch for made in decisions], feedback)
         advance_states([*((made.policy, made.batch) for made in decisions), *paid])
-        self._recorder.note(self.record, decisions, [batch for _, batch in paid])
+        self._recorder.note([*self.record, *self._problem_columns], decisions, paid, self._policies)
         history.commit()
         self._decisions = decisions
+        if history.last_trial is not None:
+            self._policies = self._policies.without_ended()
+            self._problems = self._problems.without_ended()
+
+    def _close_trial(self) -> None:
+        """Call the hook and the collector for the last trial, unless that is done."""
+        if self._closed < self.trial:
+            if self._followed < self.trial:
+                self._call(self.after_trial, self.trial)
+                self._followed = self.trial
+            self.datacollector.collect(self)
+            self._closed = self.trial
+
+    def _call(self, hook: Callable[[int], None], trial: int) -> None:
+        try:
+            hook(trial)
+        except Exception as error:
+            error.add_note(f"In {type(self).__name__}.{hook.__name__}, trial {trial}.")
+            raise
+
+    def _finished(self) -> bool:
+        ends = self._history.last_trial
+        return self.trial >= self.trials or (ends is not None and ends.max() <= self.trial)
 
     def _build(self, problems: Problems, trials: int) -> None:
         name = type(self).__name__
@@ -194,68 +243,5 @@ class Simulation(LazyAgents):
         self._reserve(rows)
         self._problem_labels = pd.Index(list(labelled), tupleize_cols=False).to_numpy()
         self._decisions = []
-        self._prepared = 0
-        self._prior_given = False
         self._history = History(settings.shared_options(labelled), rows, trials, self.seed)
         self._recorder = Recorder(self._history)
-
-    # Properties would be hidden by a scenario's class attributes of the same names.
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _CHANGEABLE and "_history" in vars(self):
-            self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
-        elif name in _FIXED and "_history" in vars(self):
-            raise InputError(f"{name} cannot change once a simulation is made. Make a new one.")
-        else:
-            super().__setattr__(name, value)
-
-    def _set_policy(self, policy: Policies, place: str) -> Policies:
-        policies = settings.listed_policies(policy, self.participants, place)
-        which = np.tile(np.arange(self.participants) % len(policies), len(self._problem_labels))
-        self._policies = Roster(self._history, Purpose.POLICY, policies, which)
-        return tuple(policy) if isinstance(policy, list) else policy
-
-    def _set_problems(self, problems: Problems, place: str) -> Problems:
-        labelled, labels = (
-            settings.labelled_problems(problems, place),
-            self._problem_labels.tolist(),
-        )
-        if isinstance(problems, Mapping) and labelled.keys() == set(labels):
-            labelled = {label: labelled[label] for label in labels}
-        elif isinstance(problems, Mapping) or len(labelled) != len(labels):
-            raise InputError(
-                f"{place} was given the problems {list(labelled)} in place of {labels}. "
-                "Give one for each, since every participant keeps its place."
-            )
-        settings.shared_options(labelled, self.options)
-        if self.trial == 0 and not self._prior_given:
-            self.__dict__["prior"] = self._history.prior = settings.task_prior(labelled)
-        which = np.arange(len(labelled)).repeat(self.participants)
-        roster = Roster(self._history, Purpose.PROBLEM, list(labelled.values()), which)
-        if self.trial:
-            roster.take_over(self._problems)
-        self._problems = roster
-        # Frozen, since a change in place would go unnoticed.
-        return (
-            immutabledict(labelled) if isinstance(problems, Mapping) else tuple(labelled.values())
-        )
-
-    def _set_trials(self, trials: int, place: str) -> int:
-        limits = Range(max(self.trial, 1), settings.TRIALS.high, whole=True)
-        trials = int(limits.check(trials, f"{place}: trials"))
-        settings.check_size(self._history.rows, trials)
-        self._history.planned, self.running = trials, self.trial < trials
-        return trials
-
-    def _set_feedback(self, feedback: str, place: str) -> str:
-        return settings.checked_feedback(feedback, place)
-
-    def _set_prior(self, prior: float | None, place: str) -> float:
-        if prior is not None:
-            self._history.prior, self._prior_given = Range().check(prior, f"{place}: prior"), True
-        return self._history.prior
-
-    def _set_record(self, names: Sequence[str], place: str) -> tuple[str, ...]:
-        names = [names] if isinstance(names, str) else names
-        if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-            raise InputError(f"{place}: record is {names!r}. Give names, such as ['inertia'].")
-        return tuple(names)

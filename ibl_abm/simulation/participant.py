@@ -1,14 +1,17 @@
 """`Participant`: one row of the engine, as a Mesa agent."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import mesa
+import numpy as np
 
 from ibl_abm.engine.explanation import Explanation, explain
+from ibl_abm.engine.telling import tell
 from ibl_abm.errors import InputError
 from ibl_abm.experience import Experience
 from ibl_abm.policies.base import Policy, checked_policy
+from ibl_abm.simulation.naming import with_values
 
 if TYPE_CHECKING:
     from ibl_abm.simulation.model import Simulation
@@ -21,6 +24,14 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
     """
 
     model: "Simulation"
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "step" in vars(cls):
+            raise InputError(
+                f"{cls.__name__}.step would never be called, since all take a trial together. Name "
+                'it update, say, and call self.agents.do("update") in the scenario\'s after_trial.'
+            )
 
     def __init__(self, model: "Simulation") -> None:
         self._history = model._history
@@ -35,7 +46,13 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
     @policy.setter
     def policy(self, policy: Policy) -> None:
         place = f"The policy of participant {self._row + 1}"
-        self.model._policies[self._row] = checked_policy(policy, place)
+        policy = with_values(checked_policy(policy, place), "policy", self.model._overrides)
+        self.model._policies[self._row] = policy
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Those of its policy, with its own draw for each that is a distribution."""
+        return self.model._policies.drawn(self._row).parameters
 
     @property
     def problem(self) -> Hashable:
@@ -48,6 +65,11 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
 
         With `noise=False`, activations and blended values are shown without their random term.
         """
+        if (played := self._known()[0]) < self._history.completed:
+            raise InputError(
+                f"Participant {self._row + 1} ended on trial {played}. Ask just after that trial, "
+                "or keep what you need with record=."
+            )
         return explain(self.model._decisions, self._row, noise)
 
     def step(self) -> None:
@@ -66,7 +88,10 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         return f"<{type(self).__name__} {self._row + 1}, problem {self.problem}, {self.policy}>"
 
     def _prior(self) -> float | None:
-        return self._history.prior_of(self.policy)
+        return self._history.prior_of(self.model._policies.drawn(self._row))
+
+    def _tell(self, option: Hashable, outcome: float) -> None:
+        tell(self._history, self.model._policies, np.array([self._row]), option, outcome)
 
     def _refuse(self, action: str, remedy: str) -> NoReturn:
         raise InputError(f"Participant {self._row + 1} cannot {action}. {remedy}")

@@ -1,12 +1,14 @@
 """A run's history as `Trials`, with any quantities that were recorded along the way."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ibl_abm.arrays import Array, grown, read_only
-from ibl_abm.batch import Batch
+from ibl_abm.batch import Batch, Rule
 from ibl_abm.engine.deciding import Decision
+from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import History
 from ibl_abm.trials.grid import CORE, Grid
@@ -20,17 +22,34 @@ class Recorder:
         self._columns: dict[str, Array] = {}
         self._published: set[str] = set()
 
-    def note(self, names: Sequence[str], decisions: Sequence[Decision], paid: list[Batch]) -> None:
-        """Keep these quantities of the trial that is about to be committed."""
+    def note(
+        self,
+        names: Sequence[str],
+        decisions: Sequence[Decision],
+        paid: Sequence[tuple[Rule, Batch]],
+        policies: Roster[Any],
+    ) -> None:
+        """Keep these quantities, or parameters, of the trial that is about to be committed."""
+        now = self._history.completed
         for name in self._columns:  # an earlier try at this trial may have failed
-            self._column(name)[self._history.completed] = np.nan
+            self._column(name)[now] = np.nan
         if not names:
             return
-        published = [(made.batch, made.quantities) for made in decisions]
-        for batch, quantities in [*published, *((batch, batch.quantities) for batch in paid)]:
-            self._published.update(quantities)
-            for name in filter(quantities.__contains__, names):
-                self._keep(name, np.asarray(quantities[name]), batch)
+        # Whether inertia decided takes work to find.
+        wanted = {"inertia", "probabilities"} & set(names)
+        published = [(problem, batch, batch.quantities) for problem, batch in paid] + [
+            (made.policy, made.batch, made.quantities if wanted else made.batch.quantities)
+            for made in decisions
+        ]
+        for rule, batch, quantities in published:
+            known = _numeric_parameters(rule, batch) | quantities
+            self._published.update(known, ("inertia", "probabilities", "policy"))
+            for name in filter(known.__contains__, names):
+                self._keep(name, np.asarray(known[name]), batch)
+        if "policy" in names:
+            labels = np.array([repr(policy) for policy in policies.values], object)
+            self._columns["policy"] = self._column("policy").astype(object, copy=False)
+            self._columns["policy"][now] = labels[policies.which]
 
     def check_published(self, names: Iterable[str]) -> None:
         """Raise if no policy or problem ever published one of these."""
@@ -46,11 +65,13 @@ class Recorder:
             "problem": problem_labels.repeat(history.rows // len(problem_labels))[None, :],
             "trial": np.arange(1, done + 1)[:, None],
             "outcome": history.outcomes[:done],
+            **self._groups(),
             **self._forgone(),
             **{name: self._column(name)[:done] for name in self._columns},
         }
         shared = {name: read_only(values) for name, values in columns.items()}
-        return Grid(history.options, read_only(history.choices[:done]), shared)
+        present = None if history.last_trial is None else columns["trial"] <= history.last_trial
+        return Grid(history.options, read_only(history.choices[:done]), shared, present)
 
     def _keep(self, name: str, values: Array, batch: Batch) -> None:
         if name in CORE:
@@ -68,8 +89,14 @@ class Recorder:
         self._columns[name] = grown(column, history.planned, np.nan)
         return self._columns[name]
 
+    def _groups(self) -> dict[str, Array]:
+        if (players := self._history.players) == 1:
+            return {}
+        group, seat = np.divmod(np.arange(self._history.rows)[None, :], players)
+        return {"group": group + 1, "seat": seat + 1}
+
     def _forgone(self) -> dict[str, Array]:
-        """Return what each option paid where it was seen but not chosen."""
+        """Return the forgone outcomes that were shown, and whether the chosen one was."""
         history = self._history
         trials = [trial for trial in history.seen if trial <= history.completed]
         if not trials:
@@ -78,6 +105,17 @@ class Recorder:
         for trial in trials:
             seen[:, trial - 1] = history.seen[trial]
         np.put_along_axis(seen, history.choices[None, : history.completed], np.nan, axis=0)
-        return {
-            f"forgone_{option}": paid for option, paid in zip(history.options, seen, strict=True)
-        }
+        forgone = {f"forgone_{name}": x for name, x in zip(history.options, seen, strict=True)}
+        columns = {} if np.isnan(seen).all() else forgone
+        if history.shown is not history.outcomes:
+            columns["feedback"] = ~np.isnan(history.shown[: history.completed])
+        return columns
+
+
+def _numeric_parameters(rule: Rule, batch: Batch) -> dict[str, Any]:
+    kept = batch.cohort.kept
+    if _numeric_parameters not in kept:
+        values = rule.parameters
+        kept[_numeric_parameters] = {k: values[k] for k in rule.ranges if values[k] is not None}
+    numeric: dict[str, Any] = kept[_numeric_parameters]
+    return numeric

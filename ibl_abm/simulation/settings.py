@@ -1,14 +1,13 @@
 """Checks on what a simulation is given, and the limits of its size."""
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from ibl_abm.errors import InputError, unknown
-from ibl_abm.history import Option, checked_options, prior_above
+from ibl_abm.errors import InputError
+from ibl_abm.history import Option, checked_options
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy, checked_policy
-from ibl_abm.problems.base import Problem
+from ibl_abm.problems.base import Problem, checked_problem
 from ibl_abm.trials.grid import MAX_CELLS
 
 Problems = Problem | Sequence[Problem] | Mapping[Any, Problem]
@@ -16,7 +15,6 @@ Policies = Policy | Sequence[Policy]
 
 PARTICIPANTS = Range(1, 10_000_000, whole=True)
 TRIALS = Range(1, 100_000, whole=True)
-FEEDBACK = ("partial", "full")
 
 
 def labelled_problems(problems: Any, place: str) -> dict[Hashable, Problem]:
@@ -32,10 +30,7 @@ def labelled_problems(problems: Any, place: str) -> dict[Hashable, Problem]:
             "problems=[RiskySafe(high=4, p_high=0.8, low=0, safe=3)]."
         )
     for label, problem in labelled.items():
-        if not isinstance(problem, Problem):
-            is_class = isinstance(problem, type)
-            remedy = f"Add brackets: {problem.__name__}()." if is_class else "Give a Problem."
-            raise InputError(f"{place}: problem {label!r} is {problem!r}. {remedy}")
+        checked_problem(problem, f"{place}: problem {label!r}")
     return labelled
 
 
@@ -56,13 +51,19 @@ def shared_options(
     return options or ()
 
 
-def task_prior(problems: Mapping[Hashable, Problem]) -> float:
-    """Return a prior above all that the problems say they can pay."""
-    highest = -math.inf
-    for problem in problems.values():
-        if (own := problem.highest_outcome) is not None:
-            highest = max(highest, Range().check(own, f"{type(problem).__name__}: highest_outcome"))
-    return prior_above(highest)
+def shared_players(problems: Mapping[Hashable, Problem], participants: int, place: str) -> int:
+    """Return the size of a group, which must be one for all problems and divide the people."""
+    given = {problem.players for problem in problems.values()}
+    sizes = {PARTICIPANTS.check(size, f"{place}: a problem's players") for size in given}
+    if len(sizes) > 1:
+        raise InputError(f"{place} has problems for {sorted(sizes)} players. Give all the same.")
+    players: int = sizes.pop()
+    if participants % players:
+        raise InputError(
+            f"{place}: {participants} participants do not make whole groups of {players}. "
+            f"`participants` counts people: give a multiple of {players}."
+        )
+    return players
 
 
 def listed_policies(policy: Any, participants: int, place: str) -> list[Policy]:
@@ -84,10 +85,3 @@ def check_size(rows: int, trials: int) -> None:
             f"which holds {PARTICIPANTS.high:,} participants and {MAX_CELLS:,} choices. "
             "Run several smaller ones."
         )
-
-
-def checked_feedback(feedback: Any, place: str) -> str:
-    """Return the kind of feedback, or raise if there is no such kind."""
-    if feedback not in FEEDBACK:
-        raise unknown("feedback", feedback, FEEDBACK, place)
-    return str(feedback)

@@ -32,6 +32,8 @@ def plot_curves(
         for option in trials.options:
             _draw(left, trials.rate(option, keys, interval), str(option))
         rate_axes(left, "Share of choices")
+        if not by:  # its one line is no option's
+            right.set_prop_cycle(color=["0.3"])
     _draw(right, trials.a_rate(keys, interval), "")
     rate_axes(right, "A-rate")
     if human and human.by_trial is not None:

@@ -1,8 +1,8 @@
 """How far a model's rates are from people's (Dutt and Gonzalez 2012)."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,26 +17,35 @@ MEASURES = {"R": "r_rate", "A": "a_rate"}
 
 @dataclass(frozen=True, eq=False)
 class Rates:
-    """Average rates, in the columns `r_rate` and `a_rate`.
+    """Average rates, in the columns `r_rate` and, if it is known, `a_rate`.
 
     Attributes:
         by_problem: Indexed by problem.
         by_trial: Indexed by trial, if known. The first trial has no A-rate.
         option: The option, or options, whose share is the R-rate.
+        where: The trials that count, as for `Trials.where`, such as {"final": True}.
     """
 
     by_problem: pd.DataFrame
     by_trial: pd.DataFrame | None = None
     option: Any = "risky"
+    where: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """The measures that it has, "R" and perhaps "A", each with its column."""
+        known = getattr(self.by_problem, "columns", ())
+        return {name: column for name, column in MEASURES.items() if name == "R" or column in known}
 
     def __post_init__(self) -> None:
         for name, table in (("by_problem", self.by_problem), ("by_trial", self.by_trial)):
-            for column in MEASURES.values() if table is not None else ():
+            for column in self.measures.values() if table is not None else ():
                 if not isinstance(table, pd.DataFrame) or column not in table:
                     raise InputError(f"Rates: {name} must be a DataFrame with a column {column!r}.")
-                given = table[column].dropna()
-                outside = ~pd.to_numeric(given, errors="coerce").between(0, 1)
-                for label, value in given[outside].items():
+                given = table[column]
+                numbers = pd.to_numeric(given.to_numpy(), errors="coerce")
+                outside = ~((numbers >= 0) & (numbers <= 1) | pd.isna(given.to_numpy()))
+                for label, value in given[outside].items() if outside.any() else ():
                     raise InputError(
                         f"Rates: {name} has the {column} {value!r} at {label!r}. "
                         "Give shares from 0 to 1."
@@ -52,7 +61,7 @@ class Rates:
 
         curves = [run.by_trial for run in runs if run.by_trial is not None]
         by_problem = average([run.by_problem for run in runs])
-        return cls(by_problem, average(curves) if curves else None, runs[0].option)
+        return cls(by_problem, average(curves) if curves else None, runs[0].option, runs[0].where)
 
 
 def msd(model: ArrayLike, human: ArrayLike) -> float:
@@ -85,7 +94,7 @@ def score(model: Rates, human: Rates, parameters: int = 0) -> pd.DataFrame:
     The last three need both sets of rates by trial. `parameters` counts the free ones.
     """
     rows = {}
-    for measure, column in MEASURES.items():
+    for measure, column in human.measures.items():
         row = {"msd": msd(model.by_problem[column], human.by_problem[column])}
         if model.by_trial is not None and human.by_trial is not None:
             curves = model.by_trial[column].dropna(), human.by_trial[column].dropna()

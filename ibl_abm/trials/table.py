@@ -169,6 +169,19 @@ class Trials:
         ]
         return Rates(tables[0], tables[1], option)
 
+    def rates_like(self, human: Rates, curves: bool = True) -> Rates:
+        """Return the rates as people's were measured: the same option, trials and measures."""
+        counted = self.where(**human.where)
+
+        def table(by: str) -> pd.DataFrame:
+            rates = {"r_rate": counted.rate(human.option, by)}
+            return pd.DataFrame(
+                rates | ({"a_rate": counted.a_rate(by)} if "A" in human.measures else {})
+            )
+
+        by_trial = table("trial") if curves and human.by_trial is not None else None
+        return Rates(table("problem"), by_trial, human.option, human.where)
+
     def risky_option(self, option: Options | None = None) -> Options:
         """Return the option, or if it is None the one whose share stands for the R-rate."""
         if option is not None or "risky" in self.options:

@@ -1,0 +1,25 @@
+"""Noise in the choice itself."""
+
+from ibl_abm.arrays import Floats
+from ibl_abm.batch import Batch
+from ibl_abm.parameters import parameter
+from ibl_abm.policies.base import Wrapper
+from ibl_abm.policies.ibl import IBLWrapper
+
+
+class Softmax(IBLWrapper):
+    """Choose in proportion to exp(precision * blended value): Luce's, or the logit, rule."""
+
+    precision: float = parameter(1, low=0, high=100)
+
+    def probabilities(self, batch: Batch) -> Floats:
+        return batch.softmax(self.precision * self.base.blended_values(batch))
+
+
+class Lapse(Wrapper):
+    """Choose at random with probability `lapse`, and otherwise follow another policy."""
+
+    lapse: float = parameter(0.01, low=0, high=1)
+
+    def probabilities(self, batch: Batch) -> Floats:
+        return batch.mix(self.lapse, batch.evenly(), otherwise=self.base.probabilities(batch))

@@ -1,0 +1,126 @@
+"""The baseline models of the Technion Prediction Tournament (Erev et al. 2010).
+
+They were made for two options and partial feedback. Here each learns from every outcome that is
+shown, and compares any number of options by the same rule.
+"""
+
+import numpy as np
+
+from ibl_abm.arrays import Floats
+from ibl_abm.batch import Batch
+from ibl_abm.batch.state import State
+from ibl_abm.parameters import parameter
+from ibl_abm.policies.base import Policy
+from ibl_abm.policies.samples import Samples
+from ibl_abm.simd import signed_power
+from ibl_abm.traits import Uniform
+
+
+class ExplorativeSampler(Policy):
+    """The explorative sampler with recency: explore less and less, or compare small samples.
+
+    On trial t of T it chooses at random with probability explore^((t - 1) / (t + T^horizon)).
+    Otherwise it draws m from 1 to `most`, and recalls each option's latest outcome and m - 1
+    others. Each moves by `weight` towards the option's mean, and is raised to the power
+    (1 + D)^-diminishing, where D is payoff variability. The highest sum is taken. The very first
+    outcome counts as seen for every option.
+    """
+
+    explore: float = parameter(0.12, low=0, high=1)
+    horizon: float = parameter(0.55, low=0, high=1)
+    most: int = parameter(8, low=1, high=20)
+    weight: float = parameter(0.3, low=0, high=1)
+    diminishing: float = parameter(0.1, low=0, high=1)
+
+    reads_memory = False
+
+    def initial_state(self, batch: Batch) -> State:
+        return {"past": Samples.empty(batch), "variability": 1, "last": 0, "count": 0}
+
+    def next_state(self, state: State, batch: Batch) -> State:
+        past, seen = state["past"], batch.seen
+        if not past.count.all():
+            seen = np.where(np.isnan(seen) & (past.count == 0), batch.outcome, seen)
+        return {"past": past.after(seen), **_variability(state, batch.outcome)}
+
+    def probabilities(self, batch: Batch) -> Floats:
+        state, t = batch.state(self), batch.trial
+        past, power = state["past"], signed_power(1 + state["variability"], -self.diminishing)
+        size, pull = batch.uniform() * self.most, self.weight * past.mean
+        sums = signed_power((1 - self.weight) * past.latest + pull, power)
+        for draw in range(1, np.max(self.most)):
+            recalled = (1 - self.weight) * past.recall(batch.uniform_by_option()) + pull
+            sums += signed_power(recalled, power) * (size >= draw)
+        exploring = self.explore ** ((t - 1) / (t + batch.trials**self.horizon))
+        return batch.mix(exploring, batch.evenly(), otherwise=batch.best(past.untried_first(sums)))
+
+
+class NormalizedRL(Policy):
+    """Normalised reinforcement learning: a softmax of precision * value / D.
+
+    An option's value moves by `rate` towards each of its outcomes. D is payoff variability, and
+    starts at `precision`.
+
+    Attributes:
+        start: Every option's first value. If unset, the mean payoff of random play.
+    """
+
+    rate: float = parameter(0.15, low=0, high=1)
+    precision: float = parameter(1.1, low=0.01, high=20)
+    start: float | None = parameter(None)
+
+    reads_memory = False
+
+    def initial_state(self, batch: Batch) -> State:
+        start = batch.mean_outcome if self.start is None else self.start
+        values = batch.by_option([start] * len(batch.options))
+        return {"values": values, "variability": self.precision, "last": start, "count": 0}
+
+    def next_state(self, state: State, batch: Batch) -> State:
+        errors = batch.seen - state["values"]
+        step = np.fmax(errors, 0) + np.fmin(errors, 0)  # 0 for NaN, and faster than np.where
+        return {"values": state["values"] + self.rate * step, **_variability(state, batch.outcome)}
+
+    def probabilities(self, batch: Batch) -> Floats:
+        state = batch.state(self)
+        batch.publish("values", state["values"])
+        return batch.softmax(self.precision / state["variability"] * state["values"])
+
+
+class PrimedSampler(Policy):
+    """Sample each option `each` times, then take the higher mean of those samples.
+
+    It was made for the sampling paradigm, where it stops by this rule. In repeated choice it
+    keeps to the best mean from then on. By default `each` is a trait, from 1 to 9.
+    """
+
+    each: int = parameter(Uniform(1, 9), low=1, high=50)
+
+    reads_memory = False
+
+    def initial_state(self, batch: Batch) -> State:
+        nothing = np.zeros((len(batch.options), batch.size))
+        return {"count": nothing, "total": nothing}
+
+    def next_state(self, state: State, batch: Batch) -> State:
+        seen = batch.seen
+        counted = (seen == seen) & (state["count"] < self.each)
+        gained = counted * (np.fmax(seen, 0) + np.fmin(seen, 0))
+        return {"count": state["count"] + counted, "total": state["total"] + gained}
+
+    def probabilities(self, batch: Batch) -> Floats:
+        state = batch.state(self)
+        final = state["count"].min(axis=0) >= self.each
+        batch.publish("final", final)
+        # Rounded, so that sums which are equal on paper tie.
+        return batch.best(np.where(final, state["total"].round(9), -state["count"]))
+
+
+def _variability(state: State, outcome: Floats) -> State:
+    """Move D, the running mean of how far each outcome is from the one before."""
+    count = state["count"] + 1
+    variability = (count * state["variability"] + abs(outcome - state["last"])) / (count + 1)
+    new = {"variability": variability, "last": outcome, "count": count}
+    if (unseen := np.isnan(outcome)).any():
+        return {name: np.where(unseen, state[name], value) for name, value in new.items()}
+    return new

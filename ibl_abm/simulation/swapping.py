@@ -1,0 +1,133 @@
+"""The settings of a simulation that may be assigned in mid-run."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from immutabledict import immutabledict
+
+from ibl_abm.arrays import Array, Floats
+from ibl_abm.draws import Purpose
+from ibl_abm.engine.roster import Roster
+from ibl_abm.errors import InputError
+from ibl_abm.history import History, prior_above
+from ibl_abm.parameters import Range
+from ibl_abm.policies.base import Policy
+from ibl_abm.problems.base import Problem
+from ibl_abm.problems.task import highest_outcome
+from ibl_abm.schedules import checked_feedback
+from ibl_abm.simulation import settings
+from ibl_abm.simulation.agents import LazyAgents
+from ibl_abm.simulation.naming import with_values
+from ibl_abm.simulation.settings import Policies, Problems
+
+FIXED = ("participants", "participant_class", "model_reporters", "agent_reporters")
+CHANGEABLE = ("trials", "problems", "policy", "feedback", "prior", "record")
+_NEAR_MISSES = {"problem": "problems", "policies": "policy"}
+
+
+class Swappable(LazyAgents):
+    """Checks each assignment, and passes it on to the engine."""
+
+    participants: int
+    _history: History
+    _policies: Roster[Policy]
+    _problems: Roster[Problem]
+    _problem_labels: Array
+    _prior_given = False
+    # Set by a `Recipe`: values by name for the policies and problems, and the arguments given.
+    _overrides: Mapping[str, Any] = {}
+    _arguments_given: frozenset[str] = frozenset()
+
+    # Properties would be hidden by a scenario's class attributes of the same names.
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in CHANGEABLE and "_history" in vars(self):
+            self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
+        elif name in FIXED and "_history" in vars(self):
+            raise InputError(f"{name} cannot change once a simulation is made. Make a new one.")
+        elif name in _NEAR_MISSES and "_history" in vars(self):
+            raise InputError(f"Assigning {name} would have no effect. Assign {_NEAR_MISSES[name]}.")
+        else:
+            super().__setattr__(name, value)
+
+    def _set_policy(self, policy: Policies, place: str) -> Policies:
+        policies = settings.listed_policies(policy, self.participants, place)
+        policies = [with_values(each, "policy", self._overrides) for each in policies]
+        which = np.tile(np.arange(self.participants) % len(policies), len(self._problem_labels))
+        self._policies = Roster(self._history, Purpose.POLICY, policies, which)
+        return tuple(policies) if isinstance(policy, list | tuple) else policies[0]
+
+    def _set_problems(self, problems: Problems, place: str) -> Problems:
+        labelled, labels = (
+            settings.labelled_problems(problems, place),
+            self._problem_labels.tolist(),
+        )
+        if isinstance(problems, Mapping) and labelled.keys() == set(labels):
+            labelled = {label: labelled[label] for label in labels}
+        elif isinstance(problems, Mapping) or len(labelled) != len(labels):
+            raise InputError(
+                f"{place} was given the problems {list(labelled)} in place of {labels}. "
+                "Give one for each, since every participant keeps its place."
+            )
+        labelled = {key: with_values(x, "problem", self._overrides) for key, x in labelled.items()}
+        settings.shared_options(labelled, self._history.options)
+        players = settings.shared_players(labelled, self.participants, place)
+        if self._history.completed and players != self._history.players:
+            raise InputError(f"{place}: groups cannot change in mid-run. Keep their size.")
+        self._settle_prior([highest_outcome(problem) for problem in labelled.values()])
+        which = np.arange(len(labelled)).repeat(self.participants)
+        roster = Roster(self._history, Purpose.PROBLEM, list(labelled.values()), which)
+        if self._history.completed:
+            roster.take_over(self._problems)
+        else:
+            self._history.players = players
+            self._history.mean_outcomes = partial(_mean_outcomes, roster)
+        self._problems = roster
+        self._problem_columns = {
+            name
+            for problem in roster.values
+            for part in problem.parts()
+            for name in getattr(part, "columns", ())
+        }
+        # Frozen, since a change in place would go unnoticed.
+        return (
+            immutabledict(labelled) if isinstance(problems, Mapping) else tuple(labelled.values())
+        )
+
+    def _settle_prior(self, highest: Sequence[float | None]) -> None:
+        history, known = self._history, [outcome for outcome in highest if outcome is not None]
+        if not self._prior_given:
+            if history.completed == 0:
+                self.__dict__["prior"] = history.prior = prior_above(max(known, default=0))
+            # An unbounded distribution may exceed what it declares, and that is no fault.
+            history.prior_is_sure = len(known) == len(highest) and max(known) < history.prior
+
+    def _set_trials(self, trials: int, place: str) -> int:
+        limits = Range(max(self._history.completed, 1), settings.TRIALS.high, whole=True)
+        trials = int(limits.check(trials, f"{place}: trials"))
+        settings.check_size(self._history.rows, trials)
+        self._history.planned, self.running = trials, self._history.completed < trials
+        return trials
+
+    def _set_feedback(self, feedback: Any, place: str) -> Any:
+        return checked_feedback(feedback, place)
+
+    def _set_prior(self, prior: float | None, place: str) -> float:
+        if prior is not None:
+            self._history.prior = Range().check(prior, f"{place}: prior")
+            self._prior_given = self._history.prior_is_sure = True
+        return self._history.prior
+
+    def _set_record(self, names: Sequence[str], place: str) -> tuple[str, ...]:
+        names = [names] if isinstance(names, str) else names
+        if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+            raise InputError(f"{place}: record is {names!r}. Give names, such as ['inertia'].")
+        return tuple(names)
+
+
+def _mean_outcomes(problems: Roster[Problem]) -> Floats:
+    means = np.empty(len(problems.which))
+    for problem, rows in problems.stacked(np.arange(len(means))):
+        means[rows] = np.nan if problem.mean_outcome is None else problem.mean_outcome
+    return means
