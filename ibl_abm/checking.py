@@ -1,6 +1,7 @@
 """Checks for policies and problems, which catch the mistakes that a run would not notice."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import cloudpickle
@@ -127,8 +128,12 @@ def _at_bounds(rule: Rule) -> Iterator[tuple[str, float, Rule]]:
 
 def _snapshot(rule: Rule) -> str:
     """Describe the containers that a rule could be changing."""
-    owners = [owner for part in rule.parts() for owner in (part, type(part))]
-    held = [x for owner in owners for name, x in vars(owner).items() if not name.startswith("__")]
+    held = [
+        value
+        for part in rule.parts()
+        for name, value in (*vars(part).items(), *vars(type(part)).items())
+        if not (name.startswith("__") or type(getattr(type(part), name, None)) is cached_property)
+    ]
     return repr([x for x in held if isinstance(x, list | dict | set | np.ndarray)])
 
 

@@ -92,10 +92,11 @@ def logistic(key: tuple[np.uint32, np.uint32], row: np.uint32) -> np.float32:
 
 
 @compiled
-def uniforms(key: int, index: int, rows: Array) -> Floats:
-    """Return the index-th uniform draw of a stream, for each row."""
-    row_key = substream(key, index)
-    result = np.empty(len(rows))
-    for i in range(len(rows)):
-        result[i] = uniform(row_key, rows[i])
+def uniforms(key: int, first: int, rows: Array, count: int) -> Floats:
+    """Return some uniform draws of a stream, from the one numbered `first`, by draw and row."""
+    result = np.empty((count, len(rows)))
+    for draw in range(count):
+        row_key = substream(key, first + draw)
+        for i in range(len(rows)):
+            result[draw, i] = uniform(row_key, rows[i])
     return result

@@ -75,11 +75,10 @@ class History:
         self.prior_is_sure = False
         self.mean_outcomes: Callable[[], Floats] = partial(np.full, rows, np.nan)
 
-    def playing(self) -> Array:
-        """Return the rows that have not ended."""
-        if self.last_trial is None:
-            return np.arange(self.rows)
-        return np.flatnonzero(self.last_trial > self.completed)
+    def is_playing(self, rows: slice | Array) -> Array:
+        """Return whether each of some rows has trials to come, once a problem has ended some."""
+        assert self.last_trial is not None
+        return self.last_trial[rows] > self.completed
 
     def trials_of(self, row: int) -> int:
         """Return the number of trials that a row has played."""
@@ -94,7 +93,7 @@ class History:
             self.shown = self.outcomes if all_shown else grown(self.shown, length)
         draft: Array = self.choices[self.completed]
         if self.last_trial is not None:
-            self.last_trial[self.last_trial > self.completed] = _NEVER
+            self.last_trial[self.last_trial == self.completed + 1] = _NEVER  # from a failed try
             draft[:] = 0
         return draft
 

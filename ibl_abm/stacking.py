@@ -84,6 +84,18 @@ def unstacked(value: Value, size: int) -> list[Value]:
     return [_copied(value, row | {"_stack": value}) for row in rows]
 
 
+def part_of(value: Value, kept: Array) -> Value:
+    """Return the stack for some of its rows."""
+    changes: dict[str, Any] = {}
+    for name, limits in field_ranges(value).items():
+        field = getattr(value, name)
+        if isinstance(field, Parameterised):
+            changes[name] = part_of(field, kept)
+        elif limits is not None and isinstance(field, np.ndarray):
+            changes[name] = read_only(field[kept])
+    return _copied(value, changes)
+
+
 def stack_of(value: Value) -> Value:
     """Return the stack that a row's object was taken from, or else the object."""
     stack: Value = vars(value).get("_stack", value)

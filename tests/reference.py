@@ -64,3 +64,31 @@ def play(gamble, decay, noise, p, trials, seed, full_feedback=False):
         seen += [(now, option, paid[option]) for option in (paid if full_feedback else [choice])]
         choices.append(choice)
     return choices
+
+
+def play_i_saw(gamble, trials, seed):
+    """Whether each choice of one I-SAW participant was risky, under full feedback."""
+    rng, past, choices = random.Random(seed), [], []
+    high, p_high, low, safe = gamble
+    explore, weight, recency, p = (rng.uniform(0, most) for most in (0.24, 1, 0.12, 1))
+    size, mean_gap, surprise = rng.randint(1, 4), 1e-5, 1
+    for _ in range(trials):
+        means = [sum(column) / len(past) for column in zip(*past, strict=True)]
+        if not past or rng.random() < explore:
+            choices.append(rng.random() < 0.5)
+        elif rng.random() < p**surprise:
+            choices.append(choices[-1])
+        else:
+            sample = [past[-1] if rng.random() < recency else rng.choice(past) for _ in range(size)]
+            risky, sure = (
+                (1 - weight) * sum(trial[j] for trial in sample) / size + weight * means[j]
+                for j in (0, 1)
+            )
+            choices.append(rng.random() < 0.5 if abs(risky - sure) < 1e-9 else risky > sure)
+        paid = (high if rng.random() < p_high else low, safe)
+        if past:
+            gap = sum(abs(paid[j] - past[-1][j]) + abs(paid[j] - means[j]) for j in (0, 1)) / 4
+            surprise = gap / (mean_gap + gap)
+            mean_gap += (gap - mean_gap) / trials
+        past.append(paid)
+    return choices

@@ -1,13 +1,79 @@
 """Each shipped scenario shows its effect."""
 
-from ibl_abm import load_scenario
+import pytest
+
+from ibl_abm import load_scenario, preset, score
 
 
 def run(name, **settings):
     return load_scenario(name)(rng=1, **settings).run()
 
 
-def test_depleting_resource_is_run_down():
-    late = run("depleting-resource").where(trial=range(51, 101))
-    assert late.rate("graze") > 0.6
-    assert 4 < late.mean_outcome() < 5.5
+def late(name, option, by="problem", **settings):
+    trials = run(name, **settings)
+    return trials.where(lambda frame: frame.trial > frame.trial.max() / 2).rate(option, by)
+
+
+def test_a_depleting_resource_is_run_down():
+    trials = run("depleting-resource").where(trial=range(51, 101))
+    assert trials.rate("graze") > 0.6
+    assert 4 < trials.mean_outcome() < 5.5
+
+
+def test_final_choices_after_sampling_are_near_peoples():
+    human = load_scenario("tpt-sampling").human
+    fit = score(run("tpt-sampling").rates_like(human), human)["msd"]["R"]
+    assert fit < 0.5 * human.by_problem["r_rate"].var()
+
+
+def test_probability_learning_gives_matching():
+    assert list(late("probability-learning", "left")) == pytest.approx([0.6, 0.75, 0.9], abs=0.04)
+
+
+def test_choices_follow_changing_probabilities():
+    trials = run("changing-probabilities")
+    reversal = trials.where(problem="reversal").rate("left", "trial")
+    assert reversal[50] > 0.7 > 0.3 > reversal[65]
+    restless = trials.where(problem="restless").rate("left", "p_left")
+    assert restless[0.8] > 0.65 > 0.35 > restless[0.2]
+
+
+def test_forgone_payoffs_raise_risk_taking():
+    rates = late("forgone-payoffs", "risky")
+    assert min(rates["forgone too"], rates["forgone from 51"]) > rates["own outcome"] + 0.1
+
+
+def test_rare_events_are_underweighted():
+    rare_gain, rare_loss = late("rare-events", "risky")
+    assert rare_gain < 0.3 < 0.7 < rare_loss
+
+
+def test_the_hot_stove_makes_an_even_gamble_unpopular():
+    rates = late("hot-stove", "risky")
+    assert rates["control"] == pytest.approx(0.5, abs=0.03)
+    assert rates["own outcome"] < 0.4
+
+
+def test_an_early_warning_works_better_than_a_late_one():
+    rates = late("warning", "risky")
+    assert rates["early warning"] < rates["late warning"] - 0.3
+
+
+def test_market_entry_follows_the_markets_capacity():
+    entrants = 4 * late("market-entry", "enter")
+    assert list(entrants) == pytest.approx([4, 3, 2, 1], abs=0.4)
+
+
+def test_the_iowa_task_needs_no_prior_and_deck_b_is_a_favourite():
+    trials = run("iowa-gambling")
+    assert trials.info["prior"] == pytest.approx(110)
+    assert trials.to_frame().groupby("participant")["choice"].nunique().min() == 4
+    good = trials.assign(late=lambda frame: frame.trial > 50).rate(["C", "D"], "late")
+    assert good[True] > max(good[False], 0.5)
+    assert trials.rate("B") > 2 * trials.rate("A")
+
+
+def test_ibl_cooperates_with_tit_for_tat_only_if_it_cares():
+    caring = preset("ibl").replace(other_weight=1)
+    assert late("prisoners-dilemma", "cooperate", "seat")[1] < 0.15
+    assert late("prisoners-dilemma", "cooperate", "seat", policy=caring)[1] > 0.75

@@ -23,7 +23,8 @@ class Chance(Past):
 
     def uniform_by_option(self) -> Floats:
         """Draw anew from U(0, 1) for each option and row."""
-        return np.array([self.uniform() for _ in self.options])
+        key, count = self._stream(self.cohort.purpose), len(self.options)
+        return uniforms(key, self._reserve(count), self.cohort.rows, count)
 
     def chance(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
         """Draw for each row `then` with probability p, and else `otherwise`."""
@@ -56,7 +57,7 @@ class Chance(Past):
 
     def _drawn(self, number: int, shared: bool) -> Floats:
         rows = self.cohort.group_rows if shared else self.cohort.rows
-        return uniforms(self._stream(self.cohort.purpose), number, rows)
+        return uniforms(self._stream(self.cohort.purpose), number, rows, 1).ravel()
 
     def _stream(self, purpose: Purpose) -> int:
         return stream(self.cohort.history.root, purpose, self.trial)

@@ -65,13 +65,16 @@ class Choosing(Chance):
         for blend in self.blends.values():
             if values is blend.values:
                 return blend.best(self.open)
-        is_best = self._below_highest(values, "best") == 0
+        is_best = np.equal(*self._with_highest(values, "best")).astype(float)
         shares: Floats = is_best / is_best.sum(axis=0)
         return shares
 
     def softmax(self, values: ArrayLike) -> Floats:
         """Return probabilities in proportion to exp(value)."""
-        weights = np.exp(self._below_highest(values, "softmax"))
+        values, highest = self._with_highest(values, "softmax")
+        if highest.max() == np.inf:
+            raise InputError("softmax() got inf. Give every option a finite value.")
+        weights = np.exp(values - highest)
         shares: Floats = weights / weights.sum(axis=0)
         return shares
 
@@ -117,7 +120,7 @@ class Choosing(Chance):
         mixture, p = self._inertia[-1]
         if not np.array_equal(mixture, probabilities):
             return np.full(self.size, np.nan)
-        draws = uniforms(self._stream(Purpose.INERTIA), 0, self.cohort.rows)
+        draws = uniforms(self._stream(Purpose.INERTIA), 0, self.cohort.rows, 1).ravel()
         of_choice = self.of(choices, probabilities)
         decided: Array = (self.last_choice == choices) & (draws * of_choice < p)
         return decided
@@ -131,7 +134,7 @@ class Choosing(Chance):
         self._inertia.append((mixture, p))
         self.quantities["p_inertia"] = p
 
-    def _below_highest(self, values: ArrayLike, method: str) -> Floats:
+    def _with_highest(self, values: ArrayLike, method: str) -> tuple[Floats, Floats]:
         values = self.by_option(values)
         if (is_open := self.open) is not None:
             values = np.where(is_open, values, -np.inf)
@@ -140,8 +143,7 @@ class Choosing(Chance):
             raise InputError(
                 f"{method}() got {highest.min()}. Give every option a value, on trial 1 too."
             )
-        gaps: Floats = np.subtract(values, highest, np.zeros(values.shape), where=values != highest)
-        return gaps
+        return values, highest
 
 
 @compiled

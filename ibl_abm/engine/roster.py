@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Generic, Self
+from typing import Generic
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ibl_abm.arrays import Array, Floats
 from ibl_abm.batch import Cohort
 from ibl_abm.draws import Purpose, stream, uniforms
 from ibl_abm.history import History
-from ibl_abm.stacking import Value, stacks, unstacked
+from ibl_abm.stacking import Value, part_of, stacks, unstacked
 
 
 class Roster(Generic[Value]):
@@ -53,32 +53,36 @@ class Roster(Generic[Value]):
         return list(stacks(self.values, self.which, rows, self._quantiles))
 
     def cohorts(self) -> list[tuple[Value, Cohort]]:
-        """Return each stacked value with its cohort, of the rows that are still playing."""
+        """Return each stacked value with the rows that it serves."""
         if self._cohorts is None:
             if len(self.values) > 1:
                 held, self.which = np.unique(self.which, return_inverse=True)
                 self.values = [self.values[index] for index in held]
             self._cohorts = [
                 (value, Cohort(self._history, rows, self._purpose))
-                for value, rows in self.stacked(self._history.playing())
+                for value, rows in self.stacked(np.arange(len(self.which)))
             ]
         return self._cohorts
 
-    def without_ended(self) -> Self:
-        """Return a roster that leaves out the rows that have ended, once they are the most."""
-        served = sum(len(cohort.rows) for _, cohort in self.cohorts())
-        if served < 256 or not 0 < len(self._history.playing()) < served / 2:
-            return self
-        smaller = type(self)(self._history, self._purpose, self.values, self.which)
-        smaller.take_over(self)
-        return smaller
+    def drop_ended(self) -> None:
+        """Leave the rows that have ended out of the cohorts, once they are the most."""
+        history, before = self._history, self.cohorts()
+        playing = [history.is_playing(cohort.index) for _, cohort in before]
+        served = sum(map(len, playing))
+        if served > 256 and 0 < sum(map(np.count_nonzero, playing)) < served / 2:
+            self._cohorts = [
+                (part_of(value, kept), Cohort(history, cohort.rows[kept], self._purpose))
+                for (value, cohort), kept in zip(before, playing, strict=True)
+                if kept.any()
+            ]
+            self.take_over(before)
 
-    def take_over(self, earlier: Self) -> None:
+    def take_over(self, earlier: Sequence[tuple[Value, Cohort]]) -> None:
         """Go on with the running states of the problems that these replace. Policies replay."""
-        states = [cohort.states for _, cohort in earlier.cohorts()]
+        states = [cohort.states for _, cohort in earlier]
         for _, cohort in self.cohorts() if self._purpose is Purpose.PROBLEM else ():
             cohort.states.take_over(states, self._history.completed + 1)
 
     def _quantiles(self, trait: str, rows: Array) -> Floats:
         key = stream(self._history.root, Purpose.TRAIT, self._purpose)
-        return uniforms(key, zlib.crc32(trait.encode()), rows.astype(np.uint32))
+        return uniforms(key, zlib.crc32(trait.encode()), rows.astype(np.uint32), 1).ravel()

@@ -85,7 +85,7 @@ class Blend:
         self.activations = _activate(strengths, used, time, blender.decay, noise, key, blender.rows)
         prior = blender.prior
         if blender.utility is not None:
-            outcomes, prior = _utilities(blender.utility, outcomes, prior)
+            outcomes, prior = _utilities(blender.utility, outcomes, used, prior)
         self._terms = (self.activations, outcomes, used, prior, blender.coldness)
         self._values, self._tops, self._totals = _blend(*self._terms)
         self.values = read_only(self._values)  # several policies may be handed this very array
@@ -119,15 +119,19 @@ class Blend:
         )
 
 
-def _utilities(utility: Utility, outcomes: Floats, prior: Floats) -> tuple[Floats, Floats]:
-    """Apply it to all slots at once, with the prior in the first, which holds no outcome."""
-    amounts = outcomes.copy()
+def _utilities(
+    utility: Utility, outcomes: Floats, used: Array, prior: Floats
+) -> tuple[Floats, Floats]:
+    """Apply it to all the slots in use, with the prior in the first, which holds no outcome."""
+    rank, option = np.divmod(np.arange(len(outcomes)), len(used))
+    slots = np.append(0, np.flatnonzero((rank > 0) & (rank < used[option])))
+    amounts = outcomes[slots]
     amounts[0] = prior
-    worth = np.array(utility(amounts), float, order="C")
-    if worth.shape != amounts.shape or not (np.isfinite(worth) | np.isnan(amounts)).all():
-        raise InputError(
-            "utility must return a finite number for each outcome, the prior included."
-        )
+    known, found = ~np.isnan(amounts), np.asarray(utility(amounts), float)
+    if found.shape != known.shape or (known > np.isfinite(found)).any():
+        raise InputError("utility must return a finite number for each outcome and the prior.")
+    worth = np.empty_like(outcomes)
+    worth[slots] = found
     return worth, worth[0]
 
 

@@ -63,12 +63,12 @@ class ISAW(Policy):
         all_shown = past.count.min(axis=0) == batch.trial - 1
         total = np.zeros(past.mean.shape)
         # A draw past 1 - recency lands on the latest trial; the rest are spread over all.
-        stretch = 1 / np.maximum(1 - self.recency, 1e-300)
+        stretch = 1 / np.maximum(1 - self.recency, 1e-30)
         for draw in range(np.max(self.sample)):
             places = batch.uniform_by_option()
             if all_shown.any():
                 places[1:] += all_shown * (places[0] - places[1:])
-            total += past.recall(np.minimum(places * stretch, 1)) * (draw < self.sample)
+            total += past.recall(places * stretch) * (draw < self.sample)
         return total / self.sample
 
     def _exploring(self, batch: Batch) -> Floats:

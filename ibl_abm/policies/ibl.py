@@ -45,7 +45,7 @@ class IBL(Policy):
         if self.sensitivity is not None:
             outcomes = signed_power(outcomes, self.sensitivity)
         if self.loss_aversion is not None:
-            outcomes = np.maximum(outcomes, 0) + self.loss_aversion * np.minimum(outcomes, 0)
+            outcomes = outcomes + (self.loss_aversion - 1) * np.minimum(outcomes, 0)
         return outcomes
 
     def felt(self, batch: Batch) -> Floats:

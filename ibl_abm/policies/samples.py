@@ -40,7 +40,7 @@ class Samples:
     def recall(self, quantiles: Floats) -> Floats:
         """Return the outcomes at these places in each option's past, by option and row.
 
-        0 is the oldest, and 1 the latest. It is 0 where nothing has been seen.
+        0 is the oldest, and 1 or more the latest. Where nothing has been seen it means nothing.
         """
         return _recalled(self._values, self.count, quantiles)
 
@@ -63,8 +63,8 @@ def _added(
             new_mean[option, i] = moved if shown else before
             new_latest[option, i] = x if shown else latest[option, i]
         for i in range(count.shape[1]):
-            x = seen[option, i]
-            values[np.uint32(count[option, i]), option, i] = x if x == x else 0.0
+            if not np.isnan(seen[option, i]):
+                values[np.uint32(count[option, i]), option, i] = seen[option, i]
     return new_count, new_mean, new_latest
 
 
@@ -74,6 +74,6 @@ def _recalled(values: Floats, count: Array, quantiles: Floats) -> Floats:
     for option in range(len(count)):
         for i in range(count.shape[1]):
             n = count[option, i]
-            place = max(min(np.int32(quantiles[option, i] * n), n - 1), 0)
+            place = max(min(quantiles[option, i] * n, n - 1), 0)
             result[option, i] = values[np.uint32(place), option, i]
     return result

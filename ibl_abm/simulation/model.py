@@ -206,8 +206,8 @@ class Simulation(Swappable):
         history.commit()
         self._decisions = decisions
         if history.last_trial is not None:
-            self._policies = self._policies.without_ended()
-            self._problems = self._problems.without_ended()
+            self._policies.drop_ended()
+            self._problems.drop_ended()
 
     def _close_trial(self) -> None:
         """Call the hook and the collector for the last trial, unless that is done."""

@@ -79,7 +79,7 @@ class Swappable(LazyAgents):
         which = np.arange(len(labelled)).repeat(self.participants)
         roster = Roster(self._history, Purpose.PROBLEM, list(labelled.values()), which)
         if self._history.completed:
-            roster.take_over(self._problems)
+            roster.take_over(self._problems.cohorts())
         else:
             self._history.players = players
             self._history.mean_outcomes = partial(_mean_outcomes, roster)
