@@ -6,7 +6,7 @@ from pathlib import Path
 
 import peers
 
-from ibl_abm import IBL, DecisionMaker, Policy, Problem, Simulation, preset, tpt
+from ibl_abm import IBL, DecisionMaker, Linear, Policy, Problem, Simulation, preset, tpt
 
 EXAMPLES = Path(__file__).parents[1] / "docs/examples"
 CloseCallInertia = runpy.run_path(str(EXAMPLES / "close_call.py"))["CloseCallInertia"]
@@ -24,6 +24,32 @@ class Jackpot(Problem):
 class Stubborn(Policy):
     def choose(self, participant):
         return "risky" if participant.last_choice is None else participant.last_choice
+
+
+class Sorting(Problem):
+    draw: object
+    options = ("a", "b")
+
+    def situations(self, batch):
+        return {name: self.draw(batch.uniform()) for name in "xyz"}
+
+    def payoffs(self, batch):
+        situation = batch.situation
+        is_a = situation["x"] + situation["y"] > 10
+        return [is_a, ~is_a]
+
+
+def matching(similarity, draw):
+    policy = IBL(prior=2, mismatch=5, similarity=dict.fromkeys("xyz", similarity))
+    return on([Sorting(draw)], policy, 1000), partial(peers.py_ibl_matching, draw)
+
+
+def whole(uniform):
+    return uniform * 11 // 1
+
+
+def real(uniform):
+    return uniform * 10
 
 
 class Mind(DecisionMaker):
@@ -50,6 +76,10 @@ CASES = {
     "One-participant problem, 1,200": (on([Jackpot()], INERTIA, 1200), peers.speedy),
     "One-participant forms of both, 1,200": (on([Jackpot()], Stubborn(), 1200), peers.speedy),
     "One-participant forms of both, 20": (on([Jackpot()], Stubborn(), 20), peers.speedy),
+    "Partial matching, 1,000: `Linear`, 11 values": matching(Linear(10), whole),
+    "Partial matching: `Linear`, real values": matching(Linear(10), real),
+    "Partial matching: a plain function, 11 values": matching(peers.closeness, whole),
+    "Partial matching: a plain function, real values": matching(peers.closeness, real),
     "`DecisionMaker`": (partial(peers.play, lambda: Mind(IBL(6.71, 1.4)), 30, 100), peers.py_ibl),
 }
 

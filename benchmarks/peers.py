@@ -39,3 +39,21 @@ def py_ibl(participants=30, trials=100):
         return agent
 
     return play(make_agent, participants, trials)
+
+
+def py_ibl_matching(draw, participants=4, trials=100):
+    """Partial matching on three attributes, whose values `draw` makes from a uniform number."""
+    rng, names = random.Random(1), ["x", "y", "z"]
+    for _ in range(participants):
+        agent = pyibl.Agent(["option", *names], decay=0.5, noise=0.25, mismatch_penalty=5)
+        agent.similarity(names, closeness)
+        agent.populate([[option, 5, 5, 5] for option in "ab"], 2)
+        for _ in range(trials):
+            x, y, z = (draw(rng.random()) for _ in names)
+            choice = agent.choose([[option, x, y, z] for option in "ab"])
+            agent.respond(float((choice[0] == "a") == (x + y > 10)))
+    return participants * trials
+
+
+def closeness(a, b):
+    return 1 - abs(a - b) / 10

@@ -15,7 +15,7 @@ import grid
 from cases import CASES, COMMANDS
 
 ROUNDS = 7
-PEERS = {"speedy": "SpeedyIBL", "py_ibl": "PyIBL"}
+PEERS = {"speedy": "SpeedyIBL", "py_ibl": "PyIBL", "py_ibl_matching": "PyIBL"}
 
 
 def rate(job):

@@ -1,6 +1,7 @@
 """One participant, driven from outside."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,15 @@ from ibl_abm.engine.learning import advance_states
 from ibl_abm.engine.paying import OUTCOME
 from ibl_abm.engine.roster import Roster
 from ibl_abm.engine.telling import tell
+from ibl_abm.engine.waiting import expectations
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.experience import Experience
 from ibl_abm.history import History, Option, checked_options
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy, checked_policy
+from ibl_abm.scene import coded, gathered, scene_of
+
+Situation = Mapping[str, Any]
 
 _TRIALS = Range(1, whole=True)
 
@@ -56,14 +61,13 @@ class DecisionMaker(Experience):
         """The number of trials completed."""
         return self._history.completed
 
-    def choose(self, options: Sequence[Option]) -> Option:
-        """Return one of the options. They may differ from trial to trial."""
-        if self._chosen is not None:
-            raise InputError(
-                f"{self._place()}: {self.options[self._chosen]!r} was chosen, and still awaits its "
-                "outcome. Call observe(outcome) first, or observe(None) if there is none."
-            )
-        self._offer(options)
+    def choose(self, options: Sequence[Option], situation: Situation | None = None) -> Option:
+        """Return one of the options. They may differ from trial to trial.
+
+        `situation` has values by attribute. One that differs by option is a dict by option.
+        """
+        self._require_idle()
+        self._offer(options, situation)
         self._decisions = decide(self._history, self._policies)
         self._chosen = int(self._decisions[0].choices[0])
         return self.options[self._chosen]
@@ -73,6 +77,7 @@ class DecisionMaker(Experience):
         outcome: float | None,
         choice: Option | None = None,
         forgone: Mapping[Option, float] | None = None,
+        situation: Situation | None = None,
     ) -> None:
         """End the trial.
 
@@ -80,30 +85,41 @@ class DecisionMaker(Experience):
             outcome: What the choice paid, or None if that was not shown.
             choice: The option taken, to dictate a history. Then `choose` need not come first.
             forgone: What other options would have paid, if that was shown.
+            situation: That of a dictated trial for which `choose` was not called.
         """
-        history, place, forgone = self._history, self._place(), forgone or {}
+        place = self._place()
         paid = np.nan if outcome is None else OUTCOME.check(outcome, f"{place}: the outcome")
         others = {
             option: OUTCOME.check(value, f"{place}: the outcome of {option!r}")
-            for option, value in forgone.items()
+            for option, value in (forgone or {}).items()
         }
-        if self._chosen is None and choice is None:
+        if self._chosen is None and choice is not None:
+            known = () if situation else self.options
+            self._offer(list(dict.fromkeys([*known, choice, *others])), situation)
+        elif situation is not None:
             raise InputError(
-                f"{place}: no choice awaits the outcome {outcome}. Call choose() before each "
-                "observe(), or name the choice: observe(outcome, choice=...)."
+                f"{place}: the situation belongs with the choice. Give it to choose()."
             )
-        if self._chosen is None:
-            self._offer(list(dict.fromkeys([*self.options, choice, *others])))
-        chosen = self._chosen if choice is None else self._index(choice)
-        assert chosen is not None
-        history.draft_choices()[0] = chosen
+        chosen = self._taken(choice)
         plain = outcome is not None and not others
-        history.draft_outcomes(
+        self._history.draft_outcomes(
             np.array([paid]), None if plain else self._seen(chosen, paid, others)
         )
-        advance_states((policy, self._batch(cohort)) for policy, cohort in self._policies.cohorts())
-        history.commit()
-        self._chosen = None
+        self._end_trial()
+
+    def expect(self, choice: Option | None = None) -> "Pending":
+        """End the trial with its outcome still to come. Give that to the result's `resolve`.
+
+        Until then memory holds the blended value that was expected.
+        """
+        history = self._history
+        self._require_choice()
+        self._taken(choice)
+        history.draft_outcomes(np.full(1, np.nan), np.full((len(self.options), 1), np.nan))
+        expected = expectations(history, [self._decisions[0].batch])
+        history.draft_delay(np.ones(1, bool), expected)
+        self._end_trial()
+        return Pending(history, self.trial, expected.item())
 
     def explain(self, noise: bool = True) -> Explanation:
         """Return the last decision: activations, blended values, and whether inertia decided.
@@ -115,18 +131,53 @@ class DecisionMaker(Experience):
     def __repr__(self) -> str:
         return f"<DecisionMaker after {self.trial} trials, {self.policy}>"
 
-    def _offer(self, options: Sequence[Option]) -> None:
+    def _require_idle(self) -> None:
+        if self._chosen is not None:
+            raise InputError(
+                f"{self._place()}: {self.options[self._chosen]!r} was chosen, and still awaits its "
+                "outcome. Call observe(outcome) first, or observe(None) if there is none."
+            )
+
+    def _require_choice(self) -> int:
+        if self._chosen is None:
+            raise InputError(
+                f"{self._place()}: no choice awaits an outcome. Give each trial one outcome, after "
+                "choose(), or dictate a trial: observe(outcome, choice=...)."
+            )
+        return self._chosen
+
+    def _add(self, options: Sequence[Option]) -> None:
+        if new := [name for name in options if name not in self.options]:
+            self._history.add_options(new)
+            self.policy = self.policy  # what it kept is for fewer options
+
+    def _offer(self, options: Sequence[Option], situation: Situation | None) -> None:
         history, trial = self._history, self.trial + 1
         history.open.pop(trial, None)
-        if type(options) in (list, tuple) and tuple(options) == history.options != ():
-            return
-        names = checked_options(options, self._place())
-        if new := [name for name in names if name not in history.options]:
-            history.add_options(new)
-            self.policy = self.policy  # what it kept is for fewer options
-        if len(names) < len(history.options):
-            offered = set(names)
-            history.open[trial] = np.array([[name in offered] for name in history.options])
+        history.scenes.pop(trial, None)
+        if not (type(options) in (list, tuple) and tuple(options) == history.options != ()):
+            self._add(names := checked_options(options, self._place()))
+            if len(offered := set(names)) < len(history.options):
+                history.open[trial] = np.array([[name in offered] for name in history.options])
+        situations = history.memory.situations
+        if situation is not None or situations.names:
+            try:
+                codes = coded(situations, gathered([situation or {}]), self.options, 1)
+                scene = scene_of(situations, codes, self.options, history.open.get(trial))
+            except InputError as error:
+                raise InputError(f"{self._place()}: {error}") from None
+            history.scenes[trial] = scene
+
+    def _taken(self, choice: Option | None) -> int:
+        """Draft the choice that was dictated, or else the policy's, and return its index."""
+        chosen = self._require_choice() if choice is None else self._index(choice)
+        self._history.draft_choices()[0] = chosen
+        return chosen
+
+    def _end_trial(self) -> None:
+        advance_states((policy, self._batch(cohort)) for policy, cohort in self._policies.cohorts())
+        self._history.commit()
+        self._chosen = None
 
     def _index(self, option: Option) -> int:
         is_open = self._history.open.get(self.trial + 1)
@@ -157,9 +208,30 @@ class DecisionMaker(Experience):
     def _prior(self) -> float | None:
         return self._history.prior_of(self._policies.drawn(0))
 
-    def _tell(self, option: Option, outcome: float) -> None:
-        if self._chosen is not None:
-            raise InputError(f"{self._place()}: a choice awaits its outcome. Call observe() first.")
-        if option not in self.options:
-            self._offer([*self.options, option])
-        tell(self._history, self._policies, np.zeros(1, int), option, outcome)
+    def _tell(self, option: Option, *instance: Any) -> None:
+        self._require_idle()
+        self._add(checked_options([option], self._place()))
+        tell(self._history, self._policies, np.zeros(1, int), option, *instance)
+
+
+class Pending:
+    """An outcome that is still to come.
+
+    Attributes:
+        trial: That of the choice.
+        expected: The blended value that memory holds in its place.
+        outcome: None until it is resolved.
+    """
+
+    def __init__(self, history: History, trial: int, expected: float) -> None:
+        self._history, self.trial, self.expected = history, trial, expected
+        self.outcome: float | None = None
+
+    def resolve(self, outcome: float) -> None:
+        """Replace the expected value with the outcome, at the time of the choice."""
+        place = f"DecisionMaker: the outcome of trial {self.trial}"
+        if self.outcome is not None:
+            raise InputError(f"{place} was given already, as {self.outcome:g}. Resolve it once.")
+        outcome = OUTCOME.check(outcome, place)
+        self._history.reveal(self.trial, np.array([outcome]))
+        self.outcome = self._history.outcomes[self.trial - 1] = outcome

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -29,18 +29,28 @@ class InstanceMemory:
         self._history, self._row, self._prior, self._tell = history, row, prior, tell
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a row for each instance: option, outcome, count, and the times it was seen.
+        """Return a row for each instance: option, attributes, outcome, count and times seen.
 
         If the policy has a prior, that is each option's instance at time 0.
         """
         history, row = self._history, self._row
         return history.memory.to_frame(row, history.options, self._prior, history.trials_of(row))
 
-    def add(self, option: Option, outcome: float) -> None:
-        """Put an instance into memory, as if it had been seen on the trial just completed."""
+    def add(
+        self,
+        option: Option,
+        outcome: float,
+        situation: Mapping[str, Any] | None = None,
+        *,
+        time: int | None = None,
+    ) -> None:
+        """Put an instance into memory, as seen at `time`: by default the trial just completed.
+
+        Without a situation it matches every one.
+        """
         if self._tell is None:
             raise InputError("memory cannot be changed here. Add instances in a scenario's hook.")
-        self._tell(option, outcome)
+        self._tell(option, outcome, situation, time)
 
     def __len__(self) -> int:
         return len(self.to_frame())

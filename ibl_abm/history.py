@@ -10,6 +10,7 @@ from ibl_abm.draws import child_seed
 from ibl_abm.errors import InputError
 from ibl_abm.memory import Memory
 from ibl_abm.parameters import Parameterised
+from ibl_abm.scene import Scene
 
 Option = Hashable
 
@@ -50,6 +51,9 @@ class History:
         seen: For each trial that showed more or less than the chosen outcomes, all that it
             showed, by option and row.
         open: For each trial on which some option was closed, those open, by option and row.
+        scenes: For each trial that had situations, those.
+        delayed: For each trial with delayed outcomes, whether each row's was.
+        due: For those still awaited, after which trial each row's arrives; 0 if none is to come.
         last_trial: Each row's, once a problem has ended some. Their entries past it mean nothing.
         players: How many rows, one after another, make a group.
         prior: The task's prior, for policies that set none.
@@ -68,6 +72,11 @@ class History:
         self.shown = self.outcomes
         self.seen: dict[int, Floats] = {}
         self.open: dict[int, Array] = {}
+        self.scenes: dict[int, Scene] = {}
+        self.delayed: dict[int, Array] = {}
+        self.due: dict[int, Array] = {}
+        self._expected: Floats | None = None
+        self._highest = -np.inf
         self.memory = Memory(len(options), rows, planned)
         self.last_trial: Array | None = None
         self.players = 1
@@ -107,7 +116,8 @@ class History:
         """Note what the choices paid. `seen` is given if not just those outcomes were shown."""
         now = self.completed
         self.outcomes[now] = shown = outcomes
-        self.seen.pop(now + 1, None)
+        for drafted in (self.seen, self.delayed, self.due):
+            drafted.pop(now + 1, None)
         if seen is not None:
             self.seen[now + 1] = seen
             if (hidden := np.isnan(seen)).any():
@@ -117,17 +127,40 @@ class History:
         if self.shown is not self.outcomes:
             self.shown[now] = shown
 
+    def draft_delay(self, delayed: Array, expected: Floats) -> None:
+        """Note whose outcomes come later, and what memory is to hold until then."""
+        self.delayed[self.completed + 1] = delayed
+        self._expected = np.where(delayed, expected, np.nan)
+
     def commit(self) -> None:
         """Store what was seen in memory, and count the trial."""
         memory, now, trial = self.memory, self.completed, self.completed + 1
         memory.check_room()
         memory.forget_from(trial)  # Ctrl-C may have cut an earlier try short
+        if trial in self.delayed:
+            assert self._expected is not None
+            memory.store(trial, self.choices[now], self._expected, self.chosen_situations(trial))
         if trial not in self.seen:
-            memory.store(trial, self.choices[now], self.outcomes[now])
+            self._store(trial, self.choices[now], self.outcomes[now], self.chosen_situations(trial))
+        ids = self.scenes[trial].ids if trial in self.scenes else None
         for option, outcomes in enumerate(self.seen.get(trial, ())):
             if not np.isnan(outcomes).all():
-                memory.store(trial, np.full(self.rows, option, self.choices.dtype), outcomes)
-        self.completed = trial
+                options = np.full(self.rows, option, self.choices.dtype)
+                self._store(trial, options, outcomes, None if ids is None else ids[option])
+        memory.situations.settled, self.completed = True, trial
+
+    def reveal(self, trial: int, outcomes: Floats) -> None:
+        """Show a trial's delayed outcomes, to the rows for which they are not NaN."""
+        self.memory.replace(trial, self.choices[trial - 1], outcomes, self.chosen_situations(trial))
+        np.copyto(self.shown[trial - 1], outcomes, where=~np.isnan(outcomes))
+        self._highest = max(self._highest, np.nanmax(outcomes))
+
+    def chosen_situations(self, trial: int) -> Array | None:
+        """Return the situation of each row's choice on a trial, if there were any."""
+        if trial not in self.scenes or (ids := self.scenes[trial].ids) is None:
+            return None
+        chosen: Array = ids[self.choices[trial - 1], np.arange(self.rows)]
+        return chosen
 
     def add_options(self, names: Sequence[Option]) -> None:
         """Add options, which were closed on all trials so far."""
@@ -139,26 +172,30 @@ class History:
             self.open[trial] = np.pad(self.open.get(trial, all_open), padding)
             if trial in self.seen:
                 self.seen[trial] = np.pad(self.seen[trial], padding, constant_values=np.nan)
+            if trial in self.scenes:
+                self.scenes[trial].add_options(len(names))
         self.choices = self.choices.astype(_index_type(options), copy=False)
         self.options = options
 
     def prior_of(self, policy: Parameterised) -> float | None:
-        """Return the prior that a policy blends with, or None if it has no such parameter."""
-        if "prior" not in policy.ranges:
+        """Return the prior that a policy blends with, or None if it has none."""
+        if "prior" not in policy.ranges or policy.parameters.get("untried") is not None:
             return None
         prior: float | None = policy.parameters["prior"]
         return self.prior if prior is None else prior
 
     def usable_prior(self) -> float:
         """Return the task's prior, unless an outcome has reached it."""
-        if self.memory.highest >= self.prior and not self.prior_is_sure:
-            highest = self.memory.highest
+        if (highest := self._highest) >= self.prior and not self.prior_is_sure:
             raise InputError(
                 f"an outcome of {highest:g} has reached the prior of {self.prior:g}, so untried "
                 "options no longer look worth trying. Set a prior above every outcome, such as "
                 f"IBL(prior={prior_above(highest):g}), or give the problem a `highest_outcome`."
             )
         return self.prior
+
+    def _store(self, trial: int, options: Array, outcomes: Floats, ids: Array | None) -> None:
+        self._highest = max(self._highest, self.memory.store(trial, options, outcomes, ids))
 
 
 def _index_type(options: Sequence[Option]) -> type:

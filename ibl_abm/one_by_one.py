@@ -6,7 +6,6 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from ibl_abm.batch import Batch
-from ibl_abm.draws import Purpose
 from ibl_abm.errors import InputError
 from ibl_abm.experience import Experience
 from ibl_abm.history import Option
@@ -34,8 +33,8 @@ class Player(Experience):
 
     @property
     def choice(self) -> Option:
-        """What it chose on this trial. A problem can ask, but not a policy."""
-        if self._turn.batch.cohort.purpose is not Purpose.PROBLEM:
+        """What it chose on this trial. It is known in `pay` alone."""
+        if not self._turn.batch.knows_choices:
             raise InputError("all choose at once, so `choice` is not known yet. Use `last_choice`.")
         index: int = self._history.choices.item(self._turn.known[0], self._row)
         return self._history.options[index]
@@ -78,6 +77,17 @@ class ParticipantView(Player):
         if is_open is None:
             return names
         return tuple(names[index] for index in np.flatnonzero(is_open[:, self._row]))
+
+    @property
+    def situation(self) -> dict[str, Any]:
+        """This trial's attributes. One that differs by option is a dict."""
+        names, vocabulary = self._history.options, self._history.memory.situations.vocabulary
+        found = {}
+        for name, codes in self._turn.batch._attributes().items():
+            own, given = codes[:, self._row].tolist(), vocabulary(name).given
+            by_option = {names[at]: given(code) for at, code in enumerate(own) if code >= 0}
+            found[name] = by_option if len(own) > 1 else given(own[0])
+        return found
 
     @property
     def rng(self) -> np.random.Generator:

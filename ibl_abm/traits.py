@@ -1,5 +1,6 @@
 """Parameters that are distributions, from which each person draws a value once."""
 
+import inspect
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -72,4 +73,4 @@ def shown(value: Any) -> str:
         return f"{value.dist.name}({', '.join(given)})"
     if hasattr(value, "items") and not hasattr(value, "index"):
         return "{" + ", ".join(f"{key!r}: {shown(x)}" for key, x in value.items()) + "}"
-    return repr(value)
+    return value.__name__ if inspect.isfunction(value) else repr(value)

@@ -77,3 +77,10 @@ def test_ibl_cooperates_with_tit_for_tat_only_if_it_cares():
     caring = preset("ibl").replace(other_weight=1)
     assert late("prisoners-dilemma", "cooperate", "seat")[1] < 0.15
     assert late("prisoners-dilemma", "cooperate", "seat", policy=caring)[1] > 0.75
+
+
+def test_partial_matching_lets_people_spot_phishing():
+    policy = load_scenario("phishing").policy
+    exact = policy.replace(mismatch=None, similarity=None, weights=None)
+    partial, plain = (late("phishing", "flag", "phishing", policy=x) for x in (policy, exact))
+    assert partial[True] - partial[False] > plain[True] - plain[False] + 0.3

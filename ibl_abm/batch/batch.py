@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,12 +20,19 @@ class Batch(Choosing):
     Attributes:
         feedback: What this trial shows: "partial", "full" or "none". A problem may change it.
         ending: A problem may set it, by row, to whether this trial is that participant's last.
+        delay: A problem may set it, for all or by row, to how many trials late the outcome shows.
         decided: For a problem, the batches in which the policies chose.
     """
 
     feedback = "partial"
     ending: Array | None = None
+    delay: Any = None
     decided: Sequence["Batch"] = ()
+
+    def before_choices(self) -> Self:
+        """Make this the batch in which a problem sets the scene, with draws of its own."""
+        self.knows_choices, self._draws = False, 1 << 19
+        return self
 
     def published(self, name: str) -> Floats:
         """Return, for a problem, what each row's policy has just published; NaN if it did not."""
@@ -53,6 +61,7 @@ class Batch(Choosing):
 
     def _for_state(self, owner: Parameterised, trial: int) -> "Batch":
         batch = Batch(self.cohort, max(trial, 1), played=trial > 0)
+        batch.knows_choices = trial > 0
         if trial == self.trial:
             batch.blends = self.blends
         # Draws of its own, which are the same whether the trial is live or replayed.

@@ -11,7 +11,9 @@ from ibl_abm.batch.chance import Chance
 from ibl_abm.batch.cohort import Cohort
 from ibl_abm.draws import Purpose, uniforms
 from ibl_abm.errors import InputError
-from ibl_abm.memory import Blend, Blender, Memory, Utility
+from ibl_abm.memory import Blend, Blender, Memory, Recall
+
+_PLAIN = Recall()
 
 
 class Choosing(Chance):
@@ -40,11 +42,11 @@ class Choosing(Chance):
         noise: PerRow,
         temperature: PerRow | None,
         prior: PerRow,
-        utility: Utility | None = None,
+        recall: Recall = _PLAIN,
         memory: Memory | None = None,
     ) -> Blend:
         """Blend each row's instances. Noise is drawn once a trial, however often this is called."""
-        settings = (decay, noise, temperature, prior, utility)
+        settings = (decay, noise, temperature, prior, recall)
         key: Any = (memory, *[x.tobytes() if type(x) is np.ndarray else x for x in settings])
         if key not in self.blends:
             cohort = self.cohort
@@ -52,10 +54,12 @@ class Choosing(Chance):
                 # A policy may make up new parameters on every trial.
                 if len(cohort.blenders) >= 8:
                     cohort.blenders.clear()
-                cohort.blenders[key] = Blender(
-                    memory or cohort.history.memory, cohort.rows, *settings
-                )
-            blend = cohort.blenders[key].blend(self.trial, self._stream(Purpose.ACTIVATION))
+                memory = memory or cohort.history.memory
+                cohort.blenders[key] = Blender(memory, self.options, cohort.rows, *settings)
+            scene = cohort.history.scenes.get(self.trial)
+            probes = None if scene is None or scene.ids is None else scene.ids[:, cohort.index]
+            noise_key = self._stream(Purpose.ACTIVATION)
+            blend = cohort.blenders[key].blend(self.trial, noise_key, probes, self.open)
             self.blends[key] = blend
             self.quantities.setdefault("blended_values", blend.values)
         return self.blends[key]

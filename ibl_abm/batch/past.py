@@ -42,6 +42,7 @@ class Past:
         self.trial = trial
         self.size = len(cohort.rows)
         self._played = played
+        self.knows_choices = played or cohort.purpose is Purpose.PROBLEM
 
     @property
     def trials(self) -> int:
@@ -68,24 +69,27 @@ class Past:
     @property
     def last_outcome(self) -> Floats:
         """What each row's last choice paid; NaN on the first trial, and if it was not seen."""
+        self._require_prompt(self.trial - 1)
         return self._on(self.trial - 1, self._outcomes(), np.nan)
 
     @property
     def choice(self) -> Array:
         """This trial's choices, as indices into `options`. For problems, and in `next_state`."""
-        self._require(self._played or self.cohort.purpose is Purpose.PROBLEM, "choice")
+        self._require(self.knows_choices, "choice")
         return self._on(self.trial, self.cohort.history.choices, -1).view(_Choices)
 
     @property
     def outcome(self) -> Floats:
         """What this trial's choices paid; NaN where that was not seen. In `next_state`."""
         self._require(self._played, "outcome")
+        self._require_prompt(self.trial)
         return self._on(self.trial, self._outcomes(), np.nan)
 
     @property
     def seen(self) -> Floats:
         """The outcomes seen on this trial, by option and row; NaN for the rest. In `next_state`."""
         self._require(self._played, "seen")
+        self._require_prompt(self.trial)
         if (seen := self.cohort.history.seen.get(self.trial)) is not None:
             return read_only(seen[:, self.cohort.index])
         return _spread(np.asarray(self.choice), self.outcome, len(self.options))
@@ -105,7 +109,19 @@ class Past:
     @property
     def others(self) -> list["Past"]:
         """The other players of each row's group: in the next seat, the one after, and so on."""
-        return [Past(cohort, self.trial, self._played) for cohort in self.cohort.others]
+        others = [Past(cohort, self.trial, self._played) for cohort in self.cohort.others]
+        for other in others:
+            other.knows_choices = self.knows_choices
+        return others
+
+    @property
+    def situation(self) -> dict[str, Array]:
+        """This trial's attributes: each by row, or by option and row if it was given by option."""
+        vocabulary, index = self.cohort.history.memory.situations.vocabulary, self.cohort.index
+        return {
+            name: vocabulary(name).values(codes[:, index] if len(codes) > 1 else codes[0, index])
+            for name, codes in self._attributes().items()
+        }
 
     @property
     def mean_outcome(self) -> Floats:
@@ -155,6 +171,26 @@ class Past:
                 f"each a number or an array of {self.size}: options first, rows last."
             ) from None
         return result
+
+    def _attributes(self) -> dict[str, Array]:
+        """Return the codes of those that this batch may see."""
+        scene = self.cohort.history.scenes.get(self.trial)
+        if scene is None:
+            return {}
+        hidden = () if self.cohort.purpose is Purpose.PROBLEM else scene.hidden
+        return {name: codes for name, codes in scene.codes.items() if name not in hidden}
+
+    def _require_prompt(self, trial: int) -> None:
+        delayed = self.cohort.history.delayed.get(trial)
+        if (
+            delayed is not None
+            and self.cohort.purpose is Purpose.POLICY
+            and delayed[self.cohort.index].any()
+        ):
+            raise InputError(
+                f"it learns from each outcome at once, and that of trial {trial} is delayed. Use a "
+                "policy that learns through memory, or read batch.outcomes, which fills in later."
+            )
 
     def _outcomes(self) -> Floats:
         history = self.cohort.history

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
-from itertools import permutations
 from typing import Any, ClassVar
 
 from ibl_abm.batch.batch import Batch
@@ -17,7 +16,7 @@ _OPTIONAL = ("next_state", "highest_outcome", "players")
 class Rule(Parameterised):
     """A policy or a problem. It cannot change, so the engine holds any state that it needs."""
 
-    # The method for one participant and that for a batch, by name. Each adapts the other.
+    # Pairs of methods by name: one for a participant, then one for a batch. Each adapts the other.
     _adapters: ClassVar[dict[str, Callable[..., Any]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -27,7 +26,9 @@ class Rule(Parameterised):
                 if meant not in vars(cls) and not name.startswith("_"):
                     raise InputError(f"{cls.__name__}: {name} would be ignored. Rename it {meant}.")
         # Else a subclass of IBL that writes `choose` would still be run by IBL's `probabilities`.
-        for written, other in permutations(cls._adapters, 2):
+        names = list(cls._adapters)
+        for place, written in enumerate(names):
+            other = names[place ^ 1]
             if written in vars(cls) and other not in vars(cls):
                 setattr(cls, other, cls._adapters[other])
 
@@ -42,14 +43,18 @@ class Rule(Parameterised):
         """
         return {}
 
+    def _own(self, name: str) -> Callable[..., Any] | None:
+        """Return the nearest method of this name that is not the adapter, if there is one."""
+        adapter = self._adapters[name]
+        methods = (vars(cls).get(name, adapter) for cls in type(self).__mro__)
+        return next((method for method in methods if method is not adapter), None)
+
     def _written(self, name: str) -> Callable[..., Any]:
-        """Return the nearest method of this name that is not the adapter."""
-        for cls in type(self).__mro__:
-            method: Callable[..., Any] = vars(cls).get(name, self._adapters[name])
-            if method is not self._adapters[name]:
-                return method
-        small, batch = self._adapters
-        raise InputError(
-            f"it has no rule. Write a method `{small}`, for one participant, or `{batch}`, "
-            "for a batch."
-        )
+        """Return that of the first pair, which a rule must have."""
+        if (method := self._own(name)) is None:
+            small, batch, *_ = self._adapters
+            raise InputError(
+                f"it has no rule. Write a method `{small}`, for one participant, or `{batch}`, "
+                "for a batch."
+            )
+        return method

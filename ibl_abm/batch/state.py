@@ -31,6 +31,7 @@ class States:
         self._rows = rows
         self._running: list[_Running] = []
         self._first_trial = 1
+        self._starts: list[tuple[Any, int]] = []
         self._inherited: list[tuple[str, Array, State]] = []
 
     def __bool__(self) -> bool:
@@ -45,7 +46,8 @@ class States:
         if trial not in running.by_trial:
             known = max((earlier for earlier in running.by_trial if earlier < trial), default=0)
             if not known:
-                known = self._first_trial
+                starts = [first for part, first in self._starts if part is origin(owner)]
+                known = max([self._first_trial, *starts])
                 running.by_trial = {known: self._initial(owner, batches(owner, 0))}
             for played in range(known, trial):
                 self._follow(running, played, batches)
@@ -56,6 +58,14 @@ class States:
         for running in list(self._running):
             self.at(running.owner, trial, batches)
             self._follow(running, trial, batches)
+
+    def start_at(self, owners: Iterable[Any], trial: int) -> None:
+        """Have these start afresh at a trial, rather than replay what came before."""
+        for owner in map(origin, owners):
+            if not any(part is owner and first == trial for part, first in self._starts):
+                self._starts.append((owner, trial))
+                self._running = [x for x in self._running if origin(x.owner) is not owner]
+                self._inherited = self._inherited if trial < self._first_trial else []
 
     def take_over(self, earlier: Iterable["States"], trial: int) -> None:
         """Start at this trial, where owners of the same class left off, and replay nothing."""

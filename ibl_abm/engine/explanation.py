@@ -22,7 +22,8 @@ class Explanation:
         probabilities: The chance of each option, given this trial's noise.
         inertia: Whether inertia decided; None if the policy's rule leaves that open.
         blended_values: By option; empty if the policy does not blend.
-        instances: Those that were blended: option, outcome, activation, retrieval probability.
+        instances: Those that were blended: option, attributes, outcome, mismatch terms,
+            activation and retrieval probability.
         quantities: Whatever else the policy published, by name.
     """
 
@@ -76,7 +77,7 @@ def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
         if not noise:
             blend = blend.without_noise
             blended_values = of_row(blend.values)
-        instances = blend.instances(i, batch.options)
+        instances = blend.instances(i)
         instances = instances[instances["option"].isin(offered)].reset_index(drop=True)
     inertia = quantities.pop("inertia")
     return Explanation(

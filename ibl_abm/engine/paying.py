@@ -8,6 +8,7 @@ from ibl_abm.arrays import Array, Floats, compiled
 from ibl_abm.batch import Batch
 from ibl_abm.engine.blame import blamed
 from ibl_abm.engine.roster import Roster
+from ibl_abm.engine.waiting import expectations
 from ibl_abm.errors import InputError
 from ibl_abm.history import History
 from ibl_abm.parameters import Range
@@ -43,18 +44,40 @@ def pay(
             f"{row + 1}. Return a finite number for every option, chosen or not."
         )
         raise blamed(fault, problems[row], trial)
-    history.draft_outcomes(obtained, _seen(payoffs, [batch for _, batch in batches]))
+    delays = _delays(history, batches)
+    seen = _seen(payoffs, [batch for _, batch in batches], history.open.get(trial), delays)
+    history.draft_outcomes(obtained, seen)
+    if delays is not None:
+        history.draft_delay(delays > 0, expectations(history, decided))
+        history.due[trial] = np.where(delays > 0, trial + delays, 0)
     for _, batch in batches:
         if batch.ending is not None:
             history.draft_end(batch.cohort.rows[batch.ending])
     return batches
 
 
-def _seen(payoffs: Floats, batches: Sequence[Batch]) -> Floats | None:
+def _delays(history: History, batches: Sequence[tuple[Problem, Batch]]) -> Array | None:
+    """Return by how many trials each row's outcome is late, if any is."""
+    delays = None
+    for problem, batch in batches:
+        if batch.delay is not None and batch.feedback != "none" and np.any(batch.delay):
+            if batch.feedback == "full":
+                fault = InputError("forgone outcomes cannot be delayed. Use partial feedback.")
+                raise blamed(fault, problem, batch.trial)
+            delays = np.zeros(history.rows, int) if delays is None else delays
+            delays[batch.cohort.index] = batch.delay
+    return delays
+
+
+def _seen(
+    payoffs: Floats, batches: Sequence[Batch], is_open: Array | None, delays: Array | None
+) -> Floats | None:
     """Return all that is shown, by option and row, unless that is just the chosen outcomes."""
-    if all(batch.feedback == "partial" for batch in batches):
+    if delays is None and all(batch.feedback == "partial" for batch in batches):
         return None
-    seen = payoffs.copy()
+    seen = payoffs.copy() if is_open is None else np.where(is_open, payoffs, np.nan)
+    if delays is not None:
+        seen[:, delays > 0] = np.nan
     for batch in batches:
         index = batch.cohort.index
         if batch.feedback == "none":

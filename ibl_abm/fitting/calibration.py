@@ -240,6 +240,8 @@ def _with_prior(simulation: Simulation) -> Any:
     """Return the policy with the prior that it was fitted under, to take to other tasks."""
 
     def settled(policy: Policy) -> Policy:
+        if policy.parameters.get("untried") is not None:
+            return policy
         unset = [name for name, value in policy.parameters.items() if value is None]
         return policy.replace(
             **{name: simulation.prior for name in unset if name.split(".")[-1] == "prior"}

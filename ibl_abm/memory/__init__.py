@@ -1,6 +1,8 @@
 """Instance memory: it keeps instances, and gives their activations and blended values."""
 
-from ibl_abm.memory.blending import Blend, Blender, Utility
+from ibl_abm.memory.blending import Blend, Blender
 from ibl_abm.memory.instances import Memory
+from ibl_abm.memory.matching import Recall
+from ibl_abm.memory.situations import Situations, Vocabulary
 
-__all__ = ["Blend", "Blender", "Memory", "Utility"]
+__all__ = ["Blend", "Blender", "Memory", "Recall", "Situations", "Vocabulary"]

@@ -8,12 +8,16 @@ import pandas as pd
 
 from ibl_abm.arrays import Array, Floats, compiled, grown
 from ibl_abm.errors import InputError
+from ibl_abm.memory.situations import Situations
 
 MAX_SLOTS = 2**16
 
+_NO_IDS = np.empty(0, np.int32)
+_NONE_KNOWN = np.empty((0, 0), np.int32)
+
 
 class Memory:
-    """The instances of all rows. An instance is an option with an outcome.
+    """The instances of all rows. An instance is an option with an outcome, in a situation.
 
     A row's instances of one option are ranked by first appearance, and live in slot
     `rank * options + option`. Rank 0 is kept for the prior, which belongs to the policy and is
@@ -22,50 +26,70 @@ class Memory:
 
     Attributes:
         outcomes: By slot and row; NaN where the row has no such instance.
+        situation_ids: The same; None while no instance has a situation.
         used: For each option, the number of ranks that any row uses.
         slots: The number of slots that any row may use.
         events: Slots, by layer and row.
         times: The time of each layer, in rising order.
-        highest: The highest outcome that any row has seen.
-        told: Whether any instance was put in, rather than experienced.
+        highest: The highest outcome that was stored for any row.
+        told: The layers of instances that were put in, rather than experienced.
         edits: How often the past was changed, rather than added to.
     """
 
-    def __init__(self, options: int, rows: int, layers: int = 0) -> None:
+    def __init__(
+        self, options: int, rows: int, layers: int = 0, situations: Situations | None = None
+    ) -> None:
+        self.situations = situations or Situations()
         self.outcomes = np.full((4 * options, rows), np.nan)
+        self.situation_ids: Array | None = None
         self.used = np.ones(options, np.int64)
         self.slots = options
         self.events = np.empty((layers, rows), np.uint16)
         self.times = np.empty(layers, np.int64)
         self.layers = 0
         self.highest = -math.inf
-        self.told = False
+        self.told: list[int] = []
         self.edits = 0
 
-    def store(self, time: int, options: Array, outcomes: Floats) -> None:
-        """Store one instance for each row: its option's index, and its outcome or NaN."""
-        self.outcomes = grown(self.outcomes, self.slots + len(self.used), np.nan)
+    def store(self, time: int, options: Array, outcomes: Floats, ids: Array | None = None) -> float:
+        """Store an instance for each row whose outcome is not NaN. Return the highest outcome."""
         self.events = grown(self.events, self.layers + 1)
         self.times = grown(self.times, self.layers + 1)
-        event = self.events[self.layers]
-        self.slots, highest = _store(self.outcomes, self.used, options, outcomes, event)
-        self.highest = max(self.highest, highest)
+        highest = self._find(options, outcomes, ids, self.events[self.layers])
         self.times[self.layers] = time
         self.layers += 1
+        return highest
 
-    def tell(self, time: int, rows: Array, option: int, outcome: float) -> None:
+    def replace(self, time: int, options: Array, outcomes: Floats, ids: Array | None) -> None:
+        """Store instances in place of those in the first layer of a time, for the rows not NaN."""
+        self.check_room()
+        rows, event = np.flatnonzero(~np.isnan(outcomes)), self.events[self.layers_before(time)]
+        # Copies, since the last decision may still be explained from these.
+        self.outcomes = self.outcomes.copy()
+        self.situation_ids = None if self.situation_ids is None else self.situation_ids.copy()
+        new, old = np.empty_like(event), event[rows]
+        self._find(options, outcomes, ids, new)
+        event[rows], self.edits = new[rows], self.edits + 1
+        unused = ~(self.events[: self.layers].take(rows, axis=1) == old).any(axis=0)
+        self.outcomes[old[unused], rows[unused]] = np.nan
+
+    def tell(self, time: int, rows: Array, option: int, outcome: float, situation: int) -> None:
         """Put an instance into some rows' memory, as if it had been seen at this time."""
         self.check_room()
-        outcomes = np.full(self.events.shape[1], np.nan)
+        size = self.events.shape[1]
+        outcomes, event = np.full(size, np.nan), np.empty(size, np.uint16)
         outcomes[rows] = outcome
-        self.store(time, np.full(len(outcomes), option, np.int16), outcomes)
+        ids = np.full(size, situation, np.int32) if situation else None
+        self._find(np.full(size, option, np.int16), outcomes, ids, event)
         # Rows that are told one by one share a layer, or the history would grow with each.
-        new = self.layers - 1
-        for layer in np.flatnonzero(self.times[:new] == time):
-            if not self.events[layer, rows].any():
-                self.events[layer, rows], self.layers = self.events[new, rows], new
-                break
-        self.told, self.edits = True, self.edits + 1
+        free = (x for x in self.told if self.times[x] == time and not self.events[x, rows].any())
+        if (layer := next(free, None)) is None:
+            layer = self.layers_before(time + 1)
+            self.events = np.insert(self.events[: self.layers], layer, 0, axis=0)
+            self.times = np.insert(self.times[: self.layers], layer, time)
+            self.told = [*(x + (x >= layer) for x in self.told), layer]
+            self.layers += 1
+        self.events[layer, rows], self.edits = event[rows], self.edits + 1
 
     def forget_from(self, time: int) -> None:
         """Drop the events of this time and later."""
@@ -81,38 +105,49 @@ class Memory:
             )
         rank, option = np.divmod(np.arange(self.slots), max(options, 1))
         moved = rank * (options + count) + option
-        outcomes = np.full(((ranks + 3) * (options + count), self.outcomes.shape[1]), np.nan)
-        outcomes[moved] = self.outcomes[: self.slots]
-        self.outcomes, self.slots = outcomes, ranks * (options + count)
+
+        def widened(values: Array, fill: float) -> Array:
+            wider = np.full(((ranks + 3) * (options + count), values.shape[1]), fill, values.dtype)
+            wider[moved] = values[: len(moved)]
+            return wider
+
+        self.outcomes, self.slots = widened(self.outcomes, np.nan), ranks * (options + count)
+        self.situation_ids = None if self.situation_ids is None else widened(self.situation_ids, 0)
         self.events[: self.layers] = moved[self.events[: self.layers]]
         self.used = np.append(self.used, np.ones(count, np.int64))
         self.edits += 1
 
     def check_room(self) -> None:
         """Raise unless every option can take another instance."""
-        if self.slots + 2 * len(self.used) > MAX_SLOTS:
+        if self.slots + 3 * len(self.used) > MAX_SLOTS:
             raise InputError(
-                f"A participant has seen {self.used.max() - 1:,} different outcomes of one option, "
-                "which is all that memory holds. Round the outcomes, or run fewer trials."
+                f"A participant has {self.used.max() - 1:,} different instances of one option, "
+                "which is all that memory holds. Round their values, or run fewer trials."
             )
 
     def to_frame(
         self, row: int, options: Sequence[Hashable], prior: float | None, now: int
     ) -> pd.DataFrame:
         """Return a row's instances, with the times up to now at which each was seen."""
-        seen: dict[tuple[int, float], list[int]] = {}
+        seen: dict[tuple[int, int, float], list[int]] = {}
         if prior is not None:
-            seen = {(option, prior): [0] for option in range(len(options))}
+            seen = {(option, 0, prior): [0] for option in range(len(options))}
         slots = self.events[: self.layers, row].tolist()
         for slot, time in zip(slots, self.times[: self.layers].tolist(), strict=True):
             if slot and time <= now:
-                instance = (slot % len(options), float(self.outcomes[slot, row]))
+                situation = 0 if self.situation_ids is None else self.situation_ids.item(slot, row)
+                instance = (slot % len(options), situation, self.outcomes.item(slot, row))
                 seen.setdefault(instance, []).append(time)
-        records = [
-            (options[option], outcome, len(times), tuple(times))
-            for (option, outcome), times in sorted(seen.items(), key=lambda item: item[0][0])
-        ]
-        return pd.DataFrame(records, columns=["option", "outcome", "count", "times"])
+        instances = sorted(seen, key=lambda instance: instance[0])
+        return pd.DataFrame(
+            {
+                "option": [options[option] for option, _, _ in instances],
+                **self.situations.columns(np.array([x for _, x, _ in instances], int)),
+                "outcome": [outcome for _, _, outcome in instances],
+                "count": [len(seen[instance]) for instance in instances],
+                "times": [tuple(seen[instance]) for instance in instances],
+            }
+        )
 
     def layers_before(self, time: int) -> int:
         """Return the number of layers that were stored before this time."""
@@ -120,21 +155,48 @@ class Memory:
             return self.layers
         return int(np.searchsorted(self.times[: self.layers], time))
 
+    def _find(self, options: Array, outcomes: Floats, ids: Array | None, event: Array) -> float:
+        """Fill a layer with the slots of these instances, which are made if they are new."""
+        self.outcomes = grown(self.outcomes, self.slots + len(self.used), np.nan)
+        known, given = _NONE_KNOWN, _NO_IDS
+        if ids is not None or self.situation_ids is not None:
+            self.situations.settled = True
+            known = self.situation_ids = grown(
+                np.zeros((0, len(event)), np.int32)
+                if self.situation_ids is None
+                else self.situation_ids,
+                len(self.outcomes),
+            )
+            given = np.zeros(len(event), np.int32) if ids is None else np.array(ids, np.int32)
+        self.slots, highest = _store(
+            self.outcomes, known, self.used, options, outcomes, given, event
+        )
+        self.highest = max(self.highest, highest)
+        return highest
+
 
 @compiled
 def _store(
-    known: Floats, used: Array, options: Array, outcomes: Floats, event: Array
+    known: Floats,
+    known_ids: Array,
+    used: Array,
+    options: Array,
+    outcomes: Floats,
+    ids: Array,
+    event: Array,
 ) -> tuple[int, float]:
     """Fill a layer of events. Return the slots now in use, and the highest new outcome."""
     count, highest = len(used), -math.inf
     event[:] = 0
-    # Most outcomes are known already, and this search for them has no branch to slow it.
+    # Most instances are known already, and this search for them has no branch to slow it.
     for option in range(count):
         for rank in range(1, used[option]):
             slot = rank * count + option
             stored = known[slot]
             for i in range(len(event)):
                 match = (options[i] == option) & (stored[i] == outcomes[i])
+                if len(ids):
+                    match &= known_ids[slot, i] == ids[i]
                 event[i] += match * slot
     for i in range(len(event)):
         if event[i] == 0 and not np.isnan(outcomes[i]):
@@ -142,6 +204,8 @@ def _store(
             while not np.isnan(known[slot, i]):
                 slot += count
             known[slot, i] = outcomes[i]
+            if len(ids):
+                known_ids[slot, i] = ids[i]
             event[i] = slot
             used[options[i]] = max(used[options[i]], slot // count + 1)
             highest = max(highest, outcomes[i])

@@ -1,14 +1,18 @@
 """Instance-based learning."""
 
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from immutabledict import immutabledict
 
 from ibl_abm.arrays import Floats
 from ibl_abm.batch import Batch
-from ibl_abm.errors import InputError
+from ibl_abm.errors import InputError, unknown
+from ibl_abm.memory import Recall
 from ibl_abm.one_by_one import ParticipantView
-from ibl_abm.parameters import parameter
+from ibl_abm.parameters import Range, parameter
 from ibl_abm.policies.base import Policy, Wrapper
 from ibl_abm.policies.social import joint_memory, joint_outcomes
 from ibl_abm.simd import signed_power
@@ -30,6 +34,12 @@ class IBL(Policy):
         loss_aversion: If set, the utility of a loss is multiplied by it.
         sensitivity: If set, the power that amounts are raised to. Below 1 it diminishes.
         other_weight: If set, that share of the other players' mean payoff counts as one's own.
+        untried: If set, there is no prior, and this is the value of an option that has no
+            matching instance.
+        mismatch: The penalty for partial matches, by which w * (S - 1) is multiplied.
+        similarity: A function S, from 0 to 1, for each attribute that may match in part. Others
+            must match exactly. One for "option" lets options draw on each other's instances.
+        weights: The weight w of each of those attributes; 1 if it is not given.
     """
 
     decay: float = parameter(0.5, low=0, high=10)
@@ -39,6 +49,10 @@ class IBL(Policy):
     loss_aversion: float | None = parameter(None, low=0, high=10)
     sensitivity: float | None = parameter(None, low=0.01, high=2)
     other_weight: float | None = parameter(None, low=0, high=1)
+    untried: float | None = parameter(None)
+    mismatch: float | None = parameter(None, low=0, high=100)
+    similarity: Mapping[str, Callable[[Any, Any], Any]] | None = None
+    weights: Mapping[str, float] | None = None
 
     def utility(self, outcomes: Floats) -> Floats:
         """Return what outcomes, with rows last, are worth. Blending applies it to the prior too."""
@@ -57,15 +71,49 @@ class IBL(Policy):
         """Return this trial's blended values: by option and row, or a participant's by name."""
         if isinstance(batch, ParticipantView):
             return batch.own(self, IBL.blended_values)
-        prior, memory = batch.prior if self.prior is None else self.prior, None
+        prior, memory = self.untried if self.prior is None else self.prior, None
+        if prior is None:
+            prior = batch.prior
         if self.other_weight is not None:
             prior, memory = prior * (1 + self.other_weight), joint_memory(batch, self.other_weight)
-        plain = self.sensitivity is self.loss_aversion is None and type(self).utility is IBL.utility
-        utility = None if plain else self.utility
-        return batch.blend(self.decay, self.noise, self.temperature, prior, utility, memory).values
+        blend = batch.blend(self.decay, self.noise, self.temperature, prior, self._recall, memory)
+        return blend.values
 
     def probabilities(self, batch: Batch) -> Floats:
         return batch.best(self.blended_values(batch))
+
+    @cached_property
+    def _recall(self) -> Recall:
+        plain = self.sensitivity is self.loss_aversion is None and type(self).utility is IBL.utility
+        return Recall(
+            utility=None if plain else self.utility,
+            prior_stays=self.untried is None,
+            mismatch=0.0 if self.mismatch is None else self.mismatch,
+            similarity=self.similarity or {},
+            weights=self.weights or {},
+        )
+
+    def _check(self) -> None:
+        place, similarity, weights = type(self).__name__, self.similarity or {}, self.weights or {}
+        if self.prior is not None and self.untried is not None:
+            raise InputError(f"{place}: untried stands in place of a prior. Set only one.")
+        if not (isinstance(similarity, Mapping) and all(map(callable, similarity.values()))):
+            raise InputError(
+                f"{place}: similarity is {similarity!r}. Give a function for each attribute, "
+                "such as {'size': Linear(10), 'colour': equality}."
+            )
+        if (self.mismatch is None) == bool(similarity):
+            raise InputError(
+                f"{place}: partial matching needs both mismatch and similarity. Set both."
+            )
+        if not isinstance(weights, Mapping):
+            raise InputError(f"{place}: weights is {weights!r}. Give a dict by attribute.")
+        for name, weight in weights.items():
+            if name not in similarity:
+                raise unknown("attribute with a similarity", name, similarity, f"{place}: weights")
+            Range(low=0).check(weight, f"{place}: the weight of {name!r}")
+        for name, given in (("similarity", similarity), ("weights", weights)):
+            object.__setattr__(self, name, immutabledict(given) or None)
 
 
 class IBLWrapper(Wrapper):

@@ -27,7 +27,7 @@ def joint_memory(batch: Batch, weight: PerRow) -> Memory:
         )
     key = (joint_memory, np.asarray(weight).tobytes())
     if key not in cohort.kept:
-        cohort.kept[key] = Memory(len(batch.options), history.rows, history.planned)
+        cohort.kept[key] = Memory(len(batch.options), history.rows, 0, history.memory.situations)
     memory: Memory = cohort.kept[key]
     for trial in range(memory.layers + 1, batch.trial):
         outcomes = np.full(history.rows, np.nan)
@@ -38,7 +38,7 @@ def joint_memory(batch: Batch, weight: PerRow) -> Memory:
                 "other_weight needs the others' payoff with each outcome, and a forgone outcome "
                 "has none. Unset it, or use partial feedback."
             )
-        memory.store(trial, history.choices[trial - 1], outcomes)
+        memory.store(trial, history.choices[trial - 1], outcomes, history.chosen_situations(trial))
     if history.memory.told:
         raise InputError(
             "other_weight needs the others' payoff with each outcome, and an instance that was put "

@@ -109,8 +109,8 @@ class PrimedSampler(Policy):
         return {"count": state["count"] + counted, "total": state["total"] + gained}
 
     def probabilities(self, batch: Batch) -> Floats:
-        state = batch.state(self)
-        final = state["count"].min(axis=0) >= self.each
+        state, among = batch.state(self), True if batch.open is None else batch.open
+        final = state["count"].min(axis=0, where=among, initial=np.inf) >= self.each
         batch.publish("final", final)
         # Rounded, so that sums which are equal on paper tie.
         return batch.best(np.where(final, state["total"].round(9), -state["count"]))

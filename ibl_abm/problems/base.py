@@ -1,5 +1,7 @@
 """What every problem is."""
 
+from collections.abc import Collection, Mapping
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +11,15 @@ from ibl_abm.batch import Batch, Rule
 from ibl_abm.errors import InputError
 from ibl_abm.history import Option
 from ibl_abm.one_by_one import ParticipantView, each
+from ibl_abm.scene import gathered
 
 
 class Problem(Rule):
     """A choice between options that pay. Its fields are its parameters.
 
     Write one of two methods: `pay`, for one participant, or `payoffs`, for a batch. Both are
-    asked about every option, chosen or not.
+    asked about every open option, chosen or not. Before the choice, `situation` or `situations`
+    may show attributes, and `offer` or `offers` may close options.
 
     Attributes:
         options: The names of the options.
@@ -24,6 +28,7 @@ class Problem(Rule):
         mean_outcome: What random play earns on a trial, for policies that start from it; or None.
         players: The size of a group, in a game.
         columns: Quantities that it publishes, and that the trials always get.
+        hidden: Attributes of its situation that participants do not see.
     """
 
     if TYPE_CHECKING:  # a subclass may give each as a constant, a field or a property
@@ -38,10 +43,45 @@ class Problem(Rule):
         def players(self) -> int: ...
         @property
         def columns(self) -> tuple[str, ...]: ...
+        @property
+        def hidden(self) -> tuple[str, ...]: ...
     else:
         highest_outcome = mean_outcome = None
         players = 1
-        columns = ()
+        columns = hidden = ()
+
+    @cached_property
+    def presents(self) -> bool:
+        """Whether it has anything to do before the choice."""
+        return any(map(self._own, ("situation", "situations", "offer", "offers")))
+
+    def situation(self, participant: ParticipantView) -> Mapping[str, Any]:
+        """Return this trial's attributes by name. A value that differs by option is a dict."""
+        self._require_small("situations")
+        return {}
+
+    def situations(self, batch: Batch) -> Any:
+        """Return them for a batch: each one value, an array with rows last, or a dict by option."""
+        if (situation := self._own("situation")) is None:
+            return None
+        return gathered([situation(*pair) for pair in each(self, batch)])
+
+    def offer(self, participant: ParticipantView) -> Collection[Option]:
+        """Return the options that are open on this trial."""
+        self._require_small("offers")
+        return self.options
+
+    def offers(self, batch: Batch) -> Any:
+        """Return for each option whether it is open: for all, or for each row."""
+        if (offer := self._own("offer")) is None:
+            return None
+        is_open = np.zeros((len(batch.options), batch.size))
+        for i, pair in enumerate(each(self, batch)):
+            offered = offer(*pair)
+            if not isinstance(offered, Collection) or isinstance(offered, str):
+                raise InputError(f"offer returned {offered!r}. Return a list of options.")
+            is_open[[batch.index(option) for option in offered], i] = 1
+        return is_open
 
     def pay(self, option: Any, participant: ParticipantView) -> float:
         """Return what an option pays this participant on this trial."""
@@ -53,8 +93,9 @@ class Problem(Rule):
         Give a list in the order of `options`, or a dict by name.
         """
         options, pay = batch.options, self._written("pay")
+        all_open = batch.open is None
         paid = [
-            pay(problem, option, participant)
+            pay(problem, option, participant) if all_open or option in participant.options else 0.0
             for problem, participant in each(self, batch)
             for option in options
         ]
@@ -67,7 +108,13 @@ class Problem(Rule):
                 )
         return np.array(paid, float).reshape(batch.size, -1).T
 
-    _adapters = {"pay": pay, "payoffs": payoffs}
+    def _require_small(self, name: str) -> None:
+        if self._own(name):
+            raise InputError(f"`{name}` is written for a batch. Override that, in the same form.")
+
+    _adapters = {
+        method.__name__: method for method in (pay, payoffs, situation, situations, offer, offers)
+    }
 
 
 def checked_problem(problem: object, place: str) -> Problem:

@@ -39,9 +39,27 @@ class Variant(Problem):
     def mean_outcome(self) -> Any:
         return self.base.mean_outcome
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.base.columns
+
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        return self.base.hidden
+
+    @cached_property
+    def presents(self) -> bool:
+        return self.base.presents
+
     def now(self, batch: Batch) -> Problem:
         """Return the problem as it is on this trial."""
         return self.base
+
+    def situations(self, batch: Batch) -> Any:
+        return self.now(batch).situations(batch)
+
+    def offers(self, batch: Batch) -> Any:
+        return self.now(batch).offers(batch)
 
     def payoffs(self, batch: Batch) -> Any:
         return self.now(batch).payoffs(batch)
@@ -194,6 +212,20 @@ class Feedback(Variant):
         object.__setattr__(self, "shown", checked_feedback(self.shown, "Feedback"))
 
 
+class Delayed(Variant):
+    """A problem whose outcomes are shown `delay` trials late.
+
+    Until then memory holds the blended value that was expected, at the time of the choice. The
+    outcome replaces it, at that same time.
+    """
+
+    delay: int = parameter(1, low=0)
+
+    def now(self, batch: Batch) -> Problem:
+        batch.delay = self.delay
+        return self.base
+
+
 class Sampling(Variant):
     """The sampling paradigm: draws without consequence, then one real choice (Hertwig et al. 2004).
 
@@ -204,7 +236,9 @@ class Sampling(Variant):
 
     samples: int = parameter(10, low=0)
 
-    columns = ("final",)
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("final", *self.base.columns)
 
     def now(self, batch: Batch) -> Problem:
         own_rule = batch.published("final")

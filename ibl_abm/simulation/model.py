@@ -11,7 +11,9 @@ from ibl_abm.draws import Seed, settle_seed
 from ibl_abm.engine.deciding import Decision, decide
 from ibl_abm.engine.learning import advance_states
 from ibl_abm.engine.paying import pay
+from ibl_abm.engine.presenting import present
 from ibl_abm.engine.telling import tell
+from ibl_abm.engine.waiting import deliver
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import History, Option
 from ibl_abm.parameters import Range
@@ -173,17 +175,26 @@ class Simulation(Swappable):
         few = self.human is None and 1 < len(self._problem_labels) <= 10
         return self.history.plot("problem" if few else None, human=self.human)
 
-    def remember(self, option: Option, outcome: float, problem: Any = None) -> None:
+    def remember(
+        self,
+        option: Option,
+        outcome: float,
+        situation: Mapping[str, Any] | None = None,
+        *,
+        time: int | None = None,
+        problem: Any = None,
+    ) -> None:
         """Put an instance into everyone's memory, or that of one problem's participants.
 
-        It counts as seen on the trial just completed, or at time 0 before the first.
+        It counts as seen at `time`: by default the trial just completed, or 0 before the first.
+        Without a situation it matches every one.
         """
         rows, labels = np.arange(self._history.rows), self._problem_labels.tolist()
         if problem is not None:
             if problem not in labels:
                 raise unknown("problem", problem, labels, "remember()")
             rows = rows.reshape(len(labels), -1)[labels.index(problem)]
-        tell(self._history, self._policies, rows, option, outcome)
+        tell(self._history, self._policies, rows, option, outcome, situation, time)
 
     @property
     def _built_by_code(self) -> set[str]:
@@ -198,6 +209,7 @@ class Simulation(Swappable):
 
     def _play(self) -> None:
         history = self._history
+        present(history, self._problems)
         decisions = decide(history, self._policies)
         feedback = feedback_at(self.feedback, history.completed + 1)
         paid = pay(history, self._problems, [made.batch for made in decisions], feedback)
@@ -205,6 +217,7 @@ class Simulation(Swappable):
         self._recorder.note([*self.record, *self._problem_columns], decisions, paid, self._policies)
         history.commit()
         self._decisions = decisions
+        deliver(history)
         if history.last_trial is not None:
             self._policies.drop_ended()
             self._problems.drop_ended()

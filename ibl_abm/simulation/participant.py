@@ -90,8 +90,8 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
     def _prior(self) -> float | None:
         return self._history.prior_of(self.model._policies.drawn(self._row))
 
-    def _tell(self, option: Hashable, outcome: float) -> None:
-        tell(self._history, self.model._policies, np.array([self._row]), option, outcome)
+    def _tell(self, *instance: Any) -> None:
+        tell(self._history, self.model._policies, np.array([self._row]), *instance)
 
     def _refuse(self, action: str, remedy: str) -> NoReturn:
         raise InputError(f"Participant {self._row + 1} cannot {action}. {remedy}")

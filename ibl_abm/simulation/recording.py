@@ -66,6 +66,7 @@ class Recorder:
             "trial": np.arange(1, done + 1)[:, None],
             "outcome": history.outcomes[:done],
             **self._groups(),
+            **self._situations(),
             **self._forgone(),
             **{name: self._column(name)[:done] for name in self._columns},
         }
@@ -95,6 +96,21 @@ class Recorder:
         group, seat = np.divmod(np.arange(self._history.rows)[None, :], players)
         return {"group": group + 1, "seat": seat + 1}
 
+    def _situations(self) -> dict[str, Array]:
+        """Return each attribute, with a column for each option if it was given by option."""
+        history, columns = self._history, dict[str, Array]()
+        scenes = {t: scene.codes for t, scene in history.scenes.items() if t <= history.completed}
+        for name in dict.fromkeys(name for codes in scenes.values() for name in codes):
+            given = {trial: codes[name] for trial, codes in scenes.items() if name in codes}
+            lines = max(map(len, given.values()))
+            codes = np.full((lines, history.completed, history.rows), -1, np.int32)
+            for trial, own in given.items():
+                codes[:, trial - 1] = own
+            labels = [f"{name}_{option}" for option in history.options] if lines > 1 else [name]
+            values = map(history.memory.situations.vocabulary(name).values, codes)
+            columns.update(zip(labels, values, strict=True))
+        return columns
+
     def _forgone(self) -> dict[str, Array]:
         """Return the forgone outcomes that were shown, and whether the chosen one was."""
         history = self._history
@@ -108,7 +124,10 @@ class Recorder:
         forgone = {f"forgone_{name}": x for name, x in zip(history.options, seen, strict=True)}
         columns = {} if np.isnan(seen).all() else forgone
         if history.shown is not history.outcomes:
+            # At the time: a delayed outcome's arrival must not change what was recorded.
             columns["feedback"] = ~np.isnan(history.shown[: history.completed])
+            for trial in history.delayed.keys() & range(history.completed + 1):
+                columns["feedback"][trial - 1] &= ~history.delayed[trial]
         return columns
 
 

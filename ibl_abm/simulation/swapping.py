@@ -84,12 +84,7 @@ class Swappable(LazyAgents):
             self._history.players = players
             self._history.mean_outcomes = partial(_mean_outcomes, roster)
         self._problems = roster
-        self._problem_columns = {
-            name
-            for problem in roster.values
-            for part in problem.parts()
-            for name in getattr(part, "columns", ())
-        }
+        self._problem_columns = dict.fromkeys(x for one in roster.values for x in one.columns)
         # Frozen, since a change in place would go unnoticed.
         return (
             immutabledict(labelled) if isinstance(problems, Mapping) else tuple(labelled.values())

@@ -1,0 +1,58 @@
+"""The start of a trial: problems show situations, and say which options are open."""
+
+from typing import Any
+
+import numpy as np
+
+from ibl_abm.arrays import Array
+from ibl_abm.batch import Batch
+from ibl_abm.engine.blame import blamed
+from ibl_abm.engine.roster import Roster
+from ibl_abm.errors import InputError
+from ibl_abm.history import History
+from ibl_abm.problems.base import Problem
+from ibl_abm.scene import coded, scene_of
+
+
+def present(history: History, problems: Roster[Problem]) -> None:
+    """Draft the next trial's situations and open options."""
+    trial, situations = history.completed + 1, history.memory.situations
+    history.open.pop(trial, None)
+    history.scenes.pop(trial, None)
+    cohorts = problems.cohorts()
+    if not situations.names and not any(problem.presents for problem, _ in cohorts):
+        return
+    shape = (len(history.options), history.rows)
+    is_open, codes, hidden = np.ones(shape, bool), dict[str, Array](), set[str]()
+    try:
+        for number, (problem, cohort) in enumerate(cohorts):
+            batch = Batch(cohort, trial).before_choices()
+            given = problem.situations(batch)
+            own = coded(situations, {} if given is None else given, batch.options, batch.size)
+            if number and own.keys() != codes.keys():
+                raise InputError(
+                    f"its situation has {list(own)}, and other problems' have {list(codes)}. "
+                    "Give all the same attributes."
+                )
+            for name, values in own.items():
+                held = codes.get(name, np.zeros((1, history.rows), np.int32))
+                codes[name] = held.repeat(len(values), axis=0) if len(held) < len(values) else held
+                codes[name][:, cohort.index] = values
+            hidden.update(problem.hidden)
+            is_open[:, cohort.index] = _checked(problem.offers(batch), batch)
+        if not is_open.all():
+            history.open[trial] = is_open
+        scene = scene_of(situations, codes, history.options, history.open.get(trial), hidden)
+    except Exception as error:
+        raise blamed(error, problem, trial) from error.__cause__
+    if codes:
+        history.scenes[trial] = scene
+
+
+def _checked(offers: Any, batch: Batch) -> Any:
+    if offers is None:
+        return True
+    is_open = batch.by_option(offers) > 0
+    for i in np.flatnonzero(~is_open.any(axis=0))[:1]:
+        raise InputError(f"participant {batch.cohort.rows[i] + 1} has no option. Leave one open.")
+    return is_open

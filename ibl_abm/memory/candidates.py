@@ -1,0 +1,84 @@
+"""The instances that take part in one trial's blending."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ibl_abm.arrays import Array, Floats
+from ibl_abm.memory.matching import Matcher, Pairs
+
+
+@dataclass
+class Candidates:
+    """Arrays by slot and row, laid out as in memory. A strength of 0 leaves an instance out.
+
+    Attributes:
+        used: For each option, the number of ranks in use.
+        situations: The instances' ids; None if none has a situation.
+        probes: This trial's ids, by option and row; None if it has no situation.
+        sources: The option that each slot's instances belong to.
+        penalties: The sum of w * (S - 1); None without partial matching.
+    """
+
+    strengths: Floats
+    outcomes: Floats
+    used: Array
+    situations: Array | None
+    probes: Array | None
+    sources: Array | None = None
+    penalties: Floats | None = None
+
+    def merge_prior(self, prior: Floats) -> None:
+        """Make one instance of the prior and an equal outcome in this same situation."""
+        by_rank = self._by_rank(self.strengths)
+        equal = (self._by_rank(self.outcomes) == prior) & (by_rank > 0)
+        if self.situations is not None:
+            equal &= self._by_rank(self.situations) == (0 if self.probes is None else self.probes)
+        by_rank += equal * by_rank[0]
+        by_rank[0] *= ~equal.any(axis=0)
+
+    def drop_prior(self) -> None:
+        """Leave out the prior wherever an option has another instance."""
+        by_rank = self._by_rank(self.strengths)
+        by_rank[0] *= ~by_rank[1:].any(axis=0)
+
+    def share_among_options(self) -> None:
+        """Give every option the instances of all. Each keeps its own prior."""
+        options = len(self.used)
+        rank, option = np.divmod(np.arange(len(self.strengths)), options)
+        held = np.flatnonzero((rank > 0) & (rank < self.used[option]))
+        slots = np.append(np.arange(options), held.repeat(options))
+        self.strengths, self.outcomes = self.strengths[slots], self.outcomes[slots]
+        self.situations = None if self.situations is None else self.situations[slots]
+        self.used, self.sources = np.full(options, len(held) + 1), slots % options
+
+    def match(self, matcher: Matcher, is_open: Array | None, partial: bool) -> None:
+        """Leave out the instances that do not fit, and find the penalties of the rest."""
+        by_rank = self._by_rank(self.strengths)
+        if is_open is not None:
+            by_rank[1:] *= is_open
+        cells = np.flatnonzero(by_rank[1:] > 0) + by_rank[0].size
+        pairs = self.pairs(cells, partial)
+        if (agree := matcher.exact(pairs.stored, pairs.probe)) is not None:
+            self.strengths.ravel()[cells[~agree]] = 0
+            if partial:
+                pairs = self.pairs(cells := cells[agree], partial)
+        if partial:
+            self.penalties = np.zeros(self.strengths.shape)
+            self.penalties.ravel()[cells] = sum(matcher.terms(pairs).values())
+
+    def pairs(self, cells: Array, with_options: bool = True) -> Pairs:
+        """Return the instances at these places in the flattened arrays."""
+        options, rows = len(self.used), self.strengths.shape[1]
+        stored = probe = stored_option = probe_option = np.zeros(len(cells), np.int32)
+        if self.situations is not None:
+            stored = self.situations.take(cells)
+        if self.probes is not None:
+            probe = np.tile(self.probes, (len(self.strengths) // options, 1)).take(cells)
+        if with_options and self.sources is not None:
+            stored_option, probe_option = self.sources[cells // rows], cells // rows % options
+        return Pairs(stored, probe, stored_option, probe_option)
+
+    def _by_rank(self, values: Array) -> Any:
+        return values.reshape(-1, len(self.used), values.shape[1])

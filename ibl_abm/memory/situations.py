@@ -1,0 +1,142 @@
+"""Situations as numbers, so that memory can keep them in arrays."""
+
+import copy
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ibl_abm.arrays import Array, grown
+from ibl_abm.errors import InputError
+
+
+class Vocabulary:
+    """The values that an attribute has had, each with its code. Code -1 stands for none."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._codes: dict[Hashable, int] = {}
+        self._objects = np.empty(0, object)
+        self._numbers: Array | None = np.empty(0)
+        self._kinds: set[type] = set()
+
+    @property
+    def numeric(self) -> bool:
+        """Whether all its values are numbers."""
+        return self._numbers is not None
+
+    def codes(self, values: Iterable[Any]) -> Array:
+        """Return the code of each value. A list or an array is one value: a vector."""
+        new: list[Any] = []
+        known, codes = self._codes, []
+        try:
+            for value in values:
+                code = known.get(key := self._key(value))
+                if code is None:
+                    code = known[key] = len(known)
+                    new.append(value if key is value else copy.deepcopy(value))
+                codes.append(code)
+        finally:
+            self._extend(new)
+        return np.array(codes, np.int32)
+
+    def given(self, code: int) -> Any:
+        """Return a value as it was given."""
+        return None if code < 0 else self._objects[code]
+
+    def operands(self, codes: Array) -> Array:
+        """Return values to compute with: floats, vectors on the last axis, or else objects."""
+        if self._numbers is not None:
+            return self._numbers.take(codes)
+        if all(issubclass(kind, list | tuple | np.ndarray) for kind in self._kinds):
+            distinct, which = np.unique(codes, return_inverse=True)
+            return np.array(self._objects[distinct].tolist())[which]
+        return self._objects.take(codes)
+
+    def values(self, codes: Array) -> Array:
+        """Return the values of codes: as numbers if all are, and otherwise as objects."""
+        if not self._codes:
+            return np.full(codes.shape, np.nan)
+        values = (self._objects if self._numbers is None else self._numbers).take(codes)
+        if (codes < 0).any():
+            return np.where(codes < 0, np.nan, values)
+        kind = next(iter(self._kinds)) if len(self._kinds) == 1 else None
+        return values.astype(kind) if kind in (bool, int) else values
+
+    def _key(self, value: Any) -> Hashable:
+        if isinstance(value, list | np.ndarray):
+            return tuple(np.ravel(value).tolist())
+        if not isinstance(value, Hashable) or (isinstance(value, float) and math.isnan(value)):
+            raise InputError(
+                f"the attribute {self._name!r} is {value!r}. Give a number, a word, a vector, or "
+                "None; or a dict of those by option."
+            )
+        return value
+
+    def _extend(self, new: list[Any]) -> None:
+        if not new:
+            return
+        places = slice(len(self._codes) - len(new), len(self._codes))
+        self._objects = grown(self._objects, places.stop)
+        self._objects[places] = np.fromiter(new, object, len(new))
+        self._kinds.update(map(type, new))
+        if self._numbers is not None and all(issubclass(x, Real | np.bool_) for x in self._kinds):
+            self._numbers = grown(self._numbers, places.stop)
+            self._numbers[places] = new
+        else:
+            self._numbers = None
+
+
+class Situations:
+    """Every combination of the attributes' values that has occurred, each with its id.
+
+    Id 0 is no situation at all. An instance that has it matches any, as the prior does.
+
+    Attributes:
+        names: The attributes. They are fixed once `settled`.
+        codes: By id and attribute.
+    """
+
+    def __init__(self) -> None:
+        self.names: tuple[str, ...] = ()
+        self.settled = False
+        self.codes = np.full((1, 0), -1, np.int32)
+        self._vocabularies: dict[str, Vocabulary] = {}
+        self._ids: dict[tuple[int, ...], int] = {}
+
+    def vocabulary(self, name: str) -> Vocabulary:
+        """Return an attribute's values."""
+        if name not in self._vocabularies:
+            self._vocabularies[name] = Vocabulary(name)
+        return self._vocabularies[name]
+
+    def expect(self, names: Iterable[str]) -> None:
+        """Raise unless these are the attributes, or none are settled yet."""
+        if (given := tuple(names)) == self.names or set(given) == set(self.names):
+            return
+        if self.settled:
+            lacking = [name for name in self.names if name not in given]
+            fault = f"lacks {lacking[0]!r}" if lacking else f"has {given}"
+            raise InputError(
+                f"the situation {fault}. Give the same attributes every time: "
+                f"{', '.join(self.names) or 'here, none'}."
+            )
+        self.names, self.codes, self._ids = given, np.full((1, len(given)), -1, np.int32), {}
+
+    def ids(self, codes: Mapping[str, Array]) -> Array:
+        """Return the id of each combination of codes, which are given by attribute."""
+        self.expect(codes)
+        columns = np.broadcast_arrays(*(codes[name] for name in self.names))
+        table = np.stack([column.ravel() for column in columns], axis=1)
+        known = self._ids
+        self.codes = grown(self.codes, len(known) + len(table) + 1)
+        ids = np.array([known.setdefault(tuple(row), len(known) + 1) for row in table.tolist()])
+        self.codes[ids] = table
+        return ids.astype(np.int32).reshape(columns[0].shape)
+
+    def columns(self, ids: Array) -> dict[str, Array]:
+        """Return the attributes' values in these situations; NaN in situation 0."""
+        codes = self.codes[ids].T
+        return {x: self.vocabulary(x).values(own) for x, own in zip(self.names, codes, strict=True)}

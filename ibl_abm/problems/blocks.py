@@ -1,0 +1,81 @@
+"""Several problems for the same people, one after another."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from ibl_abm.batch import Batch
+from ibl_abm.errors import InputError
+from ibl_abm.history import Option
+from ibl_abm.parameters import parameter
+from ibl_abm.problems.base import Problem, checked_problem
+from ibl_abm.problems.task import highest_of
+from ibl_abm.traits import is_distribution
+
+
+class Blocks(Problem):
+    """Each problem in turn, for `length` trials; the last goes on to the end of the run.
+
+    Memory carries over, with its clock, and so does the last choice. The trials get a column
+    `block`, from 1.
+    """
+
+    problems: Sequence[Problem]
+    length: int = parameter(50, low=1)
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return self.problems[0].options
+
+    @property
+    def players(self) -> int:
+        return self.problems[0].players
+
+    @property
+    def highest_outcome(self) -> float | None:
+        return highest_of(problem.highest_outcome for problem in self.problems)
+
+    @property
+    def mean_outcome(self) -> Any:
+        return self.problems[0].mean_outcome
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("block", *(name for problem in self.problems for name in problem.columns))
+
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        return tuple(name for problem in self.problems for name in problem.hidden)
+
+    @cached_property
+    def presents(self) -> bool:
+        return any(problem.presents for problem in self.problems)
+
+    def situations(self, batch: Batch) -> Any:
+        return self._now(batch).situations(batch)
+
+    def offers(self, batch: Batch) -> Any:
+        return self._now(batch).offers(batch)
+
+    def payoffs(self, batch: Batch) -> Any:
+        return self._now(batch).payoffs(batch)
+
+    def _now(self, batch: Batch) -> Problem:
+        block = min((batch.trial - 1) // self.length, len(self.problems) - 1)
+        batch.publish("block", block + 1)
+        batch.cohort.states.start_at(self.problems[block].parts(), block * self.length + 1)
+        return self.problems[block]
+
+    def _check(self) -> None:
+        if not isinstance(self.problems, list | tuple) or not self.problems:
+            raise InputError(f"Blocks got {self.problems!r}. Give a list of problems.")
+        object.__setattr__(self, "problems", tuple(self.problems))
+        for number, problem in enumerate(self.problems, start=1):
+            place = f"Blocks: problem {number}"
+            checked_problem(problem, place)
+            if (problem.options, problem.players) != (self.options, self.players):
+                raise InputError(
+                    f"{place} has other options or players than the first. Match them."
+                )
+            if any(map(is_distribution, [self.length, *problem.parameters.values()])):
+                raise InputError(f"{place} has a trait, which a block cannot draw. Give numbers.")
