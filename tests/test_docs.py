@@ -21,6 +21,8 @@ def test_examples(page, cli, capsys):
     names = {"__name__": "__main__"}
     for language, code, shown in BLOCK.findall(page.read_text()):
         printed = ""
+        if "import pyibl" in code:
+            pytest.importorskip("pyibl", reason="PyIBL is licensed for research only, and optional")
         if language == "python":
             if saved := re.match(r"# (\w+\.py)\n", code):
                 Path(saved[1]).write_text(code)

@@ -6,7 +6,6 @@ mismatch * w * (S - 1) to the activation.
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ OPTION = "option"
 """With a similarity under this name, an option's instances are blended for the others too."""
 
 _ROUNDING = 1e-9
+_FEW = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +56,7 @@ class Matcher:
         self._situations, self._recall = situations, recall
         self._options = Vocabulary(OPTION)
         self._options.codes(options)
-        self._asked: dict[str, Callable[[int], float]] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_asked": {}}
+        self._known: dict[str, dict[int, float]] = {}
 
     def exact(self, stored: Array, probe: Array) -> Array | None:
         """Return whether each pair agrees on all attributes without a similarity; None if none."""
@@ -99,7 +96,7 @@ class Matcher:
             terms[name] = self._recall.weights.get(name, 1) * (similar - 1)
         return terms
 
-    def _similarities(self, name: str, vocabulary: Vocabulary, a: Array, b: Array) -> Floats:
+    def _similarities(self, name: str, vocabulary: Vocabulary, a: Array, b: Array) -> Any:
         function = self._recall.similarity[name]
         if function is equality or not len(a):
             return np.equal(a, b).astype(float)
@@ -114,19 +111,27 @@ class Matcher:
                     f"the similarity of {name!r} must return one number for each pair."
                 )
             return found
-        if name not in self._asked:
-            self._asked[name] = lru_cache(2**18)(partial(_ask, function, name, vocabulary))
         which, distinct = pd.factorize(a.astype(np.int64) << 32 | b)
-        answers: Floats = np.fromiter(map(self._asked[name], distinct.tolist()), float)[which]
-        return answers
+        known = self._known.setdefault(name, {})
+        # Where nearly every pair is new, looking them up takes longer than asking.
+        if len(distinct) > _FEW or len(known) > 200 * _FEW:
+            return _asked(function, name, vocabulary, distinct)[which]
+        pairs = distinct.tolist()
+        if new := [pair for pair in pairs if pair not in known]:
+            known.update(zip(new, _asked(function, name, vocabulary, np.array(new)), strict=True))
+        return np.array([known[pair] for pair in pairs])[which]
 
 
-def _ask(function: Callable[[Any, Any], Any], name: str, vocabulary: Vocabulary, pair: int) -> Any:
-    a, b = divmod(pair, 2**32)
-    answer = function(vocabulary.given(a), vocabulary.given(b))
-    if type(answer) is not float and not isinstance(answer, Real | np.bool_):
-        raise _not_similarity(name, vocabulary, a, b, answer)
-    return answer
+def _asked(
+    function: Callable[[Any, Any], Any], name: str, vocabulary: Vocabulary, pairs: Array
+) -> Any:
+    a, b = np.divmod(pairs, 2**32)
+    answers = list(map(function, vocabulary.objects(a), vocabulary.objects(b)))
+    for kind in set(map(type, answers)):
+        if not issubclass(kind, Real | np.bool_):
+            i = list(map(type, answers)).index(kind)
+            raise _not_similarity(name, vocabulary, a[i], b[i], answers[i])
+    return np.array(answers, float)
 
 
 def _not_similarity(name: str, vocabulary: Vocabulary, a: int, b: int, found: Any) -> InputError:

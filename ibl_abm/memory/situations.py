@@ -46,6 +46,11 @@ class Vocabulary:
         """Return a value as it was given."""
         return None if code < 0 else self._objects[code]
 
+    def objects(self, codes: Array) -> list[Any]:
+        """Return values as they were given."""
+        objects: list[Any] = self._objects.take(codes).tolist()
+        return objects
+
     def operands(self, codes: Array) -> Array:
         """Return values to compute with: floats, vectors on the last axis, or else objects."""
         if self._numbers is not None:
@@ -66,6 +71,9 @@ class Vocabulary:
         return values.astype(kind) if kind in (bool, int) else values
 
     def _key(self, value: Any) -> Hashable:
+        if type(value) in (float, int, str) and value == value:
+            key: Hashable = value
+            return key
         if isinstance(value, list | np.ndarray):
             return tuple(np.ravel(value).tolist())
         if not isinstance(value, Hashable) or (isinstance(value, float) and math.isnan(value)):
