@@ -1,12 +1,12 @@
 """What is timed. Each case builds and runs a simulation, and returns the number of decisions."""
 
 import runpy
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import peers
 
-from ibl_abm import IBL, DecisionMaker, Linear, Policy, Problem, Simulation, preset, tpt
+from ibl_abm import IBL, DecisionMaker, Linear, Policy, Problem, Simulation, preset, replay, tpt
 
 EXAMPLES = Path(__file__).parents[1] / "docs/examples"
 CloseCallInertia = runpy.run_path(str(EXAMPLES / "close_call.py"))["CloseCallInertia"]
@@ -64,6 +64,15 @@ def on(problems, policy, participants=200, **settings):
     return partial(simulate, problems, policy, participants, **settings)
 
 
+@cache
+def people():
+    return Simulation(TPT, INERTIA, 20, rng=1).run()
+
+
+def replayed():
+    return len(replay(IBL(6.71, 1.4), people(), draws=256, rng=1)) * 256
+
+
 # name: (ours, the peer)
 CASES = {
     "IBL, 12,000 TPT participants": (on(TPT, IBL(6.71, 1.4)), peers.speedy),
@@ -80,6 +89,7 @@ CASES = {
     "Partial matching: `Linear`, real values": matching(Linear(10), real),
     "Partial matching: a plain function, 11 values": matching(peers.closeness, whole),
     "Partial matching: a plain function, real values": matching(peers.closeness, real),
+    "`replay`, 120,000 choices with 256 draws each": (replayed, peers.py_ibl_replay),
     "`DecisionMaker`": (partial(peers.play, lambda: Mind(IBL(6.71, 1.4)), 30, 100), peers.py_ibl),
 }
 

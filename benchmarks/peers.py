@@ -57,3 +57,17 @@ def py_ibl_matching(draw, participants=4, trials=100):
 
 def closeness(a, b):
     return 1 - abs(a - b) / 10
+
+
+def py_ibl_replay(draws=32, trials=100):
+    """Each draw of the noise is an agent that lives through the one history."""
+    rng, problem = random.Random(1), PROBLEMS[1]
+    risky = [problem.high if rng.random() < problem.p_high else problem.low for _ in range(trials)]
+    history = [rng.choice([("risky", paid), ("safe", problem.safe)]) for paid in risky]
+    for _ in range(draws):
+        agent = pyibl.Agent(decay=6.71, noise=1.4)
+        agent.populate(["risky", "safe"], 30)
+        for choice, outcome in history:
+            agent.choose(["risky", "safe"])
+            agent.respond(outcome, choice)
+    return draws * trials

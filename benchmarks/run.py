@@ -12,10 +12,11 @@ import time
 from functools import partial
 
 import grid
+import peers
+from analyses import ANALYSES
 from cases import CASES, COMMANDS
 
 ROUNDS = 7
-PEERS = {"speedy": "SpeedyIBL", "py_ibl": "PyIBL", "py_ibl_matching": "PyIBL"}
 
 
 def rate(job):
@@ -36,7 +37,7 @@ def time_cases():
         # In turns, so that both meet the same load on the machine.
         rounds = [(rate(ours), rate(peer)) for _ in range(ROUNDS)]
         own, other = map(statistics.median, zip(*rounds, strict=True))
-        label = PEERS[getattr(peer, "func", peer).__name__]
+        label = "SpeedyIBL" if peer is peers.speedy else "PyIBL"
         rates = f"{round(own, -2):,.0f} | {label} | {round(other, -1):,.0f}"
         print(f"| {name} | {rates} | {own / other:,.1f} |", flush=True)
 
@@ -53,6 +54,14 @@ def time_grid():
             print(f"| {name} | {' | '.join(f'{own / base:.2f}' for own in rates)} |", flush=True)
 
 
+def time_analyses():
+    print("\n| In Python, on all cores | Seconds | Result |\n|---|--:|---|")
+    for name in filter(wanted, ANALYSES):
+        job, start = ANALYSES[name](), time.perf_counter()
+        result = job()
+        print(f"| {name} | {time.perf_counter() - start:.1f} | {result} |", flush=True)
+
+
 def time_commands():
     print("\n| Command, on all cores | Seconds |\n|---|--:|")
     for command in filter(wanted, COMMANDS):
@@ -67,3 +76,4 @@ if __name__ == "__main__":
     time_cases()
     time_grid()
     time_commands()
+    time_analyses()

@@ -8,7 +8,16 @@ from .engine.explanation import Explanation as Explanation
 from .errors import InputError as InputError
 from .fitting.calibration import Calibration as Calibration
 from .fitting.calibration import calibrate as calibrate
+from .fitting.comparing import Comparison as Comparison
+from .fitting.comparing import compare as compare
+from .fitting.fits import Fit as Fit
+from .fitting.fits import fit as fit
+from .fitting.recovering import Recovery as Recovery
+from .fitting.recovering import recover as recover
 from .fitting.sweeping import sweep as sweep
+from .likelihood.assignment import PolicyBy as PolicyBy
+from .likelihood.designs import simulate_like as simulate_like
+from .likelihood.replaying import replay as replay
 from .one_by_one import ParticipantView as ParticipantView
 from .parameters import parameter as parameter
 from .policies.base import Policy as Policy
@@ -39,6 +48,10 @@ from .problems.variants import Feedback as Feedback
 from .problems.variants import Markov as Markov
 from .problems.variants import Sampling as Sampling
 from .problems.variants import Schedule as Schedule
+from .reading.archives import fetch_tpt as fetch_tpt
+from .reading.archives import read_tpt as read_tpt
+from .reading.reader import read_trials as read_trials
+from .reading.wide import read_wide as read_wide
 from .similarity import Linear as Linear
 from .similarity import Vectorised as Vectorised
 from .similarity import equality as equality

@@ -89,6 +89,8 @@ class DecisionMaker(Experience):
         """
         place = self._place()
         paid = np.nan if outcome is None else OUTCOME.check(outcome, f"{place}: the outcome")
+        if not isinstance(forgone, Mapping | None):
+            raise InputError(f"{place}: forgone is {forgone!r}. Give a dict of outcomes by option.")
         others = {
             option: OUTCOME.check(value, f"{place}: the outcome of {option!r}")
             for option, value in (forgone or {}).items()

@@ -1,10 +1,10 @@
 """One participant's past, read from the history."""
 
-import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ibl_abm.arrays import Floats
@@ -23,18 +23,18 @@ class PastTrial(NamedTuple):
 class InstanceMemory:
     """One participant's instances."""
 
-    def __init__(
-        self, history: History, row: int, prior: float | None, tell: Callable[..., None] | None
-    ) -> None:
-        self._history, self._row, self._prior, self._tell = history, row, prior, tell
+    def __init__(self, owner: "Experience") -> None:
+        self._owner = owner
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each instance: option, attributes, outcome, count and times seen.
 
         If the policy has a prior, that is each option's instance at time 0.
         """
-        history, row = self._history, self._row
-        return history.memory.to_frame(row, history.options, self._prior, history.trials_of(row))
+        owner, history = self._owner, self._owner._history
+        return history.memory.to_frame(
+            owner._row, history.options, owner._prior(), owner._known()[0]
+        )
 
     def add(
         self,
@@ -48,9 +48,9 @@ class InstanceMemory:
 
         Without a situation it matches every one.
         """
-        if self._tell is None:
+        if self._owner._tell is None:
             raise InputError("memory cannot be changed here. Add instances in a scenario's hook.")
-        self._tell(option, outcome, situation, time)
+        self._owner._tell(option, outcome, situation, time)
 
     def __len__(self) -> int:
         return len(self.to_frame())
@@ -86,37 +86,47 @@ class Experience:
     def last_choice(self) -> Option | None:
         """The option chosen last; None before the first choice."""
         history, trials = self._history, self._known()[0]
-        return history.options[history.choices.item(trials - 1, self._row)] if trials else None
+        index: int = history.choices.item(trials - 1, self._row) if trials else -1
+        return None if index < 0 else history.options[index]
 
     @property
     def last_outcome(self) -> float | None:
         """What the last choice paid; None before the first choice, and if it is not known."""
         trials, outcomes = self._known()
+        if self._history.last_shown is not None:
+            outcomes = self._history.last_shown
         outcome: float = outcomes.item(trials - 1, self._row) if trials else math.nan
         return None if math.isnan(outcome) else outcome
 
     @property
     def choices(self) -> list[Option]:
         """The options chosen so far, oldest first."""
-        history, options = self._history, self._history.options
-        return [options[i] for i in history.choices[: self._known()[0], self._row].tolist()]
+        options = self._history.options
+        return [
+            options[i] for i in self._history.choices[self._choosing_trials(), self._row].tolist()
+        ]
 
     @property
     def outcomes(self) -> list[float]:
         """What the choices so far paid, oldest first; NaN where that is not known."""
-        trials, outcomes = self._known()
-        paid: list[float] = outcomes[:trials, self._row].tolist()
+        paid: list[float] = self._known()[1][self._choosing_trials(), self._row].tolist()
         return paid
 
     @property
     def history(self) -> list[PastTrial]:
         """The trials so far, each with its `trial`, `choice` and `outcome`."""
-        return list(map(PastTrial, itertools.count(1), self.choices, self.outcomes))
+        trials = np.arange(1, self._known()[0] + 1)[self._choosing_trials()].tolist()
+        return list(map(PastTrial, trials, self.choices, self.outcomes))
 
     @property
     def memory(self) -> InstanceMemory:
         """The instances in memory."""
-        return InstanceMemory(self._history, self._row, self._prior(), self._tell)
+        return InstanceMemory(self)
+
+    def _choosing_trials(self) -> Any:
+        """Return the index of the trials in view on which a choice was made."""
+        trials, made = self._known()[0], self._history.made
+        return slice(trials) if made is None else np.flatnonzero(made[:trials, self._row])
 
     def _known(self) -> tuple[int, Floats]:
         """Return the number of trials in view, and the record of their outcomes."""

@@ -55,6 +55,10 @@ class History:
         delayed: For each trial with delayed outcomes, whether each row's was.
         due: For those still awaited, after which trial each row's arrives; 0 if none is to come.
         last_trial: Each row's, once a problem has ended some. Their entries past it mean nothing.
+        made: In a replay, whether a choice was made, by trial and row. Where none was, `choices`
+            has the one before, or -1, and so does `last_shown` of `shown`.
+        planned_by_row: In a replay whose rows differ in length, those lengths.
+        people: Whose each row is, where a person has several, for drawing traits.
         players: How many rows, one after another, make a group.
         prior: The task's prior, for policies that set none.
         prior_is_sure: Whether it was given, or is above all that the problems say they can pay.
@@ -79,6 +83,11 @@ class History:
         self._highest = -np.inf
         self.memory = Memory(len(options), rows, planned)
         self.last_trial: Array | None = None
+        self.made: Array | None = None
+        self.last_shown: Floats | None = None
+        self.planned_by_row: Array | None = None
+        self.people: Array | None = None
+        self._all_chose_by = 0
         self.players = 1
         self.prior = PAPER_PRIOR
         self.prior_is_sure = False
@@ -126,6 +135,27 @@ class History:
                 self.shown = self.outcomes.copy()
         if self.shown is not self.outcomes:
             self.shown[now] = shown
+
+    def expect_misses(self) -> None:
+        """Get ready for trials that are given, some of which may have no choice."""
+        self.made, self.last_shown = np.ones(self.choices.shape, bool), np.empty(self.choices.shape)
+
+    def replay(self, choices: Array, outcomes: Floats, seen: Floats | None) -> None:
+        """Commit a trial that is given. A choice of -1 is none: time passes, and that is all."""
+        assert self.made is not None and self.last_shown is not None
+        now, made = self.completed, choices >= 0
+        self.made[now] = made
+        self.draft_choices()[:] = np.where(made, choices, self.choices[now - 1] if now else -1)
+        self.draft_outcomes(outcomes, seen)
+        before = self.last_shown[now - 1] if now else np.nan
+        self.last_shown[now] = np.where(made, self.shown[now], before)
+        if self.choices[now].min() < 0:
+            self._all_chose_by = now + 2
+        self.commit()
+
+    def is_new(self, trial: int) -> bool:
+        """Return whether some row may have missed every trial before this one."""
+        return trial <= self._all_chose_by
 
     def draft_delay(self, delayed: Array, expected: Floats) -> None:
         """Note whose outcomes come later, and what memory is to hold until then."""

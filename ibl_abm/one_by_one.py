@@ -68,7 +68,8 @@ class ParticipantView(Player):
     @property
     def trials(self) -> int:
         """The number of trials that the run is to have."""
-        return self._history.planned
+        by_row = self._history.planned_by_row
+        return self._history.planned if by_row is None else int(by_row[self._row])
 
     @property
     def options(self) -> tuple[Option, ...]:

@@ -1,6 +1,7 @@
 """Writing results so that a failure leaves what was there before."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from ibl_abm.errors import InputError
 
 # A spreadsheet would run such a cell. One that starts with the guard itself gets another.
 _FORMULA = r"^(?='*[=+\-@\t\r])"
+GUARDED = re.compile(r"^'(?='*[=+\-@\t\r])")
+"""The apostrophe that `write_csv` adds."""
 
 
 def check_writable(folder: Path, names: Iterable[str]) -> None:
@@ -30,14 +33,20 @@ def check_writable(folder: Path, names: Iterable[str]) -> None:
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """Lend an empty folder, whose files replace those in `folder` once all are complete."""
+def staged(folder: Path, replacing: Iterable[str] = ()) -> Iterator[Path]:
+    """Lend an empty folder, whose files replace those in `folder` once all are complete.
+
+    Any of `replacing` that was not written is from an earlier run, and is removed with the rest.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as name:
             yield Path(name)
-            for path in list(Path(name).iterdir()):
-                path.replace(folder / path.name)
+            written = {path.name for path in Path(name).iterdir()}
+            for file in written:
+                Path(name, file).replace(folder / file)
+            for file in set(replacing) - written:
+                (folder / file).unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(folder, error) from None
 

@@ -35,7 +35,7 @@ class Range:
             if value not in self.choices:
                 raise InputError(f"{place} is {value!r}. Give {self}.")
             return self.choices[self.choices.index(value)]
-        number = float(value) if isinstance(value, Real) else math.nan
+        number = float(value) if isinstance(value, Real | np.bool_) else math.nan
         fits = math.isfinite(number) and self.low <= number <= self.high
         if not fits or (self.whole and not number.is_integer()):
             if isinstance(value, Field):

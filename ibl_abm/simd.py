@@ -7,6 +7,7 @@ are most of the work in IBL. These versions have no branches and no calls.
 import math
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -127,3 +128,12 @@ def _signed_power(x: Floats, power: Floats) -> Floats:
             size = exp(raised[i])
             raised[i] = size if given[i] > 0 else -size if given[i] < 0 else given[i]
     return result
+
+
+@numba.njit(cache=True, fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+def mean(values: Floats) -> float:
+    """Return the mean, added up in whichever order is fastest."""
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total / len(values)

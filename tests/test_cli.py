@@ -71,6 +71,7 @@ def test_calibrate_compares_policies(cli):
         ("run habit --set decay", "Write it as in decay=5"),
         ("run habit --set dekay=1", "Did you mean 'decay'"),
         ("run habit --set rng=1", "--seed"),
+        ("run forgone-payoffs --set feedback=none", "set their own feedback"),
         ("run habits", "Did you mean 'habit'"),
         ("run habit --policy ilb", "unknown policy 'ilb'"),
         ("run habit --participants 1000000000000", "from 1 to 10,000,000"),

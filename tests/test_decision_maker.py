@@ -66,6 +66,7 @@ def test_minds_that_share_a_generator_differ():
         (lambda mind: mind.choose(["a", "b"]), "still awaits its outcome"),
         (lambda mind: mind.observe(math.nan), "trial 2: the outcome is nan"),
         (lambda mind: mind.observe("4"), "the outcome is '4'"),
+        (lambda mind: mind.observe(1, forgone=[2]), "Give a dict of outcomes"),
         (lambda mind: mind.observe(1, choice="c"), "unknown option 'c'"),
         (lambda mind: mind.observe(1, "a", forgone={"a": 2}), "Leave it out of forgone"),
     ],

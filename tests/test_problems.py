@@ -218,6 +218,9 @@ def test_an_instance_put_into_memory_counts_from_that_time():
         (lambda: Schedule(GAMBLE, {"safe": [1, 2]}).replace(safe=5), "unknown parameter 'safe'"),
         (lambda: Markov(GAMBLE, {"safe": [1]}), "two or more values"),
         (lambda: ibl.Feedback(GAMBLE, {3: "al"}), "unknown feedback 'al'"),
+        (lambda: Markov(Schedule(GAMBLE, {"safe": {5: 1}}), {"safe": (7, 8)}), "both set safe"),
+        (lambda: ibl.Delayed(ibl.Delayed(GAMBLE)), "both set the delay"),
+        (lambda: ibl.Blocks([ibl.Sampling(GAMBLE), GAMBLE]), "an end of its own"),
         (lambda: ibl.Sampling(ibl.MarketEntry()), "Give it no game"),
         (lambda: played(ibl.MarketEntry(), participants=10), "give a multiple of 4"),
         (lambda: small(ibl.ISAW()).remember("risky", 1), "ISAW does not use instance memory"),
@@ -227,3 +230,21 @@ def test_an_instance_put_into_memory_counts_from_that_time():
 def test_bad_input_is_named(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+def test_nested_markov_chains_are_independent():
+    nested = Markov(Markov(GAMBLE, {"p_high": (0.9, 0.1)}, 0.3), {"safe": (1, 2)}, 0.3)
+    frame = played(nested, record=["p_high", "safe"])
+    assert abs(frame["p_high"].corr(frame["safe"])) < 0.03
+
+
+def test_everyone_makes_a_final_choice_however_short_the_run():
+    assert played(ibl.Sampling(GAMBLE), ibl.PrimedSampler(), trials=6)["final"].sum() == 2000
+
+
+def test_a_schedule_counts_from_the_start_of_its_block():
+    rising = Schedule(GAMBLE, {"safe": [1, 2, 3]})
+    frame = played(
+        ibl.Blocks([rising, rising], 3), Scripted(("safe",) * 6), participants=1, trials=6
+    )
+    assert frame["outcome"].tolist() == [1, 2, 3, 1, 2, 3]

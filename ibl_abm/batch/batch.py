@@ -21,12 +21,14 @@ class Batch(Choosing):
         feedback: What this trial shows: "partial", "full" or "none". A problem may change it.
         ending: A problem may set it, by row, to whether this trial is that participant's last.
         delay: A problem may set it, for all or by row, to how many trials late the outcome shows.
+        earlier_trials: For a problem, how many trials were played before its block began.
         decided: For a problem, the batches in which the policies chose.
     """
 
     feedback = "partial"
     ending: Array | None = None
     delay: Any = None
+    earlier_trials = 0
     decided: Sequence["Batch"] = ()
 
     def before_choices(self) -> Self:
@@ -53,17 +55,20 @@ class Batch(Choosing):
 
     def state(self, owner: Parameterised) -> State:
         """Return the running state of a policy or problem at the start of this trial, read-only."""
-        return self.cohort.states.at(owner, self.trial, self._for_state)
+        state = self.cohort.states.at(owner, self.trial, self._for_state)
+        self.cohort.kept["last blends"] = self.trial, self.blends
+        return state
 
     def advance_states(self) -> None:
         """Work out the states that follow this trial. The engine calls this once it is paid."""
         self.cohort.states.advance(self.trial, self._for_state)
 
-    def _for_state(self, owner: Parameterised, trial: int) -> "Batch":
+    def _for_state(self, label: str, trial: int) -> "Batch":
         batch = Batch(self.cohort, max(trial, 1), played=trial > 0)
-        batch.knows_choices = trial > 0
-        if trial == self.trial:
-            batch.blends = self.blends
+        batch.knows_choices, batch._for_a_state = trial > 0, True
+        for at, blends in (self.cohort.kept.get("last blends", (0, {})), (self.trial, self.blends)):
+            if at == trial > 0:
+                batch.blends = blends
         # Draws of its own, which are the same whether the trial is live or replayed.
-        batch._draws = zlib.crc32(f"{type(owner).__name__} {trial > 0}".encode()) << 20
+        batch._draws = zlib.crc32(f"{label} {trial > 0}".encode()) << 20
         return batch

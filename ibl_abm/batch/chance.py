@@ -16,6 +16,7 @@ class Chance(Past):
     """A row's draws depend on the seed, the trial and their order alone."""
 
     _draws = 0
+    _for_a_state = False
 
     def uniform(self, shared: bool = False) -> Floats:
         """Draw anew from U(0, 1) for each row; if `shared`, once for each group of players."""
@@ -24,7 +25,8 @@ class Chance(Past):
     def uniform_by_option(self) -> Floats:
         """Draw anew from U(0, 1) for each option and row."""
         key, count = self._stream(self.cohort.purpose), len(self.options)
-        return uniforms(key, self._reserve(count), self.cohort.rows, count)
+        self._note_draw()
+        return uniforms(key, self._reserve(count), self.cohort.keys, count)
 
     def chance(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
         """Draw for each row `then` with probability p, and else `otherwise`."""
@@ -55,8 +57,16 @@ class Chance(Past):
         self._draws += count
         return self._draws - count + 1
 
+    def _note_draw(self) -> None:
+        if (integration := self.cohort.integration) is not None:
+            integration.drew = True
+            integration.state_drew |= self._for_a_state
+
     def _drawn(self, number: int, shared: bool) -> Floats:
-        rows = self.cohort.group_rows if shared else self.cohort.rows
+        self._note_draw()
+        rows = (
+            self.cohort.group_rows if shared and not self.cohort.integration else self.cohort.keys
+        )
         return uniforms(self._stream(self.cohort.purpose), number, rows, 1).ravel()
 
     def _stream(self, purpose: Purpose) -> int:

@@ -11,7 +11,7 @@ from ibl_abm.batch.chance import Chance
 from ibl_abm.batch.cohort import Cohort
 from ibl_abm.draws import Purpose, uniforms
 from ibl_abm.errors import InputError
-from ibl_abm.memory import Blend, Blender, Memory, Recall
+from ibl_abm.memory import Blend, Blender, IntegratedBlend, Memory, Recall
 
 _PLAIN = Recall()
 
@@ -45,21 +45,36 @@ class Choosing(Chance):
         recall: Recall = _PLAIN,
         memory: Memory | None = None,
     ) -> Blend:
-        """Blend each row's instances. Noise is drawn once a trial, however often this is called."""
+        """Blend each row's instances. Noise is drawn once a trial, however often this is called.
+
+        `memory` is one of the policy's own, with the rows of this batch.
+        """
         settings = (decay, noise, temperature, prior, recall)
         key: Any = (memory, *[x.tobytes() if type(x) is np.ndarray else x for x in settings])
+        self._note_draw()
         if key not in self.blends:
-            cohort = self.cohort
+            cohort, integration = self.cohort, self.cohort.integration
             if key not in cohort.blenders:
                 # A policy may make up new parameters on every trial.
                 if len(cohort.blenders) >= 8:
                     cohort.blenders.clear()
-                memory = memory or cohort.history.memory
-                cohort.blenders[key] = Blender(memory, self.options, cohort.rows, *settings)
-            scene = cohort.history.scenes.get(self.trial)
-            probes = None if scene is None or scene.ids is None else scene.ids[:, cohort.index]
-            noise_key = self._stream(Purpose.ACTIVATION)
-            blend = cohort.blenders[key].blend(self.trial, noise_key, probes, self.open)
+                cohort.blenders[key] = self._blender(memory, *settings)
+            blender = cohort.blenders[key]
+            step, scene = self.size // len(blender.rows), cohort.history.scenes.get(self.trial)
+            index = cohort.index if step == 1 else cohort.rows[::step]
+            probes = None if scene is None or scene.ids is None else scene.ids[:, index]
+            is_open = cohort.history.open.get(self.trial)
+            shown = (
+                self._stream(Purpose.ACTIVATION),
+                probes,
+                None if is_open is None else is_open[:, index],
+            )
+            blend: Any
+            if integration and integration.draws and step == integration.copies:
+                still = blender.blend(self.trial, *shown, noisy=False)
+                blend = IntegratedBlend(still, blender, integration.draws, averaged=step == 1)
+            else:
+                blend = blender.blend(self.trial, *shown)
             self.blends[key] = blend
             self.quantities.setdefault("blended_values", blend.values)
         return self.blends[key]
@@ -107,6 +122,8 @@ class Choosing(Chance):
         p, last = self._probability(p, "repeat") if self.trial > 1 else 0.0, self.last_choice
         if (is_open := self.open) is not None:
             p = p * self.of(last, is_open)
+        if self.trial > 1 and self.cohort.history.is_new(self.trial):
+            p = np.where(last >= 0, p, 0.0)
         result = _repeat(np.full(self.size, p, float), np.asarray(last), self.by_option(otherwise))
         self._note_inertia(
             result, p + (1 - p) * self._inertia_in(otherwise) if self._inertia else p
@@ -128,6 +145,21 @@ class Choosing(Chance):
         of_choice = self.of(choices, probabilities)
         decided: Array = (self.last_choice == choices) & (draws * of_choice < p)
         return decided
+
+    def _blender(self, memory: Memory | None, *settings: Any) -> Blender:
+        """Return one for the cohort; with each row once, if its copies' settings are alike."""
+        cohort, (*numbers, recall) = self.cohort, settings
+        step = cohort.integration.copies if cohort.integration else 1
+        by_row = [x for x in (*numbers, recall.mismatch) if np.ndim(x)]
+        if step > 1 and any(np.ptp(x.reshape(-1, step), axis=1).any() for x in by_row):
+            step = 1
+        rows = cohort.rows if memory is None else np.arange(self.size, dtype=np.uint32)
+        rows, keys = (
+            np.ascontiguousarray(x[::step]) for x in (rows, cohort.keys // np.uint32(step))
+        )
+        own = [x[::step] if np.ndim(x) else x for x in numbers]
+        memory = memory or cohort.history.memory
+        return Blender(memory, self.options, rows, keys, recall.for_every(step), *own)
 
     def _inertia_in(self, probabilities: ArrayLike) -> PerRow:
         return next((p for mixture, p in self._inertia if mixture is probabilities), 0.0)

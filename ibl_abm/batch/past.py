@@ -45,16 +45,23 @@ class Past:
         self.knows_choices = played or cohort.purpose is Purpose.PROBLEM
 
     @property
-    def trials(self) -> int:
-        """The number of trials that the run is to have."""
-        return self.cohort.history.planned
+    def trials(self) -> Any:
+        """The number of trials that the run is to have; by row, in a replay where they differ."""
+        history = self.cohort.history
+        return (
+            history.planned
+            if history.planned_by_row is None
+            else history.planned_by_row[self.cohort.index]
+        )
 
     @property
     def choices(self) -> Array:
-        """Earlier choices, as indices into `options`, by trial and row."""
-        return read_only(self.cohort.history.choices[: self.trial - 1, self.cohort.index]).view(
-            _Choices
-        )
+        """Earlier choices, as indices into `options`, by trial and row; -1 where none was made."""
+        history, earlier = self.cohort.history, (slice(self.trial - 1), self.cohort.index)
+        choices = history.choices[earlier]
+        if history.made is not None:
+            choices = np.where(history.made[earlier], choices, -1)
+        return read_only(choices).view(_Choices)
 
     @property
     def outcomes(self) -> Floats:
@@ -70,7 +77,8 @@ class Past:
     def last_outcome(self) -> Floats:
         """What each row's last choice paid; NaN on the first trial, and if it was not seen."""
         self._require_prompt(self.trial - 1)
-        return self._on(self.trial - 1, self._outcomes(), np.nan)
+        carried = self.cohort.history.last_shown
+        return self._on(self.trial - 1, self._outcomes() if carried is None else carried, np.nan)
 
     @property
     def choice(self) -> Array:
@@ -138,6 +146,15 @@ class Past:
         """Return each row's entry for its option in `choices`, of values by option and row."""
         picked: Floats = values.take(np.asarray(choices, int) * self.size + np.arange(self.size))
         return picked
+
+    def missed(self) -> Array | None:
+        """Return which rows made no choice on this trial, if any. That happens only in a replay."""
+        made = self.cohort.history.made
+        return (
+            None
+            if made is None or made[self.trial - 1].all()
+            else ~made[self.trial - 1, self.cohort.index]
+        )
 
     def index(self, option: Option) -> int:
         """Return an option's place on the first axis."""

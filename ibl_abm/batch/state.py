@@ -11,13 +11,14 @@ from ibl_abm.errors import InputError
 from ibl_abm.stacking import origin
 
 State = dict[str, Any]
-Batches = Callable[[Any, int], Any]
+Batches = Callable[[str, int], Any]
 """Gives the batch that an owner sees for a trial that has been played; for 0, before the first."""
 
 
 @dataclass
 class _Running:
     owner: Any
+    label: str  # its class, and how many of that class came before it
     by_trial: dict[int, State] = field(default_factory=dict)
 
 
@@ -41,14 +42,15 @@ class States:
         """Return the state at the start of a trial, replaying history as far as is needed."""
         running = next((x for x in self._running if origin(x.owner) is origin(owner)), None)
         if running is None:
-            self._running.append(running := _Running(owner))
+            earlier = sum(type(x.owner) is type(owner) for x in self._running)
+            self._running.append(running := _Running(owner, f"{type(owner).__name__} {earlier}"))
         running.owner = owner
         if trial not in running.by_trial:
             known = max((earlier for earlier in running.by_trial if earlier < trial), default=0)
             if not known:
                 starts = [first for part, first in self._starts if part is origin(owner)]
                 known = max([self._first_trial, *starts])
-                running.by_trial = {known: self._initial(owner, batches(owner, 0))}
+                running.by_trial = {known: self._initial(running, batches(running.label, 0))}
             for played in range(known, trial):
                 self._follow(running, played, batches)
         return dict(running.by_trial[trial])
@@ -74,16 +76,16 @@ class States:
             if not states and states._first_trial == trial:
                 self._inherited += states._inherited
             self._inherited += [
-                (type(running.owner).__name__, states._rows, running.by_trial[trial])
+                (running.label, states._rows, running.by_trial[trial])
                 for running in states._running
                 if trial in running.by_trial
             ]
 
-    def _initial(self, owner: Any, batch: Any) -> State:
-        state = self._checked(owner.initial_state(batch), "initial_state")
+    def _initial(self, running: _Running, batch: Any) -> State:
+        state = self._checked(running.owner.initial_state(batch), "initial_state")
         for name, rows, old in self._inherited:
             _, here, there = np.intersect1d(self._rows, rows, True, return_indices=True)
-            for key in state.keys() & old.keys() if name == type(owner).__name__ else ():
+            for key in state.keys() & old.keys() if name == running.label else ():
                 merged = state[key].astype(np.result_type(state[key], old[key]))
                 merged[..., here] = old[key][..., there]
                 state[key] = read_only(merged)
@@ -92,13 +94,18 @@ class States:
     def _follow(self, running: _Running, trial: int, batches: Batches) -> None:
         state = running.by_trial[trial]
         copy = {key: np.array(x) if type(x) is np.ndarray else x for key, x in state.items()}
-        changes = running.owner.next_state(copy, batches(running.owner, trial))
+        changes = running.owner.next_state(copy, batch := batches(running.label, trial))
         following = self._checked(changes, "next_state")
         for key in following.keys() - state.keys():
             raise InputError(
                 f"next_state returned {key!r}, which initial_state lacks. Add it there."
             )
-        running.by_trial = {trial: state, trial + 1: self._checked(copy, "next_state") | following}
+        following = self._checked(copy, "next_state") | following
+        if (missed := batch.missed()) is not None:
+            for key in [key for key, value in state.items() if type(value) is np.ndarray]:
+                following[key] = np.where(missed, state[key], following[key])
+                following[key].setflags(write=False)
+        running.by_trial = {trial: state, trial + 1: following}
 
     def _checked(self, state: object, method: str) -> State:
         if not isinstance(state, Mapping):

@@ -1,5 +1,17 @@
 """The command line. Commands import the engine only when they run, so that `--help` is quick."""
 
-from ibl_abm.cli.commands import main
+import click
 
-__all__ = ["main"]
+from ibl_abm.cli import analysing, simulating
+from ibl_abm.cli.failures import Commands
+
+
+@click.group(
+    cls=Commands,
+    commands=[*simulating.COMMANDS, *analysing.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.option("--debug", is_flag=True, help="Show the traceback of an error.")
+@click.version_option(package_name="ibl-abm")
+def main(debug: bool) -> None:
+    """Simulate how people decide from experience."""

@@ -18,6 +18,10 @@ _NOT_THE_USERS = (
 class Commands(click.Group):
     """Turns whatever a command raises into a message and an exit code."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = list(args)  # for reports, which say how to repeat them
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -1,10 +1,18 @@
 """Options that several commands share. Values are parsed as numbers or words, never evaluated."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command")
+
+PATH = click.Path(path_type=Path)
+POLICY = "A name from `ibl-abm list`, or file.py[:Class]."
+READING = ("columns", "missed", "situation", "decimal", "sheet")
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -49,6 +57,57 @@ def _grid(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, list[A
     return {name: list(map(parse_value, (text or "").split(","))) for name, text in pairs.items()}
 
 
+def _columns(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, Any]:
+    named = {role: text or "" for role, text in _pairs(items, "choice=response").items()}
+    return {role: None if x.lower() == "none" else x.split(",") for role, x in named.items()}
+
+
+def _ranges(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, Any]:
+    ranges = {}
+    for name, text in _pairs(items, "decay=0.5:10 or decay=0.5:10:log").items():
+        ends = ranges[name] = tuple(map(parse_value, (text or "").split(":")))
+        if len(ends) < 2 or ends[2:] not in ((), ("log",)) or str in map(type, ends[:2]):
+            raise click.BadParameter(
+                f"got {name}={text}. Write {name}=0.5:10, or {name}=0.5:10:log."
+            )
+    return ranges
+
+
+def _together(*decorators: Any) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda done, option: option(done), decorators[::-1], command)
+
+
+ranges = click.option(
+    "--range",
+    "ranges",
+    multiple=True,
+    metavar="NAME=LOW:HIGH[:log]",
+    callback=_ranges,
+    help="What to draw a parameter from. Repeatable.",
+)
+differs = click.option(
+    "--differs",
+    multiple=True,
+    metavar="NAME=COLUMN",
+    callback=lambda _context, _option, items: _pairs(items, "p=condition"),
+    help="A parameter that has a value for each level of a column.",
+)
+reading = _together(
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="ROLE=NAME",
+        callback=_columns,
+        help="The participant, problem, trial, choice, outcome, forgone or feedback; or none.",
+    ),
+    click.option("--missed", multiple=True, metavar="VALUE", help="A choice that means none."),
+    click.option(
+        "--situation", multiple=True, metavar="COLUMN", help="An attribute that was seen."
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="Where the file leaves it open."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook."),
+)
 grid = click.option(
     "--grid",
     multiple=True,
@@ -83,4 +142,11 @@ optimizer = click.option(
     default="cma",
     show_default=True,
     help="CMA-ES, or the paper's genetic algorithm, which is slower.",
+)
+likelihood = _together(
+    click.option("--scenario", metavar="NAME", help="For its payoffs or hooks; or `observed`."),
+    click.option("--lapse", default=0.002, show_default=True, help="Share of random choices."),
+    click.option("--draws", default=256, show_default=True, metavar="N", help="Of the noise."),
+    click.option("--seed", "rng", type=click.IntRange(min=0), metavar="N"),
+    jobs,
 )

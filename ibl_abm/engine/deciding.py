@@ -48,16 +48,22 @@ def decide(history: History, policies: Roster[Policy]) -> list[Decision]:
         batch = Batch(cohort, trial)
         try:
             probabilities = batch.by_option(policy.probabilities(batch))
-            if (is_open := batch.open) is not None:
-                _check_open(batch, probabilities, is_open)
-            drawn, faults = _draw(probabilities, key, cohort.rows)
-            if faults:
-                raise _not_probabilities(batch, probabilities, int(drawn.argmin()))
+            drawn = checked_probabilities(batch, probabilities, key)
         except Exception as error:
             raise blamed(error, policy, trial) from error.__cause__
         choices[cohort.index] = drawn
         decisions.append(Decision(policy, batch, probabilities, drawn))
     return decisions
+
+
+def checked_probabilities(batch: Batch, probabilities: Floats, key: int = 0) -> Array:
+    """Return a choice drawn for each row, or raise if its probabilities are none."""
+    if (is_open := batch.open) is not None:
+        _check_open(batch, probabilities, is_open)
+    drawn, faults = _draw(probabilities, key, batch.cohort.rows)
+    if faults:
+        raise _not_probabilities(batch, probabilities, int(drawn.argmin()))
+    return drawn
 
 
 def _check_open(batch: Batch, probabilities: Floats, is_open: Array) -> None:

@@ -85,4 +85,5 @@ class Roster(Generic[Value]):
 
     def _quantiles(self, trait: str, rows: Array) -> Floats:
         key = stream(self._history.root, Purpose.TRAIT, self._purpose)
+        rows = rows if self._history.people is None else self._history.people[rows]
         return uniforms(key, zlib.crc32(trait.encode()), rows.astype(np.uint32), 1).ravel()

@@ -3,7 +3,7 @@
 import math
 import operator
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -17,10 +17,14 @@ from ibl_abm.catalog import load_recipe
 from ibl_abm.draws import Seed, child_seed, settle_seed
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.fitting.optimizers import OPTIMIZERS, Optimizer
-from ibl_abm.fitting.space import Free, Space
+from ibl_abm.fitting.space import Free, Space, is_searchable, named_bounds
 from ibl_abm.fitting.workers import Workers
+from ibl_abm.likelihood.dataset import Dataset
+from ibl_abm.likelihood.designs import OBSERVED, observed_scenario
 from ibl_abm.policies.base import Policy
+from ibl_abm.policies.ibl import with_prior
 from ibl_abm.simulation.model import Simulation
+from ibl_abm.simulation.naming import find_setting, settings_of
 from ibl_abm.simulation.recipe import Recipe
 from ibl_abm.trials.measures import Rates, msd, score
 from ibl_abm.trials.table import Trials
@@ -100,7 +104,8 @@ def calibrate(
 
     Args:
         policy: A policy, the name of a preset, or None for the scenario's own.
-        scenario: A subclass of `Simulation`, or the name of a shipped one.
+        scenario: A subclass of `Simulation`, or the name of a shipped one. With "observed",
+            options pay the outcomes that they paid in the target's trials.
         target: People's rates or trials. The default is the scenario's `human`.
         free: Names of the parameters to fit, or a dict of their bounds. They may be the policy's,
             the problems' or the scenario's. The default is the policy's that have two bounds.
@@ -110,12 +115,25 @@ def calibrate(
         progress: Whether to show a progress bar.
         **settings: Arguments of the scenario, such as `problems`, or parameters to hold fixed.
     """
-    recipe = load_recipe(scenario, settings if policy is None else settings | {"policy": policy})
+    recipe = recipe_for(scenario, settings | ({} if policy is None else {"policy": policy}), target)
     with Workers(jobs) as workers:
         fit = calibrate_recipe(recipe, target, free, optimizer, settle_seed(rng), workers, progress)
     if fit.interrupted:
         warnings.warn("The calibration was interrupted: this is the best so far.", stacklevel=2)
     return fit
+
+
+def recipe_for(
+    scenario: type[Simulation] | str, settings: Mapping[str, Any], target: Any
+) -> Recipe:
+    """Return a scenario with settings. "observed" is one that is made from the target's trials."""
+    if scenario == OBSERVED:
+        if not isinstance(target, Trials) or "policy" not in settings:
+            raise InputError(
+                f"The scenario {OBSERVED!r} needs trials as the target, and a policy. Give both."
+            )
+        scenario = observed_scenario(Dataset.of(target))
+    return load_recipe(scenario, settings)
 
 
 def calibrate_recipe(
@@ -133,7 +151,7 @@ def calibrate_recipe(
     method = OPTIMIZERS[optimizer]
     example = recipe.build(seed)
     human = _human_rates(target, example)
-    space = Space(example, free, fixed=list(recipe.settings))
+    space = _space(example, free, recipe.settings)
     corners = [space.values(np.full(len(space.start), end)) for end in (0.0, 1.0)]
     recipe = recipe.with_one_prior(corners)
 
@@ -236,16 +254,29 @@ def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates
     return human
 
 
-def _with_prior(simulation: Simulation) -> Any:
-    """Return the policy with the prior that it was fitted under, to take to other tasks."""
-
-    def settled(policy: Policy) -> Policy:
-        if policy.parameters.get("untried") is not None:
-            return policy
-        unset = [name for name, value in policy.parameters.items() if value is None]
-        return policy.replace(
-            **{name: simulation.prior for name in unset if name.split(".")[-1] == "prior"}
+def _space(simulation: Simulation, free: Free, fixed: Collection[str]) -> Space:
+    settings = settings_of(simulation)
+    others = {setting.name for setting in settings if setting.owner != "policy"}
+    own = [
+        f"policy.{name}" if name in others else name
+        for owner, name, value, limits in settings
+        if owner == "policy" and is_searchable(value, limits) and f"policy.{name}" not in fixed
+    ]
+    wanted = named_bounds(free, [name for name in own if name not in fixed])
+    if not wanted:
+        raise InputError(
+            "There is nothing to calibrate. Declare a parameter with parameter(low=..., "
+            "high=...), or name one with its bounds, as in free={'prior': (0, 50)}."
         )
+    for name in wanted.keys() & set(fixed):
+        raise InputError(f"{name} is both free and fixed. Keep one.")
+    return Space({name: find_setting(simulation, name, settings) for name in wanted}, wanted)
 
-    policy = simulation.policy
-    return settled(policy) if isinstance(policy, Policy) else [settled(each) for each in policy]
+
+def _with_prior(simulation: Simulation) -> Any:
+    policy, prior = simulation.policy, simulation._history.prior
+    return (
+        with_prior(policy, prior)
+        if isinstance(policy, Policy)
+        else [with_prior(x, prior) for x in policy]
+    )

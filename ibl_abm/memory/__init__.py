@@ -2,7 +2,17 @@
 
 from ibl_abm.memory.blending import Blend, Blender
 from ibl_abm.memory.instances import Memory
+from ibl_abm.memory.integrating import FixedDraws, IntegratedBlend
 from ibl_abm.memory.matching import Recall
 from ibl_abm.memory.situations import Situations, Vocabulary
 
-__all__ = ["Blend", "Blender", "Memory", "Recall", "Situations", "Vocabulary"]
+__all__ = [
+    "Blend",
+    "Blender",
+    "FixedDraws",
+    "IntegratedBlend",
+    "Memory",
+    "Recall",
+    "Situations",
+    "Vocabulary",
+]

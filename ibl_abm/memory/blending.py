@@ -26,13 +26,16 @@ class Blender:
         memory: Memory,
         options: Sequence[Hashable],
         rows: Array,
+        keys: Array,
+        recall: Recall,
         decay: PerRow,
         noise: PerRow,
         temperature: PerRow | None,
         prior: PerRow,
-        recall: Recall,
     ) -> None:
         self.memory, self.options, self.rows, self.recall = memory, options, rows, recall
+        self.keys = keys  # what each row's noise is tied to
+        self._has_all = np.array_equal(rows, np.arange(memory.outcomes.shape[1]))
         self.strengths = Strengths(memory, rows, decay)
         if temperature is None:
             temperature = noise * math.sqrt(2)
@@ -43,11 +46,19 @@ class Blender:
         self._lowest_prior = self.prior.min()
 
     @cached_property
+    def at_usual_temperature(self) -> bool:
+        """Whether every row has either no noise, or a temperature of noise * sqrt 2."""
+        usual = abs(self.noise * self.coldness * math.sqrt(2) - 1) < 1e-12
+        return bool((usual | (self.noise == 0)).all())
+
+    @cached_property
     def matcher(self) -> Matcher:
         """What compares situations."""
         return Matcher(self.memory.situations, self.options, self.recall)
 
-    def blend(self, time: int, key: int, probes: Array | None, is_open: Array | None) -> "Blend":
+    def blend(
+        self, time: int, key: int, probes: Array | None, is_open: Array | None, noisy: bool = True
+    ) -> "Blend":
         """Blend what was seen before this time, with the noise that this key stands for.
 
         `probes` are the situations to recall for, by option and row, if there are any.
@@ -65,11 +76,11 @@ class Blender:
             found.match(self.matcher, is_open, partial=bool(recall.similarity))
         if not recall.prior_stays:
             found.drop_prior()
-        return Blend(self, found, time, key, self.noise)
+        return Blend(self, found, time, key, self.noise if noisy else self.noise * 0)
 
     def _own(self, of_all: Array, strengths: Floats) -> Array:
         slots = of_all[: len(strengths)]
-        return slots if len(self.rows) == slots.shape[1] else slots.take(self.rows, axis=1)
+        return slots if self._has_all else slots.take(self.rows, axis=1)
 
 
 class Blend:
@@ -78,29 +89,32 @@ class Blend:
     Attributes:
         activations: By slot and row; minus infinity where there is no instance.
         values: Blended values, by option and row.
+        tops: The highest activation, by option and row.
+        terms: The arguments of the equations.
     """
 
     def __init__(
         self, blender: Blender, found: Candidates, time: int, key: int, noise: Floats
     ) -> None:
         self._blender, self._found, self._when = blender, found, (time, key)
+        self.key = key
         used, recall = found.used, blender.recall
         self.activations = activate(
-            found.strengths, used, time, blender.decay, noise, key, blender.rows
+            found.strengths, used, time, blender.decay, noise, key, blender.keys
         )
         if found.penalties is not None:
             self.activations += recall.mismatch * found.penalties
         outcomes, prior = found.outcomes, blender.prior
         if recall.utility is not None:
             outcomes, prior = _utilities(recall.utility, outcomes, used, prior)
-        self._terms = (self.activations, outcomes, used, prior, blender.coldness)
-        self._values, self._tops, self._totals = blend(*self._terms)
+        self.terms = (self.activations, outcomes, used, prior, blender.coldness)
+        self._values, self.tops, self._totals = blend(*self.terms)
         self.values = read_only(self._values)  # several policies may be handed this very array
 
     def best(self, is_open: Array | None) -> Floats:
         """Return by option and row 1 for the highest open value, shared evenly among ties."""
         values = self._values if is_open is None else np.where(is_open, self._values, -math.inf)
-        return highest_values(values, self._tops, self._totals, *self._terms)
+        return highest_values(values, self.tops, self._totals, *self.terms)
 
     @cached_property
     def without_noise(self) -> "Blend":
@@ -130,7 +144,7 @@ class Blend:
         columns |= blender.memory.situations.columns(pairs.stored)
         columns["outcome"] = np.where(rank, found.outcomes[slots, i], blender.prior[i])
         if blender.recall.utility is not None:
-            columns["utility"] = np.where(rank, self._terms[1][slots, i], self._terms[3][i])
+            columns["utility"] = np.where(rank, self.terms[1][slots, i], self.terms[3][i])
         if found.penalties is not None:
             penalty = np.broadcast_to(blender.recall.mismatch, len(blender.rows))[i]
             terms = blender.matcher.terms(type(pairs)(*(x[rank > 0] for x in pairs)))
@@ -138,7 +152,7 @@ class Blend:
                 columns[f"mismatch_{name}"] = np.zeros(len(slots))
                 columns[f"mismatch_{name}"][rank > 0] = penalty * term
         activation = columns["activation"] = self.activations[slots, i]
-        weight = np.exp((activation - self._tops[option, i]) * blender.coldness[i])
+        weight = np.exp((activation - self.tops[option, i]) * blender.coldness[i])
         return pd.DataFrame(columns | {"retrieval_probability": weight / self._totals[option, i]})
 
 

@@ -5,7 +5,7 @@ mismatch * w * (S - 1) to the activation.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -38,6 +38,16 @@ class Recall:
     mismatch: PerRow = 0.0
     similarity: Mapping[str, Callable[[Any, Any], Any]] = field(default_factory=dict)
     weights: Mapping[str, float] = field(default_factory=dict)
+
+    def for_every(self, step: int) -> "Recall":
+        """Return it for the first of every so many rows, which are all alike."""
+        if step == 1:
+            return self
+        whole, mismatch = self.utility, np.asarray(self.mismatch)
+        utility = whole and (lambda outcomes: whole(outcomes.repeat(step, axis=-1))[..., ::step])
+        return replace(
+            self, utility=utility, mismatch=mismatch[::step] if mismatch.ndim else mismatch
+        )
 
 
 class Pairs(NamedTuple):

@@ -128,7 +128,8 @@ class Situations:
             lacking = [name for name in self.names if name not in given]
             fault = f"lacks {lacking[0]!r}" if lacking else f"has {given}"
             raise InputError(
-                f"the situation {fault}. Give the same attributes every time: "
+                f"the situation {fault}. Give the same attributes on every trial, and in every "
+                "instance that is put into memory. So far they are: "
                 f"{', '.join(self.names) or 'here, none'}."
             )
         self.names, self.codes, self._ids = given, np.full((1, len(given)), -1, np.int32), {}

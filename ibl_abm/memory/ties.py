@@ -76,6 +76,12 @@ def highest_values(
 
 
 @compiled
+def is_near(highest: float, value: float) -> bool:
+    """Return whether rounding could hide the difference between a value and the highest."""
+    return highest - value <= _ROUNDING * abs(highest) + _UNDERFLOW
+
+
+@compiled
 def _near_highest(values: Floats) -> tuple[Floats, Floats]:
     """Mark the values that rounding cannot tell from their row's highest, and count them."""
     options, count = values.shape
@@ -85,7 +91,7 @@ def _near_highest(values: Floats) -> tuple[Floats, Floats]:
             highest[i] = max(highest[i], values[option, i])
     for option in range(options):
         for i in range(count):
-            near = highest[i] - values[option, i] <= _ROUNDING * abs(highest[i]) + _UNDERFLOW
+            near = is_near(highest[i], values[option, i])
             best[option, i] = near
             tied[i] += near
     return best, tied

@@ -21,6 +21,8 @@ class Policy(Rule):
     """
 
     reads_memory = True
+    # Whether it does no more than mix the choices of its parts. It counts only on the class itself.
+    _linear = False
 
     def choose(self, participant: ParticipantView) -> Any:
         """Return an option, or a dict of the options' probabilities."""

@@ -42,6 +42,8 @@ class IBL(Policy):
         weights: The weight w of each of those attributes; 1 if it is not given.
     """
 
+    _linear = True
+
     decay: float = parameter(0.5, low=0, high=10)
     noise: float = parameter(0.25, low=0, high=10)
     prior: float | None = parameter(None)
@@ -128,3 +130,14 @@ class IBLWrapper(Wrapper):
                 f"{type(self).__name__}: base is {self.base}, which has no blended values. "
                 "Give an IBL, and put any other wrapper around the result."
             )
+
+
+def with_prior(policy: Policy, prior: float) -> Policy:
+    """Return a policy with the task's prior where it has none, to take to other tasks."""
+    values = policy.parameters
+    unset = [name for name in values if name.split(".")[-1] == "prior" and values[name] is None]
+    return (
+        policy
+        if values.get("untried") is not None
+        else policy.replace(**dict.fromkeys(unset, prior))
+    )

@@ -22,6 +22,8 @@ class Inertia(Wrapper):
     Gonzalez 2012). A trial that inertia decides is remembered like any other.
     """
 
+    _linear = True
+
     p: float = parameter(0.5, low=0, high=1)
 
     def probabilities(self, batch: Batch) -> Floats:

@@ -19,6 +19,8 @@ class Softmax(IBLWrapper):
 class Lapse(Wrapper):
     """Choose at random with probability `lapse`, and otherwise follow another policy."""
 
+    _linear = True
+
     lapse: float = parameter(0.01, low=0, high=1)
 
     def probabilities(self, batch: Batch) -> Floats:

@@ -30,7 +30,9 @@ class Samples:
         """Return those of a batch that has seen nothing."""
         shape = (len(batch.options), batch.size)
         nothing = np.full(shape, np.nan)
-        return cls(np.zeros(shape, np.int32), nothing, nothing, np.zeros((batch.trials, *shape)))
+        return cls(
+            np.zeros(shape, np.int32), nothing, nothing, np.zeros((np.max(batch.trials), *shape))
+        )
 
     def after(self, seen: Floats) -> Self:
         """Return the samples with one more trial's outcomes, by option and row."""

@@ -27,18 +27,22 @@ def joint_memory(batch: Batch, weight: PerRow) -> Memory:
         )
     key = (joint_memory, np.asarray(weight).tobytes())
     if key not in cohort.kept:
-        cohort.kept[key] = Memory(len(batch.options), history.rows, 0, history.memory.situations)
+        cohort.kept[key] = Memory(len(batch.options), batch.size, 0, history.memory.situations)
     memory: Memory = cohort.kept[key]
     for trial in range(memory.layers + 1, batch.trial):
-        outcomes = np.full(history.rows, np.nan)
         played = Batch(cohort, trial, played=True)
-        outcomes[cohort.index] = joint_outcomes(played, weight)
         if trial in history.seen and (np.isfinite(played.seen).sum(axis=0) > 1).any():
             raise InputError(
                 "other_weight needs the others' payoff with each outcome, and a forgone outcome "
                 "has none. Unset it, or use partial feedback."
             )
-        memory.store(trial, history.choices[trial - 1], outcomes, history.chosen_situations(trial))
+        ids, choices = history.chosen_situations(trial), history.choices[trial - 1, cohort.index]
+        memory.store(
+            trial,
+            choices,
+            joint_outcomes(played, weight),
+            None if ids is None else ids[cohort.index],
+        )
     if history.memory.told:
         raise InputError(
             "other_weight needs the others' payoff with each outcome, and an instance that was put "

@@ -111,9 +111,10 @@ class PrimedSampler(Policy):
     def probabilities(self, batch: Batch) -> Floats:
         state, among = batch.state(self), True if batch.open is None else batch.open
         final = state["count"].min(axis=0, where=among, initial=np.inf) >= self.each
-        batch.publish("final", final)
-        # Rounded, so that sums which are equal on paper tie.
-        return batch.best(np.where(final, state["total"].round(9), -state["count"]))
+        batch.publish("final", final := final | (batch.trial == batch.trials))
+        # Rounded, so that means which are equal on paper tie.
+        means = (state["total"] / np.maximum(state["count"], 1)).round(9)
+        return batch.best(np.where(final, means, -state["count"]))
 
 
 def _variability(state: State, outcome: Floats) -> State:

@@ -17,7 +17,8 @@ class Blocks(Problem):
     """Each problem in turn, for `length` trials; the last goes on to the end of the run.
 
     Memory carries over, with its clock, and so does the last choice. The trials get a column
-    `block`, from 1.
+    `block`, from 1. Schedules count from the start of their block. The problems' parameters are
+    fixed: they cannot be traits, or be set by name.
     """
 
     problems: Sequence[Problem]
@@ -63,6 +64,7 @@ class Blocks(Problem):
     def _now(self, batch: Batch) -> Problem:
         block = min((batch.trial - 1) // self.length, len(self.problems) - 1)
         batch.publish("block", block + 1)
+        batch.earlier_trials = block * self.length
         batch.cohort.states.start_at(self.problems[block].parts(), block * self.length + 1)
         return self.problems[block]
 
@@ -76,6 +78,10 @@ class Blocks(Problem):
             if (problem.options, problem.players) != (self.options, self.players):
                 raise InputError(
                     f"{place} has other options or players than the first. Match them."
+                )
+            if {"block", "final"} & set(problem.columns):
+                raise InputError(
+                    f"{place} has blocks or an end of its own. Use one list of blocks."
                 )
             if any(map(is_distribution, [self.length, *problem.parameters.values()])):
                 raise InputError(f"{place} has a trait, which a block cannot draw. Give numbers.")

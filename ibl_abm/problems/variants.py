@@ -1,6 +1,6 @@
 """Problems that change one aspect of another: its values over time, its feedback, its end."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -65,14 +65,22 @@ class Variant(Problem):
         return self.now(batch).payoffs(batch)
 
     def _check(self) -> None:
-        checked_problem(self.base, f"{type(self).__name__}: base")
+        name = type(self).__name__
+        for part in checked_problem(self.base, f"{name}: base").parts():
+            if shared := set(self._changed()) & set(getattr(part, "_changed", tuple)()):
+                raise InputError(
+                    f"{name} and the inner {type(part).__name__} both set {min(shared)}. Keep one."
+                )
+
+    def _changed(self) -> Iterable[str]:
+        return ()
 
     def _checked_values(self, field: str, by_name: Any, example: str) -> None:
         """Freeze a field that gives values to the base's parameters, if the base accepts each."""
-        Variant._check(self)
         place = f"{type(self).__name__}: {field}"
         if not isinstance(by_name, Mapping) or not by_name:
             raise InputError(f"{place} is {by_name!r}. Give a dict by parameter: {example}.")
+        Variant._check(self)
         checked = {}
         for name, values in by_name.items():
             own = {}
@@ -106,7 +114,7 @@ class Schedule(Variant):
         return self._at(1).mean_outcome
 
     def now(self, batch: Batch) -> Problem:
-        problem = self._at(batch.trial)
+        problem = self._at(batch.trial - batch.earlier_trials)
         for name in self.changes.keys() & self._numeric:
             batch.publish(name, problem.parameters[name])
         return problem
@@ -129,6 +137,9 @@ class Schedule(Variant):
 
     def _overridden(self) -> Iterator[str]:
         return (name for name, values in self.changes.items() if 1 in values)
+
+    def _changed(self) -> Iterable[str]:
+        return self.changes
 
     def _check(self) -> None:
         self._checked_values("changes", self.changes, "{'p_high': {1: 0.8, 51: 0.2}}")
@@ -184,6 +195,9 @@ class Markov(Variant):
     def _overridden(self) -> Iterator[str]:
         return iter(self.states)
 
+    def _changed(self) -> Iterable[str]:
+        return self.states
+
     def _check(self) -> None:
         self._checked_values("states", self.states, "{'p_high': (0.8, 0.2)}")
         counts = {len(values) for values in self.states.values()}
@@ -204,8 +218,11 @@ class Feedback(Variant):
     shown: Any
 
     def now(self, batch: Batch) -> Problem:
-        batch.feedback = feedback_at(self.shown, batch.trial)
+        batch.feedback = feedback_at(self.shown, batch.trial - batch.earlier_trials)
         return self.base
+
+    def _changed(self) -> Iterable[str]:
+        return ["the feedback"]
 
     def _check(self) -> None:
         super()._check()
@@ -224,6 +241,9 @@ class Delayed(Variant):
     def now(self, batch: Batch) -> Problem:
         batch.delay = self.delay
         return self.base
+
+    def _changed(self) -> Iterable[str]:
+        return ["the delay"]
 
 
 class Sampling(Variant):
@@ -246,6 +266,9 @@ class Sampling(Variant):
         batch.ending = final | (batch.trial == batch.trials)
         batch.publish("final", batch.ending)
         return self.base
+
+    def _changed(self) -> Iterable[str]:
+        return ["the end"]
 
     def _check(self) -> None:
         super()._check()

@@ -128,7 +128,17 @@ class Simulation(Swappable):
     @property
     def history(self) -> Trials:
         """The trials so far."""
-        info = {"seed": self.seed, "prior": self.prior}
+        history, prior = self._history, self.prior_in_use
+        notable = {
+            "task_prior": prior not in (None, self.prior) and self.prior,
+            "attributes": list(history.memory.situations.names),
+            "delayed": bool(history.delayed),
+            "told": bool(history.memory.told),
+            "trials": history.last_trial is not None and self.trials,
+        }
+        info = {"seed": self.seed, "prior": self.prior if prior is None else prior} | {
+            k: x for k, x in notable.items() if x
+        }
         return Trials.from_grid(self._recorder.grid(self._problem_labels), info)
 
     @property

@@ -9,6 +9,7 @@ from ibl_abm.draws import Seed, settle_seed
 from ibl_abm.errors import InputError
 from ibl_abm.parameters import Parameterised, first_of
 from ibl_abm.policies.presets import preset
+from ibl_abm.problems.variants import Feedback
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.naming import arguments_of, find_setting, settings_of
 
@@ -106,6 +107,13 @@ def _check_passed_on(simulation: Simulation, given: Mapping[str, Any]) -> None:
     if isinstance(policy := given.get("policy"), Parameterised):
         parts = (part for value in simulation._policies.held() for part in value.parts())
         lost += [] if any(first_of(part) is first_of(policy) for part in parts) else ["policy"]
+    problems = simulation._problems.held()
+    if "feedback" in given and all(
+        any(type(x) is Feedback for x in one.parts()) for one in problems
+    ):
+        raise InputError(
+            f"{type(simulation).__name__}'s problems set their own feedback. Leave it out."
+        )
     if lost:
         raise InputError(
             f"{type(simulation).__name__} ignores the {lost[0]} that it was given. Pass that on to "

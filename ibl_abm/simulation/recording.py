@@ -37,10 +37,11 @@ class Recorder:
             return
         # Whether inertia decided takes work to find.
         wanted = {"inertia", "probabilities"} & set(names)
-        published = [(problem, batch, batch.quantities) for problem, batch in paid] + [
+        published: list[tuple[Rule, Batch, dict[str, Any]]] = [
             (made.policy, made.batch, made.quantities if wanted else made.batch.quantities)
             for made in decisions
         ]
+        published += [(problem, batch, batch.quantities) for problem, batch in paid]
         for rule, batch, quantities in published:
             known = _numeric_parameters(rule, batch) | quantities
             self._published.update(known, ("inertia", "probabilities", "policy"))
@@ -67,6 +68,7 @@ class Recorder:
             "outcome": history.outcomes[:done],
             **self._groups(),
             **self._situations(),
+            **self._open(),
             **self._forgone(),
             **{name: self._column(name)[:done] for name in self._columns},
         }
@@ -110,6 +112,16 @@ class Recorder:
             values = map(history.memory.situations.vocabulary(name).values, codes)
             columns.update(zip(labels, values, strict=True))
         return columns
+
+    def _open(self) -> dict[str, Array]:
+        history = self._history
+        trials = history.open.keys() & range(history.completed + 1)
+        if not trials:
+            return {}
+        is_open = np.ones((len(history.options), history.completed, history.rows), bool)
+        for trial in trials:
+            is_open[:, trial - 1] = history.open[trial]
+        return {f"open_{name}": x for name, x in zip(history.options, is_open, strict=True)}
 
     def _forgone(self) -> dict[str, Array]:
         """Return the forgone outcomes that were shown, and whether the chosen one was."""

@@ -68,6 +68,7 @@ def shared_players(problems: Mapping[Hashable, Problem], participants: int, plac
 
 def listed_policies(policy: Any, participants: int, place: str) -> list[Policy]:
     """Return the policies that are dealt out in turn to each problem's participants."""
+    policy = list(policy.values()) if isinstance(policy, Mapping) else policy
     listed = policy if isinstance(policy, list | tuple) and policy else [policy]
     if len(listed) > participants:
         raise InputError(

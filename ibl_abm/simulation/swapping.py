@@ -56,7 +56,7 @@ class Swappable(LazyAgents):
         policies = [with_values(each, "policy", self._overrides) for each in policies]
         which = np.tile(np.arange(self.participants) % len(policies), len(self._problem_labels))
         self._policies = Roster(self._history, Purpose.POLICY, policies, which)
-        return tuple(policies) if isinstance(policy, list | tuple) else policies[0]
+        return tuple(policies) if not isinstance(policy, Policy) else policies[0]
 
     def _set_problems(self, problems: Problems, place: str) -> Problems:
         labelled, labels = (

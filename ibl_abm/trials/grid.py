@@ -83,6 +83,16 @@ class Grid:
         present = np.broadcast_to(cells, self.choices.shape)
         return replace(self, present=present if self.present is None else present & self.present)
 
+    def taking(self, trials: int, rows: Array) -> Self:
+        """Return the first trials of some rows."""
+
+        def taken(values: Array) -> Array:
+            return values[:trials] if values.shape[1] == 1 else values[:trials, rows]
+
+        columns = {name: taken(values) for name, values in self.columns.items()}
+        present = None if self.present is None else self.present[:trials, rows]
+        return replace(self, choices=self.choices[:trials, rows], columns=columns, present=present)
+
     def with_column(self, name: str, values: Array) -> Self:
         """Return the grid with a further column."""
         if name in CORE:
@@ -130,12 +140,7 @@ def from_frame(frame: pd.DataFrame, options: Sequence[Hashable] | None) -> Grid:
 
 def concat(grids: Sequence[Grid]) -> Grid:
     """Join the grids of different people."""
-    frames = []
-    for grid in grids:
-        # Hidden choices come along, since the A-rate of the next trial depends on them.
-        shown = np.ones((1, 1), bool) if grid.present is None else grid.present
-        whole = replace(grid, present=shown | (grid.choices >= 0))
-        frames.append(whole.to_frame().assign(_shown=whole.flat(shown)))
+    frames = list(map(with_hidden, grids))
     people = [frame["participant"].unique() for frame in frames]
     if len(set().union(*people)) < sum(map(len, people)):
         so_far = 0
@@ -143,8 +148,24 @@ def concat(grids: Sequence[Grid]) -> Grid:
             frame["participant"] = so_far + 1 + pd.factorize(frame["participant"])[0]
             so_far += len(ids)
     options = list(dict.fromkeys(option for grid in grids for option in grid.options))
-    joined = from_frame(pd.concat(frames, ignore_index=True), options)
-    return joined.keeping(joined.columns.pop("_shown"))
+    joined = pd.concat(frames, ignore_index=True)
+    if "feedback" in joined:  # a table without the column had all its outcomes shown
+        joined["feedback"] = joined["feedback"].ne(False)
+    return from_frame_with_hidden(joined, options)
+
+
+def with_hidden(grid: Grid) -> pd.DataFrame:
+    """Return the table with the choices that a filter hides, on which later trials depend."""
+    shown = np.ones((1, 1), bool) if grid.present is None else grid.present
+    before_some = np.logical_or.accumulate(shown[::-1])[::-1]
+    whole = replace(grid, present=shown | (before_some & (grid.choices >= 0)))
+    return whole.to_frame().assign(_shown=whole.flat(shown))
+
+
+def from_frame_with_hidden(frame: pd.DataFrame, options: Sequence[Hashable]) -> Grid:
+    """Undo `with_hidden`."""
+    grid = from_frame(frame, options)
+    return grid.keeping(grid.columns.pop("_shown"))
 
 
 def _check(frame: pd.DataFrame) -> None:

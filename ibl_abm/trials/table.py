@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,7 +11,10 @@ import pandas as pd
 
 from ibl_abm.arrays import Array
 from ibl_abm.errors import InputError, unknown
+from ibl_abm.output import staged, write_csv
 from ibl_abm.trials import grid as grids
+from ibl_abm.trials import storage
+from ibl_abm.trials.describing import describe, suspicions
 from ibl_abm.trials.measures import Rates
 from ibl_abm.trials.shares import share
 
@@ -81,6 +86,25 @@ class Trials:
     def to_frame(self) -> pd.DataFrame:
         """Return a copy as a DataFrame, each participant's trials together and in order."""
         return self._grid.to_frame()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a .parquet file, which `read_trials` reopens without loss, or a plain .csv."""
+        path = Path(path)
+        if path.suffix.lower() not in (".parquet", ".csv"):
+            raise InputError(f"Cannot save trials as {path.name}. End it in .parquet or .csv.")
+        with staged(path.parent) as folder:
+            if path.suffix.lower() == ".csv":
+                write_csv(self.to_frame(), folder / path.name)
+            else:
+                storage.save(self._grid, self.info, folder / path.name)
+
+    def describe(self) -> str:
+        """Return what it holds, where memory restarts, its rates, and anything suspicious."""
+        return describe(self)
+
+    def suspicions(self) -> list[str]:
+        """Return what to look at before trusting a fit, such as a person who never switched."""
+        return list(suspicions(self))
 
     def where(self, keep: Callable[[pd.DataFrame], Any] | Any = None, /, **equals: Any) -> Self:
         """Return some of the trials. A kept trial still knows whether it was an alternation.

@@ -1,30 +1,17 @@
-"""The commands and their options."""
+"""The commands that run scenarios."""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ibl_abm.cli import options
-from ibl_abm.cli.failures import Commands
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_PATH = click.Path(path_type=Path)
-_POLICY = "A name from `ibl-abm list`, or file.py[:Class]."
+from ibl_abm.cli import files, options
+from ibl_abm.cli.options import PATH, POLICY
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--debug", is_flag=True, help="Show the traceback of an error.")
-@click.version_option(package_name="ibl-abm")
-def main(debug: bool) -> None:
-    """Simulate how people decide from experience."""
-
-
-@main.command()
-@click.option("--out", type=_PATH, default="results", show_default=True, metavar="DIR")
+@click.command()
+@click.option("--out", type=PATH, default="results", show_default=True, metavar="DIR")
 @options.optimizer
 @options.seed
 @options.jobs
@@ -45,7 +32,7 @@ def reproduce(out: Path, optimizer: str, seed: int | None, jobs: int | None) -> 
     click.echo(f"{summary(study, claims)}\n\nSeed {study.seed}. Open {out / 'report.html'}")
 
 
-@main.command("list")
+@click.command("list")
 def list_() -> None:
     """Show the scenarios and policies, with their parameters."""
     from ibl_abm.cli.summaries import catalogue
@@ -53,16 +40,16 @@ def list_() -> None:
     click.echo(catalogue())
 
 
-@main.command()
+@click.command()
 @click.argument("scenario")
-@click.option("--policy", metavar="NAME", help=f"{_POLICY}  [default: the scenario's]")
+@click.option("--policy", metavar="NAME", help=f"{POLICY}  [default: the scenario's]")
 @options.settings
 @options.participants
 @options.trials
 @options.seed
 @click.option("--record", multiple=True, metavar="NAME", help="A quantity to add to the trials.")
-@click.option("--out", type=_PATH, metavar="FILE.csv", help="Write the trials.")
-@click.option("--plot", type=_PATH, metavar="FILE.png", help="Draw the run: PNG, PDF or SVG.")
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Write the trials: CSV or Parquet.")
+@click.option("--plot", type=PATH, metavar="FILE.png", help="Draw the run: PNG, PDF or SVG.")
 def run(
     scenario: str,
     seed: int | None,
@@ -76,25 +63,26 @@ def run(
     from ibl_abm.cli.summaries import run_summary
     from ibl_abm.output import staged
 
-    _check_file(out, "--out", (".csv",))
-    _check_file(plot, "--plot", (".png", ".pdf", ".svg"))
+    files.check_out(out, "--out", (".csv", ".parquet"))
+    files.check_out(plot, "--plot", (".png", ".pdf", ".svg"))
     simulation = load_recipe(scenario, _settings(**given)).build(seed)
     simulation.record = tuple(dict.fromkeys([*simulation.record, *record]))
     at_first = simulation.policy
     trials = simulation.run()
     click.echo(run_summary(simulation, at_first))
     if out:
-        _write(trials.to_frame(), out)
+        trials.save(out)
+        click.echo(f"Wrote {out}")
     if plot:
         with staged(plot.parent) as folder:
             simulation.plot().savefig(folder / plot.name, dpi=150)
         click.echo(f"Wrote {plot}")
 
 
-@main.command()
-@click.argument("scenario", default="tpt-estimation")
+@click.command()
+@click.argument("scenario", required=False)
 @click.option(
-    "--policy", "policies", multiple=True, metavar="NAME", help=f"{_POLICY} Repeat it to compare."
+    "--policy", "policies", multiple=True, metavar="NAME", help=f"{POLICY} Repeat it to compare."
 )
 @options.free
 @options.settings
@@ -102,9 +90,12 @@ def run(
 @options.optimizer
 @options.seed
 @options.jobs
-@click.option("--out", type=_PATH, metavar="FILE.csv", help="Write the values and the scores.")
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Write the values and the scores.")
+@click.option("--data", type=PATH, metavar="FILE", help="Your own trials, as the target.")
+@options.reading
 def calibrate(
-    scenario: str,
+    scenario: str | None,
+    data: Path | None,
     policies: tuple[str, ...],
     free: dict[str, Any] | None,
     optimizer: str,
@@ -113,26 +104,30 @@ def calibrate(
     out: Path | None,
     **given: Any,
 ) -> None:
-    """Fit policies to people's rates in a SCENARIO (tpt-estimation).
+    """Fit policies to people's rates in a SCENARIO.
 
+    The default is tpt-estimation, or with --data one in which options pay what they paid there.
     Ctrl-C ends the search and shows the best so far.
     """
-    from ibl_abm.catalog import load_recipe
     from ibl_abm.cli.summaries import calibration_table, ranking
     from ibl_abm.draws import settle_seed
-    from ibl_abm.fitting.calibration import calibrate_recipe
+    from ibl_abm.fitting.calibration import calibrate_recipe, recipe_for
     from ibl_abm.fitting.workers import Workers
 
-    _check_file(out, "--out", (".csv",))
+    files.check_out(out)
+    files.check_apart(data, out)
+    target = files.read(data, given) if data else None
+    scenario = scenario or ("observed" if data else "tpt-estimation")
+    given = {name: value for name, value in given.items() if name not in options.READING}
     recipes = {
-        name or scenario: load_recipe(scenario, _settings(policy=name or None, **given))
+        name or scenario: recipe_for(scenario, _settings(policy=name or None, **given), target)
         for name in policies or [""]
     }
     seed, fits = settle_seed(seed), {}
     with Workers(jobs) as workers:
         for name, recipe in recipes.items():
             fit = calibrate_recipe(
-                recipe, None, free, optimizer, seed, workers, sys.stderr.isatty()
+                recipe, target, free, optimizer, seed, workers, sys.stderr.isatty()
             )
             fits[name] = fit
             click.echo(f"{name}\n{fit}\n")
@@ -140,13 +135,13 @@ def calibrate(
                 raise KeyboardInterrupt(f"{out} was not written." if out else "")
     if len(fits) > 1:
         click.echo(ranking(fits))
-    _write(calibration_table(fits), out)
+    files.write(calibration_table(fits), out)
 
 
-@main.command()
+@click.command()
 @click.argument("scenario")
 @options.grid
-@click.option("--policy", metavar="NAME", help=f"{_POLICY}  [default: the scenario's]")
+@click.option("--policy", metavar="NAME", help=f"{POLICY}  [default: the scenario's]")
 @options.settings
 @options.participants
 @options.trials
@@ -154,7 +149,7 @@ def calibrate(
 @click.option("--by", multiple=True, metavar="COLUMN", help="Give rates by problem or trial, say.")
 @options.seed
 @options.jobs
-@click.option("--out", type=_PATH, metavar="FILE.csv", help="Write the table.")
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Write the table.")
 def sweep(
     scenario: str,
     grid: dict[str, Any],
@@ -169,7 +164,7 @@ def sweep(
     from ibl_abm.catalog import load_policy
     from ibl_abm.fitting import sweeping
 
-    _check_file(out, "--out", (".csv",))
+    files.check_out(out)
     settings = _settings(**given)
     if "policy" in grid:
         grid["policy"] = {name: load_policy(str(name), settings) for name in grid["policy"]}
@@ -186,16 +181,7 @@ def sweep(
     shown = table.drop(columns=["seed", *({"prior"} - grid.keys())])
     click.echo(shown.to_string(index=False, max_rows=60, float_format="{:.4g}".format))
     click.echo(f"{len(table):,} rows, seed {table.attrs['seed']}")
-    _write(table, out)
-
-
-def _write(table: "pd.DataFrame", path: Path | None) -> None:
-    from ibl_abm.output import staged, write_csv
-
-    if path:
-        with staged(path.parent) as folder:
-            write_csv(table, folder / path.name)
-        click.echo(f"Wrote {path}")
+    files.write(table, out)
 
 
 def _settings(settings: dict[str, Any], **options: Any) -> dict[str, Any]:
@@ -203,13 +189,4 @@ def _settings(settings: dict[str, Any], **options: Any) -> dict[str, Any]:
     return settings | {name: value for name, value in options.items() if value is not None}
 
 
-def _check_file(path: Path | None, option: str, suffixes: tuple[str, ...]) -> None:
-    from ibl_abm.output import check_writable
-
-    if path is None:
-        return
-    if path.suffix.lower() not in suffixes:
-        raise click.BadParameter(
-            f"got {path}. End it in {' or '.join(suffixes)}.", None, None, option
-        )
-    check_writable(path.parent, [path.name])
+COMMANDS = (reproduce, list_, run, calibrate, sweep)

@@ -1,0 +1,145 @@
+"""The commands that work on people's trials."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ibl_abm.cli import files, options
+from ibl_abm.cli.options import PATH, POLICY
+
+_policies = click.option(
+    "--policy",
+    "policies",
+    multiple=True,
+    required=True,
+    metavar="NAME",
+    help=f"{POLICY} Repeatable.",
+)
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@options.reading
+def describe(file: Path, **given: Any) -> None:
+    """Show how a FILE of trials is read, its rates, and anything suspicious."""
+    click.echo(files.read(file, given).describe())
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@click.option("--policy", required=True, metavar="NAME", help=POLICY)
+@click.option("--out", type=PATH, required=True, metavar="DIR", help="For fits.csv and the report.")
+@click.option(
+    "--by",
+    default="participant",
+    show_default=True,
+    metavar="COLUMN",
+    help="A fit for each; `none` for one to all.",
+)
+@options.free
+@options.settings
+@options.differs
+@click.option("--intervals/--no-intervals", default=True, help="They take about as long again.")
+@click.option("--starts", default=3, show_default=True, metavar="N", help="Searches for each fit.")
+@options.likelihood
+@options.reading
+def fit(
+    file: Path, policy: str, out: Path, by: str, settings: dict[str, Any], **given: Any
+) -> None:
+    """Fit a policy to a FILE of trials, by maximum likelihood.
+
+    Ctrl-C keeps the fits that are done, in fits-unfinished.csv.
+    """
+    import warnings
+
+    from ibl_abm.catalog import load_policy
+    from ibl_abm.fitting import fits, reporting
+    from ibl_abm.fitting.estimating import Model
+    from ibl_abm.output import check_writable
+
+    check_writable(out, reporting.FILES)
+    files.check_apart(file, *(out / name for name in reporting.FILES))
+    trials, chosen = files.read(file, given), load_policy(policy, settings).replace(**settings)
+    if given["free"] is None:  # what was set is fixed
+        given["free"] = [name for name in Model.of(chosen, None, None).free if name not in settings]
+    for note in trials.suspicions():
+        click.echo(f"Note: {note}", err=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # the result says it all
+        found = fits.fit(
+            chosen,
+            trials,
+            None if by.lower() == "none" else by,
+            progress=sys.stderr.isatty(),
+            **given,
+        )
+    click.echo(found)
+    if found.interrupted:
+        files.write(found.table.assign(**found.settings), out / "fits-unfinished.csv")
+        raise KeyboardInterrupt
+    seed = [] if given["rng"] is not None else ["--seed", str(found.settings["seed"])]
+    command = shlex.join(["ibl-abm", *click.get_current_context().meta["arguments"], *seed])
+    about = {"policy": policy, "file": file.name, "command": command}
+    reporting.write_fit(found, trials, given["scenario"], out, about)
+    click.echo(f"Open {out / 'report.html'}")
+    if found.failures:
+        raise click.ClickException(f"{len(found.failures)} fits failed, and are not in fits.csv.")
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@_policies
+@click.option(
+    "--holdout",
+    type=click.Choice(["participant", "problem"]),
+    default="participant",
+    show_default=True,
+)
+@click.option("--by", metavar="COLUMN", help="A fit for each, such as participant.")
+@click.option("--folds", default=5, show_default=True, metavar="N")
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Write the ranking.")
+@options.likelihood
+@options.reading
+def compare(file: Path, policies: tuple[str, ...], out: Path | None, **given: Any) -> None:
+    """Rank policies on the held-out people or problems of a FILE."""
+    from ibl_abm.fitting import comparing
+
+    files.check_out(out)
+    files.check_apart(file, out)
+    trials = files.read(file, given)
+    found = comparing.compare(policies, trials, progress=sys.stderr.isatty(), **given)
+    click.echo(found)
+    files.write(found.table.assign(**found.settings), out)
+
+
+@click.command()
+@click.argument("file", type=PATH, required=False)
+@_policies
+@options.ranges
+@click.option("--people", type=int, metavar="N", help="Without a FILE.  [default: 100]")
+@click.option("--problems-each", type=int, metavar="N", help="Without a FILE.  [default: all]")
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Write the true and the fitted values.")
+@options.likelihood
+@options.reading
+def recover(file: Path | None, policies: tuple[str, ...], out: Path | None, **given: Any) -> None:
+    """Test whether parameters and models can be recovered, in a FILE's design or a scenario."""
+    from scipy.stats import loguniform
+
+    from ibl_abm.fitting import recovering
+
+    files.check_out(out)
+    files.check_apart(file, out)
+    design = files.read(file, given) if file else None
+    given = {name: value for name, value in given.items() if name not in options.READING}
+    given["ranges"] = {
+        name: loguniform(*ends[:2]) if ends[2:] else ends for name, ends in given["ranges"].items()
+    }
+    found = recovering.recover(policies, design, progress=sys.stderr.isatty(), **given)
+    click.echo(found)
+    files.write(found.table.assign(seed=found.settings["seed"]), out)
+
+
+COMMANDS = (describe, fit, compare, recover)

@@ -1,0 +1,249 @@
+"""`fit`: maximum likelihood, for each person or for all together."""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from ibl_abm.catalog import load_policy
+from ibl_abm.draws import Seed
+from ibl_abm.errors import InputError
+from ibl_abm.fitting.estimating import Estimate, Estimator, Model
+from ibl_abm.fitting.space import Free
+from ibl_abm.fitting.workers import Workers
+from ibl_abm.likelihood.assignment import PolicyBy
+from ibl_abm.likelihood.designs import Scenario
+from ibl_abm.likelihood.replaying import APPROXIMATE, DRAWS, LAPSE, TRAIT_DRAWS, Likelihood
+from ibl_abm.parameters import Range
+from ibl_abm.policies.base import Policy, checked_policy
+from ibl_abm.policies.ibl import with_prior
+from ibl_abm.trials.table import Trials
+
+STARTS = 3
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit:
+    """Fitted values, with how well they fit and how well the data fix them.
+
+    Attributes:
+        table: A row for each fit: the parameters, `log_likelihood`, `aic`, `bic`, `choices`, the
+            names of those `at_bound` or on a `ridge`, and each one's 95% interval.
+        policy: The fitted policy, with the prior it was fitted under; a `PolicyBy` if its values
+            differ between people or conditions.
+        parameters: The names of the fitted columns.
+        differences: Between the levels of a parameter that differs, with bootstrap intervals.
+        failures: The error of each fit that failed.
+        settings: The lapse, prior, seed and numbers of draws.
+        approximate: Whether the likelihood is only that.
+        interrupted: Whether Ctrl-C cut it short.
+    """
+
+    table: pd.DataFrame
+    policy: Any
+    parameters: list[str]
+    differences: pd.DataFrame
+    failures: dict[Any, str]
+    settings: dict[str, Any]
+    approximate: bool
+    interrupted: bool
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """By parameter: one fit's value and interval, or the median and quartiles of several."""
+        table, rows = self.table, {}
+        for name in self.parameters:
+            if len(table) == 1:
+                ends = {
+                    end: table[f"{name}_{end}"][0]
+                    for end in ("low", "high")
+                    if f"{name}_low" in table
+                }
+                rows[name] = {"estimate": table[name][0], **ends}
+            else:
+                low, middle, high = table[name].quantile([0.25, 0.5, 0.75])
+                rows[name] = {"median": middle, "lower quartile": low, "upper quartile": high}
+            for flag in table.columns.intersection(["at_bound", "ridge"]):
+                rows[name][flag] = sum(name in re.split("; | ~ ", text) for text in table[flag])
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader of the values must know."""
+        flags = self.table.reindex(columns=["at_bound", "ridge"], fill_value="") != ""
+        return [
+            *["Interrupted: this is what was done so far."] * self.interrupted,
+            *(f"The fit of {key} failed: {error}" for key, error in self.failures.items()),
+            *[APPROXIMATE] * self.approximate,
+            *["A value at a bound is where the search was stopped."] * int(flags["at_bound"].any()),
+            *["On a ridge the data do not fix each value alone."] * int(flags["ridge"].any()),
+        ]
+
+    def __repr__(self) -> str:
+        totals, count = (
+            self.table[["log_likelihood", "aic", "bic", "choices"]].sum(),
+            len(self.table),
+        )
+        lines = [
+            f"{count} fit{'s' * (count != 1)} to {totals['choices']:,.0f} choices: log-likelihood "
+            f"{totals['log_likelihood']:,.1f}, AIC {totals['aic']:,.1f}, BIC {totals['bic']:,.1f}",
+            *[self.summary.to_string(float_format="{:.3g}".format)] * bool(self.parameters),
+        ]
+        if len(self.differences):
+            lines.append(self.differences.to_string(index=False, float_format="{:.3g}".format))
+        lines.append(", ".join(f"{name} {value:.12g}" for name, value in self.settings.items()))
+        return "\n".join([*lines, *self.cautions])
+
+
+def fit(
+    policy: Policy | str,
+    trials: Trials,
+    by: str | None = "participant",
+    *,
+    free: Free = None,
+    differs: Mapping[str, str] | None = None,
+    scenario: Scenario | None = None,
+    intervals: bool = True,
+    starts: int = STARTS,
+    lapse: float = LAPSE,
+    draws: int = DRAWS,
+    trait_draws: int = TRAIT_DRAWS,
+    rng: Seed = None,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Fit:
+    """Find the values under which people's choices are most likely.
+
+    Ctrl-C, or one person's failure, keeps the fits that are done.
+
+    Args:
+        policy: A policy, or the name of a preset. What is not free keeps its value.
+        trials: The data.
+        by: "participant" or another column, for a fit to each of its values; None for one to all.
+        free: Names of the parameters to fit, or a dict of their bounds. The default is all that
+            have a value and a range with two ends.
+        differs: Parameters that have a value for each level of a column: {"p": "condition"}.
+        scenario: One whose hooks are to run, or whose problems the policy needs to know.
+        intervals: Whether to find 95% intervals and ridges, which takes about as long again.
+        starts: How many searches to start.
+        lapse: The share of choices taken to be random, so that none is impossible.
+        draws: How many draws the policy's noise is averaged over, on each trial.
+        trait_draws: How many draws its traits are averaged over, for each person.
+        rng: The seed.
+        jobs: The number of cores to use; all by default. It does not change the result.
+        progress: Whether to show a progress bar.
+    """
+    likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
+    model = Model.of(as_policy(policy), free, differs)
+    with Workers(jobs) as workers:
+        result = fit_model(model, likelihood, by, starts, intervals, workers, progress)
+    if result.interrupted or result.failures:
+        warnings.warn(result.cautions[0], stacklevel=2)
+    return result
+
+
+def as_policy(policy: Policy | str) -> Policy:
+    """Return a policy that may have been given by name."""
+    return load_policy(policy) if isinstance(policy, str) else checked_policy(policy, "The policy")
+
+
+def fit_model(
+    model: Model,
+    likelihood: Likelihood,
+    by: str | None,
+    starts: int,
+    intervals: bool,
+    workers: Workers,
+    progress: bool,
+) -> Fit:
+    """Do the work of `fit`, with workers that may serve other jobs too."""
+    starts = Range(1, 50, whole=True).check(starts, "starts")
+    if not likelihood.lapse > 0:
+        raise InputError(
+            "lapse is 0, so one choice could make a fit impossible. Give it, say, 0.002."
+        )
+    model.levels(likelihood.data)
+    done: dict[Any, Estimate | Exception] = {}
+    interrupted = False
+    try:
+        for key, found in _estimates(model, likelihood, by, (starts, intervals), workers, progress):
+            done[key] = found
+            # What fails for the first few is the model's fault, and not theirs.
+            if len(done) == 3 and all(isinstance(x, Exception) for x in done.values()):
+                break
+    except KeyboardInterrupt:
+        if not (interrupted := any(isinstance(x, Estimate) for x in done.values())):
+            raise
+    good = {key: x for key, x in done.items() if isinstance(x, Estimate)}
+    if not good:
+        raise next(x for x in done.values() if isinstance(x, Exception))
+    table = pd.DataFrame([({by: key} if by else {}) | x.row for key, x in good.items()])
+    names = model.space(model.levels(likelihood.data)[1]).bounds
+    settings = {name: getattr(likelihood, name) for name in ("lapse", "draws", "seed")}
+    if (prior := likelihood.prior_of(model.policy)) is not None:
+        settings["prior"] = prior
+    return Fit(
+        table=table,
+        policy=_policy(good, by, model.column, likelihood.data.prior),
+        parameters=[name for name in names if name in table],
+        differences=pd.DataFrame(
+            [({by: key} if by else {}) | row for key, x in good.items() for row in x.differences]
+        ),
+        failures={key: f"{type(x).__name__}: {x}" for key, x in done.items() if key not in good},
+        settings=settings,
+        approximate=any(x.approximate for x in good.values()),
+        interrupted=interrupted or any(x.interrupted for x in good.values()),
+    )
+
+
+def _estimates(
+    model: Model,
+    likelihood: Likelihood,
+    by: str | None,
+    how: tuple[int, bool],
+    workers: Workers,
+    progress: bool,
+) -> Iterator[tuple[Any, Estimate | Exception]]:
+    if by is None:
+        with tqdm(desc="Fitting", unit=" generations", leave=False, disable=not progress) as bar:
+
+            def spread(function: Any, tasks: Any) -> Any:
+                bar.update()
+                return workers.map(function, tasks)
+
+            yield (
+                None,
+                Estimator(model, likelihood, spread, workers.jobs).run(*how, interruptible=True),
+            )
+        return
+    values, counted = likelihood.data.by_row(by), likelihood.data.counted
+    codes, labels = pd.factorize(values[counted], sort=True)
+    keys, places = labels.tolist(), np.full(len(values), -1)
+    places[counted] = codes
+    parts = [likelihood.part(places == place) for place in range(len(keys))]
+    results = workers.map(partial(_estimate, model, how), parts)
+    yield from zip(
+        keys, tqdm(results, "Fitting", len(keys), leave=False, disable=not progress), strict=True
+    )
+
+
+def _estimate(model: Model, how: tuple[int, bool], likelihood: Likelihood) -> Estimate | Exception:
+    try:
+        return Estimator(model, likelihood).run(*how)
+    except Exception as error:
+        return error
+
+
+def _policy(fits: Mapping[Any, Estimate], by: str | None, column: str | None, prior: float) -> Any:
+    columns, policies = [name for name in (by, column) if name], {}
+    for key, estimate in fits.items():
+        for level, policy in estimate.policies.items():
+            own = tuple(value for value, name in ((key, by), (level, column)) if name)
+            policies[own[0] if len(own) == 1 else own] = with_prior(policy, prior)
+    return PolicyBy(columns, policies) if columns else policies[()]

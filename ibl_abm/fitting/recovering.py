@@ -1,0 +1,195 @@
+"""`recover`: can a design tell parameters, and models, apart?"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ibl_abm.catalog import load_recipe
+from ibl_abm.draws import Seed, child_seed, settle_seed
+from ibl_abm.errors import InputError, unknown
+from ibl_abm.fitting.comparing import Named, labelled, models_of
+from ibl_abm.fitting.estimating import Model
+from ibl_abm.fitting.fits import STARTS, fit_model
+from ibl_abm.fitting.space import Free
+from ibl_abm.fitting.workers import Workers
+from ibl_abm.likelihood.assignment import PolicyBy
+from ibl_abm.likelihood.dataset import Dataset
+from ibl_abm.likelihood.designs import OBSERVED, Scenario, observed_scenario, simulate_like
+from ibl_abm.likelihood.replaying import DRAWS, LAPSE, TRAIT_DRAWS, Likelihood
+from ibl_abm.parameters import Range
+from ibl_abm.traits import Uniform, at_quantile, is_distribution, shown
+from ibl_abm.trials.measures import pearson_r
+from ibl_abm.trials.table import Trials
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Recovery:
+    """How well fits find what generated the data.
+
+    Attributes:
+        table: By policy, person and parameter, the `true` and the `fitted` value.
+        summary: By policy and parameter, the generating range, r, and the median error and bias.
+        confusion: By generating policy, the share of its people that each fits best by BIC.
+        settings: The people, lapse, draws and seed.
+    """
+
+    table: pd.DataFrame
+    summary: pd.DataFrame
+    confusion: pd.DataFrame
+    settings: dict[str, Any]
+
+    def __repr__(self) -> str:
+        lines = [self.summary.to_string(index=False, float_format="{:.3f}".format)]
+        if len(self.confusion) > 1:
+            lines += ["Share of people best fitted, by BIC:", self.confusion.round(2).to_string()]
+        return "\n".join([*lines, ", ".join(f"{name} {x}" for name, x in self.settings.items())])
+
+
+def recover(
+    policies: Named,
+    design: Trials | None = None,
+    *,
+    scenario: Scenario | None = None,
+    ranges: Mapping[str, Any] | None = None,
+    people: int | None = None,
+    problems_each: int | None = None,
+    free: Mapping[str, Free] | None = None,
+    lapse: float = LAPSE,
+    draws: int = DRAWS,
+    rng: Seed = None,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Recovery:
+    """Simulate people with known values, fit each, and compare. Several policies fit each other's.
+
+    Args:
+        policies: One, or several in a list or a dict by name.
+        design: Trials whose people, problems and lengths are to be simulated.
+        scenario: What pays. With "observed", options pay what they paid in the design.
+        ranges: What to draw each parameter from: (low, high), or a SciPy distribution. The
+            default is the whole range that is searched, which is seldom realistic.
+        people: Without a design, how many; 100 by default.
+        problems_each: Without a design, how many problems each plays; all by default.
+        free: By policy, what to fit in it, where that is not the default.
+        lapse: As in `fit`, and so are the rest.
+        draws: Of the noise.
+        rng: The seed.
+        jobs: The number of cores to use.
+        progress: Whether to show a progress bar.
+    """
+    if scenario is None or (scenario == OBSERVED and design is None):
+        raise InputError(
+            "Recovery simulates people, so it needs to know what the options pay. Give a scenario, "
+            f"or with a design scenario={OBSERVED!r}, to draw from the outcomes in it."
+        )
+    if design is not None and (people or problems_each):
+        raise InputError("A design has its own people and problems. Leave those two out.")
+    models, seed = models_of(labelled(policies), free), settle_seed(rng)
+    sources = _sources(models, ranges or {})
+    design = _design(scenario, people or 100, problems_each, seed) if design is None else design
+    if scenario == OBSERVED:
+        scenario = observed_scenario(Dataset.of(design))
+    ids = design.to_frame()["participant"].unique().tolist()
+    tables, winners = [], {}
+    with Workers(jobs) as workers:
+        for number, (name, model) in enumerate(models.items()):
+            random = np.random.default_rng(child_seed(seed, number))
+            true = pd.DataFrame(
+                {
+                    x: at_quantile(source, random.random(len(ids)), model.policy.ranges[x].whole)
+                    for x, source in sources[name].items()
+                },
+                ids,
+            )
+            own = PolicyBy("participant", {x: model.policy.replace(**true.loc[x]) for x in ids})
+            trials = simulate_like(design, own, scenario, random)
+            likelihood = Likelihood.of(trials, scenario, seed, draws, TRAIT_DRAWS, lapse)
+            fits = {}
+            for rival in models:
+                found = fit_model(
+                    models[rival], likelihood, "participant", STARTS, False, workers, progress
+                )
+                if found.interrupted:
+                    raise KeyboardInterrupt
+                if found.failures:
+                    raise InputError(f"{rival}: {found.cautions[0]}")
+                fits[rival] = found.table.set_index("participant")
+            best = pd.DataFrame({rival: table["bic"] for rival, table in fits.items()}).idxmin(
+                axis=1
+            )
+            winners[name] = best.value_counts(normalize=True).reindex(list(models), fill_value=0)
+            tables.append(_paired(true, fits[name]).assign(policy=name))
+    table = pd.concat(tables, ignore_index=True)[
+        ["policy", "participant", "parameter", "true", "fitted"]
+    ]
+    settings = {"people": len(ids), "lapse": lapse, "draws": draws, "seed": seed}
+    confusion = pd.DataFrame(winners).T.rename_axis("generated by")
+    return Recovery(table, _summary(table, sources), confusion, settings)
+
+
+def _sources(models: Mapping[str, Model], ranges: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return what each policy's free parameters are drawn from."""
+    free = dict.fromkeys(name for model in models.values() for name in model.free)
+    for name in ranges.keys() - free.keys():
+        raise unknown("free parameter", name, free, "ranges")
+    sources: dict[str, dict[str, Any]] = {}
+    for label, model in models.items():
+        sources[label] = {}
+        for name, box in model.space([None]).bounds.items():
+            given = ranges.get(name, (box.low, box.high))
+            if not is_distribution(given) and np.shape(given) != (2,):
+                raise InputError(
+                    f"The range of {name} is {given!r}. Give two ends, or a distribution."
+                )
+            source = given if is_distribution(given) else Uniform(*given)
+            sources[label][name] = box.check_trait(source, f"The range of {name}")
+    return sources
+
+
+def _design(scenario: Scenario, people: int, problems_each: int | None, seed: int) -> Trials:
+    """Deal the problems out to people, each about equally often."""
+    with load_recipe(scenario, {}).built(0) as simulation:
+        labels, trials = simulation._problem_labels, simulation.trials
+        options, players = simulation.options, simulation._history.players
+    people = Range(3, 10_000, whole=True).check(people, "people")
+    each = Range(1, len(labels), whole=True).check(problems_each or len(labels), "problems_each")
+    if players > 1:
+        raise InputError(
+            "A game's design says who plays with whom. Give the trials of one run as design."
+        )
+    order = np.random.default_rng(seed).permutation(len(labels))
+    place, trial = np.divmod(np.arange(people * each * trials), trials)
+    rows = {"participant": place // each + 1, "problem": labels[order[place % len(labels)]]}
+    frame = pd.DataFrame(rows | {"trial": trial + 1, "outcome": 0.0})
+    frame["choice"] = pd.Series([options[0]] * len(frame))
+    return Trials(frame, options)
+
+
+def _paired(true: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
+    both = {}
+    for kind, values in (("true", true), ("fitted", fitted.loc[true.index, true.columns])):
+        if {"decay", "noise"} <= set(values):  # the data fix their ratio far better than each
+            ratio = values["decay"].clip(0.01) / values["noise"].clip(0.01)
+            values = values.assign(**{"log(decay / noise)": np.log(ratio)})
+        both[kind] = values.rename_axis(index="participant", columns="parameter").stack()
+    return pd.DataFrame(both).reset_index()
+
+
+def _summary(table: pd.DataFrame, sources: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+    rows = []
+    for (policy, name), own in table.groupby(["policy", "parameter"], sort=False):
+        errors, source = own["fitted"] - own["true"], sources[str(policy)].get(str(name))
+        rows.append(
+            {
+                "policy": policy,
+                "parameter": name,
+                "generated from": shown(source) if source else "",
+                "r": pearson_r(own["fitted"], own["true"]),
+                "median error": errors.abs().median(),
+                "median bias": errors.median(),
+            }
+        )
+    return pd.DataFrame(rows)

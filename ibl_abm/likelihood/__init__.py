@@ -1,0 +1,1 @@
+"""The engine's step with choices and outcomes given: how likely each choice was under a policy."""

@@ -1,0 +1,160 @@
+"""A scenario laid over the people and problems of a table of trials."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ibl_abm.arrays import Array
+from ibl_abm.catalog import load_recipe
+from ibl_abm.draws import Purpose, Seed, child_seed, settle_seed
+from ibl_abm.engine.roster import Roster
+from ibl_abm.errors import InputError
+from ibl_abm.likelihood.assignment import Assignment, assigned
+from ibl_abm.likelihood.dataset import Dataset
+from ibl_abm.policies.base import Policy
+from ibl_abm.problems.gambles import Gambles
+from ibl_abm.simulation.model import Simulation
+from ibl_abm.simulation.participant import Participant
+from ibl_abm.simulation.recipe import Recipe
+from ibl_abm.trials.table import Trials
+
+Scenario = type[Simulation] | str
+
+OBSERVED = "observed"
+
+
+def scenario_for(scenario: Scenario, data: Dataset) -> tuple[Recipe, Dataset]:
+    """Return a scenario, and the data with its options and what its problems say of themselves."""
+    recipe = load_recipe(observed_scenario(data) if scenario == OBSERVED else scenario, {})
+    name, any_policy = (
+        recipe.scenario.__name__,
+        {} if recipe.scenario.policy else {"policy": "random"},
+    )
+    with recipe.with_settings(any_policy).built(0) as simulation:
+        options, labels = simulation.options, simulation._problem_labels.tolist()
+        means = simulation._history.mean_outcomes()[:: simulation.participants]
+        prior = simulation._history.prior
+        prior = prior if simulation._prior_given else max(prior, data.prior)
+    if not set(data.grid.options) <= set(options):
+        raise InputError(
+            f"{name} has the options {options}, and the trials {data.grid.options}. Match them."
+        )
+    for label in set(data.by_row("problem").tolist()) - set(labels):
+        raise InputError(f"{name} has no problem {label!r}. Label its problems as the trials do.")
+    codes = np.array([*map(options.index, data.grid.options), -1], data.grid.choices.dtype)
+    grid = replace(data.grid, options=options, choices=codes[data.grid.choices])
+    places = [labels.index(label) for label in data.by_row("problem").tolist()]
+    return recipe, replace(data, grid=grid, mean_outcomes=means[places], prior=prior)
+
+
+def has_code(recipe: Recipe) -> bool:
+    """Return whether a scenario does more than list its problems."""
+    cls = recipe.scenario
+    hooks = ("before_trial", "after_trial", "step", "__init__")
+    own = any(getattr(cls, name) is not getattr(Simulation, name) for name in hooks)
+    return own or cls.participant_class is not Participant
+
+
+def seated(recipe: Recipe, data: Dataset, policy: Policy, seed: int) -> tuple[Simulation, Array]:
+    """Return a simulation with room for all rows of the data, and where each of those sits."""
+    problems = pd.Series(data.by_row("problem"))
+    seats = problems.groupby(problems).cumcount().to_numpy()
+    sizes = {
+        "policy": policy,
+        "participants": int(seats.max()) + 1,
+        "trials": data.planned or len(data.grid.choices),
+    }
+    simulation = replace(recipe, task_prior=data.prior).with_settings(sizes).build(seed)
+    places = pd.Index(simulation._problem_labels, tupleize_cols=False).get_indexer(
+        pd.Index(problems)
+    )
+    return simulation, places * simulation.participants + seats
+
+
+def simulate_like(
+    trials: Trials, policy: Assignment, scenario: Scenario, rng: Seed = None
+) -> Trials:
+    """Simulate the people of a table, each on their own problems for their own number of trials.
+
+    A person's traits are the same in all their problems.
+
+    Args:
+        trials: The design. Columns that are constant within a person's problem are kept.
+        policy: One for all, or a fit's `policy`.
+        scenario: What pays. With "observed", options pay the outcomes that they paid in `trials`.
+        rng: The seed.
+    """
+    data, seed = Dataset.of(trials), settle_seed(rng)
+    recipe, data = scenario_for(scenario, data)
+    policies, which = assigned(policy, data)
+    if not has_code(recipe) or len(policies) == 1:
+        parts = [_simulated(recipe, data, policies, which, seed)]
+    else:  # its hooks expect `self.policy` to be one policy
+        parts = [
+            _simulated(
+                recipe, own := data.part(which == at), [one], own.ids * 0, child_seed(seed, at)
+            )
+            for at, one in enumerate(policies)
+        ]
+    return parts[0] if len(parts) == 1 else Trials.concat(parts)
+
+
+def _simulated(
+    recipe: Recipe, data: Dataset, policies: list[Policy], which: Array, seed: int
+) -> Trials:
+    simulation, rows = seated(recipe, data, policies[0], seed)
+    history = simulation._history
+    if len(policies) > 1:
+        dealt = np.zeros(history.rows, int)
+        dealt[rows] = which
+        simulation._policies = Roster(history, Purpose.POLICY, policies, dealt)
+    history.people = np.zeros(history.rows, int)
+    history.people[rows] = pd.factorize(data.by_row("participant"))[0]
+    played = simulation.run()
+    grid = played._grid.taking(min(simulation.trial, len(data.scored)), rows)
+    for name in data.grid.names:
+        if name == "participant" or name not in grid.names:
+            try:
+                grid.columns[name] = data.by_row(name)[None, :]
+            except InputError:  # it varies by trial, and so belongs to the real people
+                continue
+    if history.last_trial is None:
+        grid = grid.keeping(np.logical_or.accumulate(data.scored[::-1])[::-1])
+    return Trials.from_grid(grid.keeping(data.counted), played.info)
+
+
+def observed_scenario(data: Dataset) -> type[Simulation]:
+    """Return one in which each option pays a random one of the outcomes that it paid."""
+    frame, options = data.grid.to_frame(), data.grid.options
+    if data.attributes or data.players > 1:
+        raise InputError(
+            "Payoffs that depend on a situation or on others need a scenario. Give one."
+        )
+    problems = {}
+    for label, own in frame.groupby("problem"):
+        gambles = {}
+        for option in options:
+            paid = pd.concat(
+                [own["outcome"][own["choice"] == option], own.get(f"forgone_{option}")]
+            )
+            gambles[option] = paid.value_counts(normalize=True).to_dict()
+            if not gambles[option]:
+                raise InputError(
+                    f"Nobody saw what {option!r} pays in problem {label!r}. Give a scenario."
+                )
+        problems[label] = Gambles(gambles)
+    shown = frame["feedback"].eq(True) if "feedback" in frame else frame["outcome"].notna()
+    full = frame.filter(regex="^forgone_").notna().any(axis=1) & shown
+    kinds = (shown.astype(int) + full).groupby(frame["trial"]).median().round().astype(int)
+    feedback = {int(str(trial)): ("none", "partial", "full")[kind] for trial, kind in kinds.items()}
+    return type(
+        "Observed",
+        (Simulation,),
+        {
+            "problems": problems,
+            "feedback": feedback,
+            "trials": len(data.scored),
+            "prior": data.prior,
+        },
+    )

@@ -1,0 +1,1 @@
+"""People's choices, from files to `Trials`."""

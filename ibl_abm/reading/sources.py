@@ -1,0 +1,142 @@
+"""A file as a table of cells, whose index is the row's number as a person would find it."""
+
+import csv
+import io
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+
+from ibl_abm.errors import InputError, unknown
+
+MAX_BYTES = 500_000_000
+MAX_ROWS = 20_000_000
+
+HeaderScore = Callable[[Sequence[str]], int]
+"""How much a row looks like the header; 0 for not at all."""
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_HEAD = 50  # lines in which to look for the header
+
+
+def read_table(path: Path, score: HeaderScore, sheet: str | None = None) -> pd.DataFrame:
+    """Return the table in a text file, a workbook or a Parquet file."""
+    check_size(path)
+    try:
+        if path.suffix.lower() in _WORKBOOKS:
+            return _workbook(path, score, sheet)
+        if path.suffix.lower() == ".parquet":
+            return numbered(read_parquet(path).to_pandas())
+        return _text(path, score)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each reader has errors of its own
+        reason = str(error).strip().rstrip(".")
+        raise InputError(f"cannot read it: {reason}. Mend that, or save it again as CSV.") from None
+
+
+def check_size(path: Path) -> None:
+    """Raise if there is no such file, or if it is too large, packed or unpacked."""
+    if not path.is_file():
+        raise InputError("there is no such file. Check the name and the folder.")
+    size = path.stat().st_size
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_BYTES:
+        raise InputError(f"it holds {size:,} bytes, and at most {MAX_BYTES:,} are read. Split it.")
+
+
+def read_parquet(path: Path) -> Any:
+    """Return an Arrow table, unless it would be too large."""
+    from pyarrow import parquet  # slow to import
+
+    with parquet.ParquetFile(path) as file:
+        rows, columns = file.metadata.num_rows, file.metadata.num_columns
+        if rows > MAX_ROWS or rows * columns > MAX_BYTES:
+            raise InputError(f"it has {rows:,} rows of {columns:,} columns: too many. Split it.")
+        return file.read()
+
+
+def numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a DataFrame with named index levels as columns, and rows numbered from 1."""
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(named) if named else frame
+    return frame.set_axis(range(1, len(frame) + 1)).rename(columns=str)
+
+
+def _text(path: Path, score: HeaderScore) -> pd.DataFrame:
+    encodings = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1)
+    if (text := decoded.best()) is None:
+        raise InputError("it is not text in a usual encoding. Save it as CSV in UTF-8.")
+    lines = io.StringIO(str(text), newline=None)
+    head = [lines.readline() for _ in range(_HEAD)]
+    readings = [
+        (place, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+        for place, line in enumerate(head)
+        for separator in _SEPARATORS
+        if separator != " " or not any(other in line for other in _SEPARATORS[:-1])
+    ]
+    place, separator, names = readings[_header((cells for _, _, cells in readings), score)]
+    lines.seek(0)
+    for _ in range(place + 1):
+        lines.readline()
+    # R leaves the header of its row names out, and others end each row with a separator.
+    body = [cells for at, used, cells in readings if at > place and used == separator and cells]
+    if {len(cells) for cells in body} == {len(names) + 1} and any(x[-1].strip() for x in body):
+        names = ["", *names]
+    # One column to spare, so that a row with too many cells is noticed and not cut short.
+    table = pd.read_csv(
+        lines,
+        sep=separator,
+        names=range(len(names) + 1),
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    table = _with_header(table, [*names, ""], place + 2)
+    table.attrs["separator"] = separator
+    return table
+
+
+def _workbook(path: Path, score: HeaderScore, sheet: str | None) -> pd.DataFrame:
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "The default load_merged_cells"
+        )  # pandas's call, not ours
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    if sheet is not None and sheet not in sheets:
+        raise unknown("sheet", sheet, sheets)
+    heads = {name: cells.head(_HEAD).map(str).to_numpy().tolist() for name, cells in sheets.items()}
+    found = [sheet] if sheet else [name for name in heads if any(map(score, heads[name]))]
+    if len(found) > 1:
+        raise InputError(f"the sheets {found} all hold trials. Name one: sheet=, or --sheet.")
+    name = found[0] if found else next(iter(sheets))
+    place = _header(heads[name], score)
+    return _with_header(sheets[name][place + 1 :], heads[name][place], place + 2)
+
+
+def _header(rows: Iterable[Sequence[str]], score: HeaderScore) -> int:
+    """Return the place of the header: the first of the best, so as to pass over a title."""
+    listed = list(rows)
+    widths = [sum(bool(cell.strip()) for cell in row) for row in listed]
+    if not any(widths):
+        raise InputError("it is empty. Give a table with a header, and a row for each trial.")
+    return max(range(len(listed)), key=lambda place: (score(listed[place]), widths[place]))
+
+
+def _with_header(table: pd.DataFrame, names: Sequence[str], first_row: int) -> pd.DataFrame:
+    rows = pd.RangeIndex(first_row, first_row + len(table))
+    if not isinstance(table.index, pd.RangeIndex):  # pandas took the surplus cells for an index
+        raise InputError(f"row {first_row} has more cells than the header. Quote or remove them.")
+    return table.set_axis(rows).set_axis([name.strip() for name in names], axis=1)
