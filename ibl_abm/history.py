@@ -21,7 +21,7 @@ _NEVER = 2**31 - 1
 
 def prior_above(highest_outcome: float) -> float:
     """Return the prior for a task: one above every outcome, so that each option gets tried."""
-    return PAPER_PRIOR if highest_outcome < PAPER_PRIOR else 1.1 * highest_outcome
+    return PAPER_PRIOR if highest_outcome < PAPER_PRIOR else highest_outcome * 11 / 10
 
 
 def checked_options(options: object, place: str) -> tuple[Option, ...]:

@@ -9,6 +9,7 @@ from helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)[^\n]*\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.M | re.S)
+IOWA = ROOT.parent / "shared/data/iowa"
 SLOW = ("ibl-abm reproduce",)  # test_replication.py runs it
 
 
@@ -23,6 +24,10 @@ def test_examples(page, cli, capsys):
         printed = ""
         if "import pyibl" in code:
             pytest.importorskip("pyibl", reason="PyIBL is licensed for research only, and optional")
+        if '"iowa/' in code:
+            if not IOWA.exists():
+                pytest.skip("the Iowa data are not at hand")
+            Path("iowa").symlink_to(IOWA)
         if language == "python":
             if saved := re.match(r"# (\w+\.py)\n", code):
                 Path(saved[1]).write_text(code)

@@ -49,6 +49,7 @@ def rows(trials, *names):
         CLEAN.replace("1200.25", '"1,200.25"').replace(",1,", ",1.0,"),
         CLEAN.replace("subject,trial", "Subj ID,Trial_No").replace("2,safe", "2,SAFE"),
         "Study 2: subject and trial data\n\n" + CLEAN.replace("-2\n", "-2\n\n,,,\n"),
+        CLEAN + "Total,4,,1199.75\n",
         CLEAN.replace("Bo", "subject,trial,response,reward\nBo"),
     ],
 )

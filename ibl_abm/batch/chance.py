@@ -76,6 +76,8 @@ class Chance(Past):
         if type(p) is float and 0 <= p <= 1:
             return p
         values: Floats = np.asarray(p, float)
+        if values is self.cohort.kept.get(method):
+            return values
         if values.shape not in ((), (self.size,)):
             raise InputError(
                 f"{method}() got {describe(values)} as its probability. "
@@ -84,4 +86,6 @@ class Chance(Past):
         if not (values.min() >= 0 and values.max() <= 1):
             bad = values[~((values >= 0) & (values <= 1))][0]
             raise InputError(f"{method}() got the probability {bad}. Keep it from 0 to 1.")
+        if not values.flags.writeable:  # a parameter, which will be the same on the next trial
+            self.cohort.kept[method] = values
         return values

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from ibl_abm.draws import child_seed
 from ibl_abm.errors import InputError
@@ -112,6 +113,7 @@ def _parameters(fit: Fit) -> Figure:
     for place, name in enumerate(fit.parameters, start=1):
         axes = figure.add_subplot(rows, columns, place)
         axes.hist(fit.table[name].dropna(), bins=20, color=_MODEL["color"])
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.set(xlabel=plain(name), ylabel="Fits" if (place - 1) % columns == 0 else "")
         axes.spines[["top", "right"]].set_visible(False)
     return figure

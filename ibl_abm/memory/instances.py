@@ -153,7 +153,7 @@ class Memory:
         """Return the number of layers that were stored before this time."""
         if self.layers == 0 or self.times[self.layers - 1] < time:
             return self.layers
-        return int(np.searchsorted(self.times[: self.layers], time))
+        return int(self.times[: self.layers].searchsorted(time))
 
     def _find(self, options: Array, outcomes: Floats, ids: Array | None, event: Array) -> float:
         """Fill a layer with the slots of these instances, which are made if they are new."""

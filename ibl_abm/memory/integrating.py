@@ -69,8 +69,8 @@ class IntegratedBlend:
         if not self._tabulated:
             return self._slow(np.arange(len(self._noise)), is_open)[1]
         _, best, unsure = self._quick(is_open)
-        if len(rows := np.flatnonzero(unsure)):
-            best = best.copy()
+        if unsure.any():
+            rows, best = np.flatnonzero(unsure), best.copy()
             by_row = best.reshape(len(best), -1, width)
             by_row[:, rows] = self._slow(rows, is_open)[1].reshape(len(best), -1, width)
         return best
@@ -80,8 +80,9 @@ class IntegratedBlend:
             return self._quick_results
         activations, outcomes, used, prior, coldness = self._still.terms
         closed = np.zeros((len(used), len(prior)), bool) if is_open is None else ~is_open
-        starts = self._starts.copy()
-        starts[self._noise == 0] = len(self._draws.noise)  # a run of ones
+        starts = self._starts
+        if not self._noise.all():  # the table ends in a run of ones
+            starts = np.where(self._noise[:, None] == 0, len(self._draws.noise), starts)
         table = self._draws.factors, starts, self._draws.count, self._averaged
         found = _integrate(
             activations, self._still.tops, outcomes, used, prior, coldness, closed, *table
@@ -144,6 +145,8 @@ def _integrate(
     values = np.empty((options, rows if averaged else rows * count))
     best, unsure = np.empty_like(values), np.zeros(rows, np.bool_)
     own, total, highest = np.empty((options, count)), np.empty(count), np.empty(count)
+    weights, shares = np.empty(used.max() + 2), np.empty(used.max() + 2)
+    runs = np.zeros(len(weights), np.uint64)
     # Unsigned indices spare Numba its check for negative ones.
     draws = range(np.uint64(count))
     for i in range(rows):
@@ -151,22 +154,29 @@ def _integrate(
         for draw in draws:
             highest[draw] = -math.inf
         for option in range(options):
-            for draw in draws:
-                own[option, draw] = total[draw] = 0.0
+            found = 0
             for rank in range(used[option]):
                 slot = rank * options + option
                 if activations[slot, i] > -math.inf:
-                    weight = exp((activations[slot, i] - tops[option, i]) * coldness[i])
-                    share = weight * (outcomes[slot, i] if rank else prior[i])
-                    start, instances = np.uint64(starts[i, slot]), instances + 1
-                    for draw in draws:
-                        total[draw] += weight * factors[start + draw]
-                        own[option, draw] += share * factors[start + draw]
+                    weights[found] = exp((activations[slot, i] - tops[option, i]) * coldness[i])
+                    shares[found] = weights[found] * (outcomes[slot, i] if rank else prior[i])
+                    runs[found], found = starts[i, slot], found + 1
+            instances += found
+            for spare in range(found, found + 2):
+                weights[spare] = shares[spare] = 0.0
+            # Three at a time, since storing the sums takes longer than working them out.
+            for k in range(0, found, 3):
+                (u, v, w), (x, y, z) = weights[k : k + 3], shares[k : k + 3]
+                first, second, third = runs[k], runs[k + 1], runs[k + 2]
+                for draw in draws:
+                    a, b, c = factors[first + draw], factors[second + draw], factors[third + draw]
+                    total[draw] = u * a + v * b + w * c + (total[draw] if k else 0.0)
+                    own[option, draw] = x * a + y * b + z * c + (own[option, draw] if k else 0.0)
             barred = -math.inf if closed[option, i] else 0.0
             for draw in draws:
                 own[option, draw] = value = own[option, draw] / total[draw]
                 highest[draw] = value + barred if value + barred > highest[draw] else highest[draw]
-        marks, first = 0, np.uint64(i * count)
+        marks, column = 0, np.uint64(i * count)
         for option in range(options):
             is_open, wins = not closed[option, i], 0
             for draw in draws:
@@ -176,8 +186,10 @@ def _integrate(
                 values[option, i], best[option, i] = mean(own[option]), wins * is_open / count
             else:
                 for draw in draws:
-                    values[option, first + draw] = own[option, draw]
-                    best[option, first + draw] = is_open & is_near(highest[draw], own[option, draw])
+                    values[option, column + draw] = own[option, draw]
+                    best[option, column + draw] = is_open & is_near(
+                        highest[draw], own[option, draw]
+                    )
         if marks > count and instances == options:  # one instance each: the tie is a true one
             width = 1 if averaged else count
             best[:, i * width : (i + 1) * width] *= count / marks

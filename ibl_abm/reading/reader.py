@@ -19,6 +19,7 @@ from ibl_abm.trials.grid import CORE
 from ibl_abm.trials.table import Trials
 
 _MISSED = ("timeout", "timedout", "miss", "missed", "missing", "noresponse", "tooslow")
+_TOTALS = r"(?i)(grand |sub)?(totals?|sum|mean|average):?"
 
 
 def read_trials(
@@ -80,6 +81,11 @@ class _Reader:
         self.table = _cleaned(table)
         self.roles = columns.roles(list(self.table.columns), given)
         self.notes: list[str] = []
+        unchosen = self.table[self.table[self.roles["choice"][0]].isna()]
+        named = unchosen.iloc[:, :3].astype(str).apply(lambda cells: cells.str.fullmatch(_TOTALS))
+        if len(totals := unchosen.index[named.eq(True).any(axis=1)]):
+            self.table = self.table.drop(totals)
+            self.notes.append(f"Rows of totals or means were left out, such as row {totals[0]}.")
 
     def trials(self, missed: Any, options: Any, situation: Sequence[str]) -> Trials:
         used = {name for names in self.roles.values() if len(names) == 1 for name in names}

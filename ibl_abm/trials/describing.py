@@ -34,7 +34,7 @@ def describe(trials: "Trials") -> str:
         "Situation": ", ".join(info.get("attributes", ())),
         "Outcomes": f"{made['outcome'].min():g} to {made['outcome'].max():g}, mean "
         f"{made['outcome'].mean():.4g}; an unset prior will be {settled_prior(trials):g}",
-        "Choice rates": _some(f"{option} {trials.rate(option):.4f}" for option in trials.options),
+        "Choice rates": _some(f"{option} = {trials.rate(option):.4f}" for option in trials.options),
         "A-rate": f"{trials.a_rate():.4f}",
     }
     found = [f"{name + ':':<17}{text}" for name, text in lines.items() if text]
