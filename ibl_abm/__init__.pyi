@@ -20,6 +20,7 @@ from .likelihood.designs import simulate_like as simulate_like
 from .likelihood.replaying import replay as replay
 from .one_by_one import ParticipantView as ParticipantView
 from .parameters import parameter as parameter
+from .policies.adaptive import AdaptiveIBL as AdaptiveIBL
 from .policies.base import Policy as Policy
 from .policies.i_saw import ISAW as ISAW
 from .policies.ibl import IBL as IBL

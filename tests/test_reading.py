@@ -107,6 +107,21 @@ def test_one_count_through_all_problems_restarts_in_each(read):
     ]
 
 
+def test_sessions_come_before_blocks_and_problems_as_they_were_played(read):
+    text = "id,block,session,trial,choice,reward\n1,1,1,1,a,1\n1,2,1,1,b,2\n1,1,2,1,a,3\n"
+    assert rows(read(text, {"problem": None}), "outcome") == [[1], [2], [3]]
+    assert rows(read("id,game,trial,choice,reward\n1,A,2,a,0\n1,B,1,a,0\n"), "problem") == [
+        ["B"],
+        ["A"],
+    ]
+
+
+def test_none_can_be_an_option_and_a_miss_any_number(read):
+    trials = read("id,choice,reward,Foregone all\n1,none,1,5\n1,all,2,\n1,none,3,6\n")
+    assert rows(trials, "choice", "forgone_all") == [["none", 5], ["all", None], ["none", 6]]
+    assert read("id,choice,reward\n1,-1,0\n1,1,2\n", missed=[-1.0]).options == (1,)
+
+
 def test_forgone_outcomes_and_feedback(read):
     trials = read("id,choice,payoff,foregone,feedback\n1,a,1,5,no\n1,b,1,6,yes\n")
     assert rows(trials, "feedback", "forgone_a", "forgone_b") == [[False, None, 5], [True, 6, None]]
@@ -123,6 +138,9 @@ def test_forgone_outcomes_and_feedback(read):
         (CLEAN + "bo,2,safe,1\n", "other capitals"),
         (CLEAN + "Bo,2,safe,1,5\n", "row 5 has more cells"),
         (CLEAN + "Bo,2,99,\n", r"missed=\['99'\]"),
+        (CLEAN + "Bo,2,None,-1\n", "If it means a missed trial"),
+        ("id,trial,choice,reward\n" + "".join(f"1,{3 * n},a,1\n" for n in range(6)), "screens"),
+        ("id,blocks.thisN,choice,reward\n1,0,a,1\n1,1,a,1\n", "or only a pause"),
         (CLEAN.replace("reward", "x"), "no column is named as the outcome.*'x'"),
         (CLEAN.replace("trial", "payoff"), "the outcome could be 'payoff' or 'reward'"),
         (CLEAN.replace("trial", "reward"), "two columns are named"),
@@ -200,7 +218,7 @@ def test_text_that_looks_like_a_formula_reads_back_unchanged(tmp_path):
 def test_wide_tables(tmp_path):
     tables = {"c": '"C_1","C_2"\n"s1",1,2\n"s2",2,\n', "w": '"W_1","W_2"\n"s2",5,\n"s1",10,20\n'}
     for name, text in (
-        tables | {"l": "who,L_1,L_2\ns1,0,-50\ns2,-1,\n", "p": "age\n20\n30\n"}
+        tables | {"l": "who,1,2\ns1,0,-50\ns2,-1,\n", "p": ",age\ns2,30\ns1,20\n"}
     ).items():
         (tmp_path / name).write_text(text)
     trials = read_wide(tmp_path / "c", [tmp_path / "w", tmp_path / "l"], tmp_path / "p")

@@ -199,3 +199,17 @@ def test_a_design_is_simulated_with_its_people_problems_and_lengths():
 def test_bad_input_is_named(policy, options, message):
     with pytest.raises(InputError, match=message):
         replay(policy, small().run(), **options)
+
+
+def test_observed_payoffs_keep_each_problems_feedback_or_are_refused():
+    design = small(problems=[ibl.Feedback(GAMBLE, kind) for kind in ("none", "full")]).run()
+    again = ibl.simulate_like(design, PAPER, "observed").to_frame()
+    assert again["feedback"].equals(design.to_frame()["feedback"])
+    with pytest.raises(InputError, match="differ in their feedback"):
+        ibl.simulate_like(Trials(design.to_frame().assign(problem=1)), PAPER, "observed")
+    gains = small(problems=[GAMBLE, ibl.RiskySafe(-1, 0.8, -5, -2)], trials=60).run().to_frame()
+    with pytest.raises(InputError, match="differ in what 'risky' paid"):
+        ibl.simulate_like(Trials(gains.assign(problem=1)), PAPER, "observed")
+    short = design.where(lambda frame: frame["trial"] <= 10 * frame["problem"])
+    with pytest.raises(InputError, match="from 10 to 20 trials"):
+        ibl.calibrate(PAPER, "observed", short)

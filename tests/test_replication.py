@@ -91,7 +91,7 @@ def test_curve_intervals_are_about_as_wide_as_the_raw_data_give(raw, index, meas
         scores = [[np.mean((x - human) ** 2), np.corrcoef(x, human)[0, 1]] for x in curves]
         draws.append(np.subtract(*scores))
     widths = np.ptp(np.quantile(draws, [0.025, 0.975], axis=0), axis=0)
-    ours = curve_differences(*models, tpt.human("estimation"), measure, 1200, seed=1)
+    ours = curve_differences(*models, tpt.human("estimation"), measure, seed=1)
     assert [ours[key].high - ours[key].low for key in ("mse", "r")] == pytest.approx(
         widths, rel=0.3
     )

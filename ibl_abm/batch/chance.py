@@ -76,7 +76,7 @@ class Chance(Past):
         if type(p) is float and 0 <= p <= 1:
             return p
         values: Floats = np.asarray(p, float)
-        if values is self.cohort.kept.get(method):
+        if id(values) == id(self.cohort.kept.get(method)):
             return values
         if values.shape not in ((), (self.size,)):
             raise InputError(

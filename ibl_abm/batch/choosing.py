@@ -51,14 +51,15 @@ class Choosing(Chance):
         """
         settings = (decay, noise, temperature, prior, recall)
         key: Any = (memory, *[x.tobytes() if type(x) is np.ndarray else x for x in settings])
-        self._note_draw()
+        if not (quiet := type(noise) is float and noise == 0):
+            self._note_draw()
         if key not in self.blends:
             cohort, integration = self.cohort, self.cohort.integration
             if key not in cohort.blenders:
                 # A policy may make up new parameters on every trial.
                 if len(cohort.blenders) >= 8:
                     cohort.blenders.clear()
-                cohort.blenders[key] = self._blender(memory, *settings)
+                cohort.blenders[key] = self._blender(memory, quiet, *settings)
             blender = cohort.blenders[key]
             step, scene = self.size // len(blender.rows), cohort.history.scenes.get(self.trial)
             index = cohort.index if step == 1 else cohort.rows[::step]
@@ -70,7 +71,7 @@ class Choosing(Chance):
                 None if is_open is None else is_open[:, index],
             )
             blend: Any
-            if integration and integration.draws and step == integration.copies:
+            if not quiet and integration and integration.draws and step == integration.copies:
                 still = blender.blend(self.trial, *shown, noisy=False)
                 blend = IntegratedBlend(still, blender, integration.draws, averaged=step == 1)
             else:
@@ -146,10 +147,10 @@ class Choosing(Chance):
         decided: Array = (self.last_choice == choices) & (draws * of_choice < p)
         return decided
 
-    def _blender(self, memory: Memory | None, *settings: Any) -> Blender:
+    def _blender(self, memory: Memory | None, quiet: bool, *settings: Any) -> Blender:
         """Return one for the cohort; with each row once, if its copies' settings are alike."""
         cohort, (*numbers, recall) = self.cohort, settings
-        step = cohort.integration.copies if cohort.integration else 1
+        step = cohort.integration.copies if cohort.integration and not quiet else 1
         by_row = [x for x in (*numbers, recall.mismatch) if np.ndim(x)]
         if step > 1 and any(np.ptp(x.reshape(-1, step), axis=1).any() for x in by_row):
             step = 1

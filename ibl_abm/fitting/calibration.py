@@ -4,7 +4,7 @@ import math
 import operator
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -20,7 +20,7 @@ from ibl_abm.fitting.optimizers import OPTIMIZERS, Optimizer
 from ibl_abm.fitting.space import Free, Space, is_searchable, named_bounds
 from ibl_abm.fitting.workers import Workers
 from ibl_abm.likelihood.dataset import Dataset
-from ibl_abm.likelihood.designs import OBSERVED, observed_scenario
+from ibl_abm.likelihood.observed import OBSERVED, observed_scenario
 from ibl_abm.policies.base import Policy
 from ibl_abm.policies.ibl import with_prior
 from ibl_abm.simulation.model import Simulation
@@ -236,6 +236,13 @@ def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates
     name = type(simulation).__name__
     human = simulation.human if target is None else target
     if isinstance(human, Trials):
+        lengths = human.to_frame().groupby(["participant", "problem"])["trial"].max()
+        if "final" not in human.columns and lengths.mean() < 0.98 * lengths.max():
+            raise InputError(
+                f"People played from {lengths.min()} to {lengths.max()} trials, and simulated ones "
+                "all play equally many. Keep those that all played, with trials.where(trial=...), "
+                "or use fit."
+            )
         human = human.rates()
     if not isinstance(human, Rates):
         raise InputError(
@@ -244,13 +251,13 @@ def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates
         )
     if simulation.trials < 2 and "A" in human.measures:
         raise InputError(f"{name} has one trial, and so no A-rate. Give it two or more.")
-    if human.by_trial is not None and list(human.by_trial.index) != list(
-        range(1, simulation.trials + 1)
-    ):
+    if human.by_trial is not None and human.by_trial.index.max() != simulation.trials:
         raise InputError(
             f"People played trials {human.by_trial.index.min()} to {human.by_trial.index.max()}, "
             f"and {name} plays 1 to {simulation.trials}. Make them the same."
         )
+    if human.by_trial is not None and len(human.by_trial) < simulation.trials:
+        return replace(human, where={**human.where, "trial": human.by_trial.index.tolist()})
     return human
 
 

@@ -17,7 +17,8 @@ from ibl_abm.fitting.space import Free
 from ibl_abm.fitting.workers import Workers
 from ibl_abm.likelihood.assignment import PolicyBy
 from ibl_abm.likelihood.dataset import Dataset
-from ibl_abm.likelihood.designs import OBSERVED, Scenario, observed_scenario, simulate_like
+from ibl_abm.likelihood.designs import Scenario, simulate_like
+from ibl_abm.likelihood.observed import OBSERVED, observed_scenario
 from ibl_abm.likelihood.replaying import DRAWS, LAPSE, TRAIT_DRAWS, Likelihood
 from ibl_abm.parameters import Range
 from ibl_abm.traits import Uniform, at_quantile, is_distribution, shown

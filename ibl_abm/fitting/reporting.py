@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from ibl_abm.draws import child_seed
 from ibl_abm.errors import InputError
 from ibl_abm.fitting.fits import Fit
-from ibl_abm.likelihood.designs import OBSERVED, Scenario, simulate_like
+from ibl_abm.likelihood.designs import Scenario, simulate_like
+from ibl_abm.likelihood.observed import OBSERVED
 from ibl_abm.output import staged, write_csv
 from ibl_abm.report import write_report
 from ibl_abm.trials.curves import HUMAN, plain, rate_axes

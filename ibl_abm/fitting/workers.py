@@ -4,7 +4,7 @@ import importlib
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, wait
 from typing import Any, Self, TypeVar
 
 import loky
@@ -19,6 +19,8 @@ _JOBS = Range(1, 1024, whole=True)
 _SECONDS_ALONE = 0.5
 # Tasks are sent in chunks of about this length, so that sending costs little and progress shows.
 _SECONDS_A_CHUNK = 0.25
+# Each worker has one core, for which threads of its own would only fight.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Workers:
@@ -41,6 +43,12 @@ class Workers:
         if self._executor is not None:
             self._executor.shutdown(kill_workers=True)
 
+    def start(self) -> None:
+        """Start them now, and wait for them: for a few long tasks."""
+        self._seconds, self._tasks = self._seconds + 2 * _SECONDS_ALONE, self._tasks + 1
+        self._are_up()
+        wait(self._starting)
+
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         """Yield each task's result, in order. Classes from scripts and notebooks travel too."""
         for done, task in enumerate(tasks):
@@ -58,7 +66,7 @@ class Workers:
             # Ctrl-C reaches every process in the terminal. Only this one should act on it.
             ignore = (signal.SIGINT, signal.SIG_IGN)
             self._executor = loky.ProcessPoolExecutor(
-                self.jobs, initializer=signal.signal, initargs=ignore
+                self.jobs, initializer=signal.signal, initargs=ignore, env=_ONE_THREAD
             )
             self._starting = [self._executor.submit(_warm_up) for _ in range(self.jobs)]
         return bool(self._starting) and all(future.done() for future in self._starting)

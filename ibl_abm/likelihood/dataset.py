@@ -73,6 +73,8 @@ class Dataset:
 
     def by_row(self, name: str) -> Array:
         """Return a column that is the same throughout each row."""
+        if not isinstance(name, str):
+            raise InputError(f"Got the columns {name!r}. Give one; trials.assign can join several.")
         values = np.broadcast_to(self.grid.column(name), self.grid.choices.shape)
         made = self.grid.choices >= 0
         first: Array = values[made.argmax(axis=0), np.arange(len(self.ids))]

@@ -12,16 +12,14 @@ from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import InputError
 from ibl_abm.likelihood.assignment import Assignment, assigned
 from ibl_abm.likelihood.dataset import Dataset
+from ibl_abm.likelihood.observed import OBSERVED, observed_scenario
 from ibl_abm.policies.base import Policy
-from ibl_abm.problems.gambles import Gambles
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.recipe import Recipe
 from ibl_abm.trials.table import Trials
 
 Scenario = type[Simulation] | str
-
-OBSERVED = "observed"
 
 
 def scenario_for(scenario: Scenario, data: Dataset) -> tuple[Recipe, Dataset]:
@@ -122,39 +120,3 @@ def _simulated(
     if history.last_trial is None:
         grid = grid.keeping(np.logical_or.accumulate(data.scored[::-1])[::-1])
     return Trials.from_grid(grid.keeping(data.counted), played.info)
-
-
-def observed_scenario(data: Dataset) -> type[Simulation]:
-    """Return one in which each option pays a random one of the outcomes that it paid."""
-    frame, options = data.grid.to_frame(), data.grid.options
-    if data.attributes or data.players > 1:
-        raise InputError(
-            "Payoffs that depend on a situation or on others need a scenario. Give one."
-        )
-    problems = {}
-    for label, own in frame.groupby("problem"):
-        gambles = {}
-        for option in options:
-            paid = pd.concat(
-                [own["outcome"][own["choice"] == option], own.get(f"forgone_{option}")]
-            )
-            gambles[option] = paid.value_counts(normalize=True).to_dict()
-            if not gambles[option]:
-                raise InputError(
-                    f"Nobody saw what {option!r} pays in problem {label!r}. Give a scenario."
-                )
-        problems[label] = Gambles(gambles)
-    shown = frame["feedback"].eq(True) if "feedback" in frame else frame["outcome"].notna()
-    full = frame.filter(regex="^forgone_").notna().any(axis=1) & shown
-    kinds = (shown.astype(int) + full).groupby(frame["trial"]).median().round().astype(int)
-    feedback = {int(str(trial)): ("none", "partial", "full")[kind] for trial, kind in kinds.items()}
-    return type(
-        "Observed",
-        (Simulation,),
-        {
-            "problems": problems,
-            "feedback": feedback,
-            "trials": len(data.scored),
-            "prior": data.prior,
-        },
-    )

@@ -117,6 +117,12 @@ class Blend:
         return highest_values(values, self.tops, self._totals, *self.terms)
 
     @cached_property
+    def untried(self) -> Array:
+        """By option and row, whether there is nothing to blend but the prior."""
+        by_rank = self._found.strengths.reshape(-1, *self.values.shape)
+        return read_only(~by_rank[1:].any(axis=0))
+
+    @cached_property
     def without_noise(self) -> "Blend":
         """This blending with the random term left out, at the same temperature."""
         return Blend(self._blender, self._found, *self._when, np.zeros(len(self._blender.rows)))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ibl_abm.errors import unknown
+from ibl_abm.policies.adaptive import AdaptiveIBL
 from ibl_abm.policies.base import Policy
 from ibl_abm.policies.i_saw import ISAW
 from ibl_abm.policies.ibl import IBL
@@ -32,6 +33,10 @@ PRESETS = {
     ),
     "ibl-surprise": Preset(SurpriseInertia(IBL(decay=3.21, noise=0.647), p=0.382), _OURS),
     "ibl-expectation": Preset(ExpectationInertia(IBL(decay=0.397, noise=0.48), p=0.244), _OURS),
+    "ibl-adaptive": Preset(
+        AdaptiveIBL(),
+        "This project's own model, fitted on the TPT's estimation set: `ibl-abm study adaptive`.",
+    ),
     "i-saw": Preset(ISAW(), "Nevo and Erev (2012), as recalled: not checked against the source."),
     "explorative-sampler": Preset(ExplorativeSampler(), _BASELINE),
     "normalized-rl": Preset(NormalizedRL(), _BASELINE),

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from ibl_abm.errors import InputError, unknown
+
+FORGONE = ("forgone", "foregone", "counterfactual")
 
 _USUAL = {
     "participant": "participant subject subj sub person id pid ppt pp sid worker user",
@@ -12,11 +15,25 @@ _USUAL = {
     "trial": "trial trials trialindex",
     "choice": "choice response resp action decision chosen selection deck arm chosenoption",
     "outcome": "outcome reward payoff points payout obtained reinforcement",
-    "forgone": "forgone foregone forgonepayoff forgoneoutcome foregonepayoff counterfactual",
+    "forgone": " ".join(map("".join, product(FORGONE, ("", "payoff", "outcome", "reward")))),
     "feedback": "feedback",
 }
-_BREAKS = "block session run phase day part round stage visit"
-_NUMBERING = ("", "id", "no", "nr", "num", "number", "n", "code", "idx", "index")
+# From the longest stretch to the shortest.
+_BREAKS = "visit day session phase part stage run block blocks round"
+_NUMBERING = (
+    "",
+    "id",
+    "no",
+    "nr",
+    "num",
+    "number",
+    "n",
+    "code",
+    "idx",
+    "index",
+    "thisn",
+    "thisrepn",
+)
 
 Columns = Mapping[str, str | Sequence[str] | None]
 
@@ -41,8 +58,11 @@ def header_score(cells: Sequence[str], given: Columns) -> int:
 
 
 def breaks(names: Sequence[str]) -> list[str]:
-    """Return the columns, such as a block's, that may mean a new problem or only a pause."""
-    return [name for name in names if is_named(name, _BREAKS)]
+    """Return the columns, such as a block's, that may mean a new problem or only a pause.
+
+    A session comes before its blocks.
+    """
+    return [name for usual in _BREAKS.split() for name in names if is_named(name, usual)]
 
 
 def roles(names: Sequence[str], given: Columns) -> dict[str, list[str]]:

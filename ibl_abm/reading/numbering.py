@@ -39,6 +39,12 @@ def renumbered(keys: pd.DataFrame, paused: pd.DataFrame, column: str) -> pd.Seri
         _require_distinct(keys, paused, column)
         return _through_pauses(trial, row, paused)
     _require_distinct(keys, paused.iloc[:, :0], column)
+    steps = trial.sort_values().groupby(keys["participant"]).diff().dropna()
+    if len(steps) > 3 and steps.min() > 1:
+        raise InputError(
+            f"column {column!r} never goes up by 1, so it may count screens rather than choices. "
+            f"If the rows are in order, say {ask('trial', None)}. Otherwise renumber it."
+        )
     people = keys["participant"]
     if row.nunique() > people.nunique() and not keys.duplicated(["participant", "trial"]).any():
         # One count runs through all of a person's problems: take out the others' trials.

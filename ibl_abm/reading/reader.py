@@ -1,5 +1,6 @@
 """`read_trials`: a table with a row for each trial, as labs keep them."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
@@ -52,6 +53,11 @@ def read_trials(
         if isinstance(source, pd.DataFrame):
             table = sources.numbered(source)
         elif (saved := _saved(Path(source))) is not None:
+            if given or missed or options or situation:
+                raise InputError(
+                    "it was saved as Trials, and needs no options. Leave them out, or apply "
+                    "them to its table: read_trials(read_trials(path).to_frame(), ...)."
+                )
             return saved
         else:
             table = sources.read_table(Path(source), partial(header_score, given=given), sheet)
@@ -78,7 +84,7 @@ def _saved(path: Path) -> Trials | None:
 class _Reader:
     def __init__(self, table: pd.DataFrame, given: Columns, decimal: str | None) -> None:
         self.separator, self.decimal, self.given = table.attrs.get("separator"), decimal, given
-        self.table = _cleaned(table)
+        self.raw, self.table = table, _cleaned(table)
         self.roles = columns.roles(list(self.table.columns), given)
         self.notes: list[str] = []
         unchosen = self.table[self.table[self.roles["choice"][0]].isna()]
@@ -105,6 +111,10 @@ class _Reader:
             options = sorted(choice.dropna().unique().tolist(), key=lambda x: (type(x) is str, x))
         frame = keys.assign(trial=trial, choice=choice, outcome=outcome)
         shown = self._feedback(outcome) | self._forgone(choice, options, others)
+        for name in filter(lambda x: columns.plain(x).startswith(columns.FORGONE), others):
+            self.notes.append(f"{name!r} was not read as forgone outcomes: it names no option.")
+        if "trial" in keys and not keys.duplicated(["participant", "trial"]).any():
+            frame = frame.loc[_as_played(keys)]
         kept = {f"{x}_in_file" if x in (*CORE, "feedback") else x: y for x, y in others.items()}
         trials = Trials(frame.assign(**kept | shown), options)
         attributes = [situation] if isinstance(situation, str) else situation
@@ -144,7 +154,7 @@ class _Reader:
     def _choices(self, missed: Any, outcome: pd.Series) -> pd.Series:
         (name,) = self.roles["choice"]
         codes = [missed] if isinstance(missed, str | int | float) else missed
-        none = {str(code).casefold() for code in codes}
+        none = {re.sub(r"\.0+$", "", str(code)).casefold() for code in codes}
 
         def spelt_alike(values: pd.Series) -> pd.Series:
             first = {"risky": "risky", "safe": "safe"}
@@ -155,6 +165,15 @@ class _Reader:
             return pd.Series([first[key] for key in keys], dtype=object).mask(np.array(is_missed))
 
         choice = self.table[name]
+        # A blank's usual spelling, but one that was paid: PsychoPy's for a miss, or an option.
+        worded = self.raw.get(name, choice).reindex(choice.index).isin(["none", "None", "NONE"])
+        if "none" not in none and (worded & outcome.fillna(0).ne(0)).any():
+            if outcome[worded].nunique() == 1:
+                raise InputError(
+                    f"column {name!r} has 'none', with an outcome. If it means a missed trial, say "
+                    "missed=['none'], or --missed none. If it is an option, rename it."
+                )
+            choice = choice.mask(worded, "none")
         for _ in range(2):  # numbers are such only once the words for a miss are gone
             choice = cells.by_value(cells.labels(choice), spelt_alike)
         if choice.isna().all():
@@ -193,7 +212,8 @@ class _Reader:
     ) -> dict[str, pd.Series]:
         found = {}
         for option in options:
-            for name in [x for x in others if x.casefold() == f"forgone_{option}".casefold()]:
+            pattern = rf"(?i)({'|'.join(columns.FORGONE)})[ _.]?{re.escape(str(option))}"
+            for name in [x for x in others if re.fullmatch(pattern, x)]:
                 found[f"forgone_{option}"] = self._numbers(name)
                 del others[name]
         for name in self.roles["forgone"]:
@@ -235,6 +255,12 @@ class _Reader:
             more = f" ({faults.sum() - 1:,} more are like it)" if faults.sum() > 1 else ""
             found = "is empty" if pd.isna(value) else f"has {str(value)!r}"
             raise InputError(f"row {row}, column {name!r} {found}{more}. {remedy}.")
+
+
+def _as_played(keys: pd.DataFrame) -> pd.Index:
+    """Return the rows with each person's problems in the order of a count that runs through all."""
+    people = pd.factorize(keys["participant"])[0]
+    return keys.index[np.lexsort((keys["trial"], people))]
 
 
 def _cleaned(table: pd.DataFrame) -> pd.DataFrame:

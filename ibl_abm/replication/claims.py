@@ -17,7 +17,6 @@ ABOUT = 0.05
 """How far a rate may be from one that the paper gives as approximate."""
 
 _MSDS = {"MSD(R)": [0], "MSD(A)": [1], "MSD(R) + MSD(A)": [0, 1]}
-_CHOICES_A_TRIAL = 60 * 20
 
 
 class Verdict(StrEnum):
@@ -76,7 +75,7 @@ def _comparisons(study: Study, name: str) -> Iterator[Claim]:
     yield Claim(f"Inertia lowers the MSD ({name} set)", [_part(*item) for item in msds.items()])
     human = tpt.human(name)
     curves = {
-        measure: curve_differences(inertia[i], ibl[i], human, measure, _CHOICES_A_TRIAL, study.seed)
+        measure: curve_differences(inertia[i], ibl[i], human, measure, study.seed)
         for i, measure in enumerate(MEASURES)
     }
     ibl_size, inertia_size = (len(fit.parameters) for fit in study.fits.values())

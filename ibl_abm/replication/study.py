@@ -19,6 +19,7 @@ from ibl_abm.policies.base import Policy
 from ibl_abm.policies.presets import preset
 from ibl_abm.simulation.recipe import Recipe
 from ibl_abm.trials.measures import MEASURES, Rates, score
+from ibl_abm.trials.table import Trials
 
 MODELS = {"ibl": "IBL", "ibl-inertia": "IBL-Inertia"}
 SWEEP = np.arange(21) / 20
@@ -83,13 +84,7 @@ def run_study(optimizer: str, seed: int, workers: Workers, progress: bool) -> St
             raise KeyboardInterrupt(f"{MODELS[model]}\n{fits[model]}")
 
     def simulate(name: str, policies: Sequence[Policy], people: int, *path: int) -> list[Curves]:
-        """The policies share their draws, so that differences between them are the less noisy."""
-        size = min(people, _PEOPLE_A_RUN)
-        seeds = [child_seed(seed, *path, run) for run in range(people // size)]
-        tasks = list(product([_recipe(name, policy, size) for policy in policies], seeds))
-        runs = workers.map(_curves, tasks)
-        done = np.array(list(tqdm(runs, "Scoring", len(tasks), leave=False, disable=not progress)))
-        return list(done.reshape(len(policies), len(seeds), *done.shape[1:]).mean(axis=1))
+        return simulated(name, policies, people, (seed, *path), workers, progress)
 
     curves, published = {}, {}
     policies = [*(fit.policy for fit in fits.values()), preset("ibl-inertia")]
@@ -105,6 +100,23 @@ def run_study(optimizer: str, seed: int, workers: Workers, progress: bool) -> St
         for cell in simulate("estimation", grid, RIDGE_PEOPLE, _RIDGE)
     ]
     return Study(seed, fits, curves, published, sweep, np.reshape(ridge, (len(RIDGE_NOISES), -1)))
+
+
+def simulated(
+    name: str,
+    policies: Sequence[Policy],
+    people: int,
+    path: Sequence[int],
+    workers: Workers,
+    progress: bool,
+) -> list[Curves]:
+    """Run policies on a TPT set. They share their draws, which steadies their differences."""
+    size = min(people, _PEOPLE_A_RUN)
+    seeds = [child_seed(*path, run) for run in range(people // size)]
+    tasks = list(product([_recipe(name, policy, size) for policy in policies], seeds))
+    runs = workers.map(_curves, tasks)
+    done = np.array(list(tqdm(runs, "Scoring", len(tasks), leave=False, disable=not progress)))
+    return list(done.reshape(len(policies), len(seeds), *done.shape[1:]).mean(axis=1))
 
 
 def rates(curves: Curves) -> Rates:
@@ -133,7 +145,12 @@ def _recipe(name: str, policy: Policy, participants: int) -> Recipe:
 def _curves(task: tuple[Recipe, int]) -> Curves:
     recipe, seed = task
     with recipe.built(seed) as simulation:
-        trials, count = simulation.run(), len(simulation.problems)
-    risky = trials.r_rate(["problem", "trial"]).to_numpy().reshape(count, -1)
-    changed = trials.a_rate(["problem", "trial"]).to_numpy().reshape(count, -1)
-    return np.array([risky, np.insert(changed, 0, np.nan, axis=1)])
+        return curves_of(simulation.run())
+
+
+def curves_of(trials: Trials) -> Curves:
+    """Return the rates of a run by measure, problem and trial."""
+    risky, changed = (rate(["problem", "trial"]) for rate in (trials.r_rate, trials.a_rate))
+    count = len(risky.index.levels[0])
+    by_problem = [rates.to_numpy().reshape(count, -1) for rates in (risky, changed)]
+    return np.array([by_problem[0], np.insert(by_problem[1], 0, np.nan, axis=1)])
