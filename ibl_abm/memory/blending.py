@@ -120,7 +120,7 @@ class Blend:
     def untried(self) -> Array:
         """By option and row, whether there is nothing to blend but the prior."""
         by_rank = self._found.strengths.reshape(-1, *self.values.shape)
-        return read_only(~by_rank[1:].any(axis=0))
+        return read_only(np.logical_not(by_rank[1:].any(axis=0)))
 
     @cached_property
     def without_noise(self) -> "Blend":

@@ -64,7 +64,7 @@ class AdaptiveIBL(Policy):
             "recent": state["recent"] + _FAST * (chosen - state["recent"]),
             "usual": state["usual"] + self.rate * (chosen - state["usual"]),
             "switching": state["switching"] + step * (switched - state["switching"]),
-            "letdown": _share(shortfall * ~batch.of(batch.choice, blend.untried), seen),
+            "letdown": _share(shortfall * batch.of(batch.choice, ~blend.untried), seen),
             "choices": count,
         }
 
@@ -91,5 +91,6 @@ class AdaptiveIBL(Policy):
 def _share(shortfall: Floats, seen: State) -> Floats:
     """Return a shortfall's share of the range of outcomes. Rounding errors count as none."""
     size = np.fmax(abs(seen["highest"]), abs(seen["lowest"]))
-    share: Floats = shortfall / np.fmax(seen["highest"] - seen["lowest"], shortfall + 1e-300)
-    return share * ~(shortfall <= 1e-12 * size)
+    real = shortfall * ~(shortfall <= 1e-12 * size)
+    share: Floats = real / np.fmax(seen["highest"] - seen["lowest"], shortfall + 1e-300)
+    return share

@@ -129,7 +129,7 @@ def _workbook(path: Path, score: HeaderScore, sheet: str | None) -> pd.DataFrame
 def _header(rows: Iterable[Sequence[str]], score: HeaderScore) -> int:
     """Return the place of the header: the first of the best, so as to pass over a title."""
     listed = list(rows)
-    widths = [sum(bool(cell.strip()) for cell in row) for row in listed]
+    widths = [max((at for at, x in enumerate(row, 1) if x.strip()), default=0) for row in listed]
     if not any(widths):
         raise InputError("it is empty. Give a table with a header, and a row for each trial.")
     return max(range(len(listed)), key=lambda place: (score(listed[place]), widths[place]))

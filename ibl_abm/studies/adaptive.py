@@ -1,4 +1,4 @@
-"""Refitting `ibl-adaptive`, and cross-validating it and each of its parts, on the estimation set."""
+"""Refitting `ibl-adaptive` on the estimation set, and cross-validating it and its parts."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial

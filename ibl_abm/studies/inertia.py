@@ -170,8 +170,8 @@ def _repeats(trials: Trials) -> pd.DataFrame:
 
 
 def _on_tasks(policy: Policy, seed: int) -> Iterator[dict[str, Any]]:
-    def gamble(count: int) -> Problem:
-        amounts = np.linspace(-1, 1, count)
+    def gamble(count: float) -> Problem:
+        amounts = np.linspace(-1, 1, int(count))
         return Gambles({"risky": list(10 + 4 * amounts / amounts.std()), "safe": 10})
 
     def restless(switch: float) -> Problem:
@@ -181,7 +181,7 @@ def _on_tasks(policy: Policy, seed: int) -> Iterator[dict[str, Any]]:
     for task, make, levels in tasks:
         for level in levels:
             record = ["p_left"] if make is restless else []
-            trials = Simulation([make(level)], policy, 2000, record=record, rng=seed).run()  # type: ignore[operator]
+            trials = Simulation([make(level)], policy, 2000, record=record, rng=seed).run()
             frame = trials.to_frame()
             first = frame["choice"] == trials.options[0]
             share = (first == (frame["p_left"] > 0.5) if record else first).mean()

@@ -54,7 +54,10 @@ def with_intervals(scores: Mapping[str, pd.DataFrame], against: str) -> pd.DataF
             own = table[measure].to_numpy()
             with np.errstate(invalid="ignore"):
                 gaps = own - scores[against][measure].to_numpy()
-            row = {"model": model, "measure": measure, "score": own[0], **_ends(own, "")}
+            row = {"model": model, "measure": measure, "score": own[0]}
+            # The noise added to people's curve shifts every model's MSE and r, so only their
+            # differences get intervals.
+            row |= _ends(own, "") if measure.startswith(("MSD", "ENO", "log")) else {}
             rows.append(
                 row
                 | (
