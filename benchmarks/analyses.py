@@ -15,11 +15,11 @@ def million_rows():
     return lambda: f"{len(read_trials(path)):,} rows"
 
 
-def fits(**options):
+def fits():
     trials = read_tpt(os.environ.get("TPT_ARCHIVE") or fetch_tpt("estimation"))
 
     def job():
-        table = fit("ibl-inertia", trials, rng=1, progress=False, **options).table
+        table = fit("ibl-inertia", trials, rng=1, progress=False).table
         return f"{(table['at_bound'] != '').sum()} of {len(table)} at a bound"
 
     return job
@@ -40,6 +40,5 @@ def recovery():
 ANALYSES = {
     "`read_trials`, a CSV file": million_rows,
     "`fit`, IBL-Inertia to each TPT participant": fits,
-    "`fit`, the same without intervals": lambda: fits(intervals=False),
     "`recover`, 100 people with 12 problems each": recovery,
 }

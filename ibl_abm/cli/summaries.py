@@ -28,7 +28,7 @@ def catalogue() -> str:
         own = [
             item.name if several and item.owner == "problem" else _setting(*item[1:])
             for item in settings_of(simulation)
-            if item.owner != "policy"
+            if item.owner != "policy" and item.range
         ]
         sizes = [f"participants={simulation.participants}", f"trials={simulation.trials}"]
         question = (inspect.getdoc(simulation) or "").splitlines()[0]
@@ -36,7 +36,7 @@ def catalogue() -> str:
     lines += ["", "Policies"]
     for name, (policy, source) in PRESETS.items():
         ranges = policy.ranges
-        own = [_setting(key, value, ranges.get(key)) for key, value in policy.parameters.items()]
+        own = [_setting(key, policy.parameters[key], limits) for key, limits in ranges.items()]
         lines += _entry(name, source, own)
     return "\n".join([*lines, "", "Change any of these with --set NAME=VALUE."])
 

@@ -3,6 +3,7 @@
 import importlib
 import signal
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, wait
 from typing import Any, Self, TypeVar
@@ -77,7 +78,16 @@ class Workers:
         even_share = -(-len(tasks) // self.jobs)
         affordable = int(_SECONDS_A_CHUNK * self._tasks / self._seconds) + 1
         rounds = -(-even_share // affordable)
-        return executor.map(function, tasks, chunksize=-(-even_share // rounds))
+        size = -(-even_share // rounds)
+        # Not executor.map: on Ctrl-C it cancels its futures, and loky then fails to shut down.
+        chunks = [tasks[start : start + size] for start in range(0, len(tasks), size)]
+        futures = deque(executor.submit(_each, function, chunk) for chunk in chunks)
+        while futures:
+            yield from futures.popleft().result()
+
+
+def _each(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    return list(map(function, tasks))
 
 
 def _warm_up() -> None:
