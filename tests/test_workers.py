@@ -9,7 +9,6 @@ with Workers(2) as workers:
     workers.start()
     for _ in workers.map(time.sleep, [0.05] * 2 + [60] * 40):
         break
-    time.sleep(0.2)
 print("done")
 """
 
