@@ -53,6 +53,12 @@ class Batch(Choosing):
             )
         self.quantities[name] = values
 
+    def columns(self, name: str, values: Array) -> dict[str, Array]:
+        """Return a quantity as columns of the trials: one, or one for each option."""
+        if values.ndim < 2:
+            return {name: values}
+        return {f"{name}_{option}": row for option, row in zip(self.options, values, strict=True)}
+
     def state(self, owner: Parameterised) -> State:
         """Return the running state of a policy or problem at the start of this trial, read-only."""
         state = self.cohort.states.at(owner, self.trial, self._for_state)

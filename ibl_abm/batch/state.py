@@ -15,6 +15,13 @@ Batches = Callable[[str, int], Any]
 """Gives the batch that an owner sees for a trial that has been played; for 0, before the first."""
 
 
+def kept_where(unchanged: Array, state: State, new: State) -> State:
+    """Return the new entries, but with their old values in the rows that are marked."""
+    if not unchanged.any():
+        return new
+    return {name: np.where(unchanged, state[name], value) for name, value in new.items()}
+
+
 @dataclass
 class _Running:
     owner: Any

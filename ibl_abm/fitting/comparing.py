@@ -12,7 +12,7 @@ from ibl_abm.arrays import Array
 from ibl_abm.draws import Seed
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.fitting.estimating import Model
-from ibl_abm.fitting.fits import STARTS, as_policy, fit_model
+from ibl_abm.fitting.fits import STARTS, Fit, as_policy, fit_model
 from ibl_abm.fitting.space import Free
 from ibl_abm.fitting.workers import Workers
 from ibl_abm.likelihood.designs import Scenario
@@ -78,6 +78,23 @@ def models_of(policies: Mapping[str, Policy], free: Mapping[str, Free] | None) -
     return {name: Model.of(x, (free or {}).get(name), None) for name, x in policies.items()}
 
 
+def whole_fit(
+    name: str,
+    model: Model,
+    likelihood: Likelihood,
+    by: str | None,
+    workers: Workers,
+    progress: bool,
+) -> Fit:
+    """Fit without intervals, and raise unless every fit is done: a part would mislead."""
+    found = fit_model(model, likelihood, by, STARTS, False, workers, progress)
+    if found.interrupted:
+        raise KeyboardInterrupt
+    if found.failures:
+        raise InputError(f"{name}: {found.cautions[0]}")
+    return found
+
+
 def compare(
     policies: Named,
     trials: Trials,
@@ -132,11 +149,7 @@ def compare(
             rounds, "Comparing", unit=" fits", leave=False, disable=not progress
         ):
             rest = likelihood.part((fold != held) & (fold >= 0))
-            found = fit_model(models[name], rest, by, STARTS, False, workers, False)
-            if found.interrupted:
-                raise KeyboardInterrupt
-            if found.failures:
-                raise InputError(f"{name}: {found.cautions[0]}")
+            found = whole_fit(name, models[name], rest, by, workers, False)
             chances = likelihood.replayed(found.policy, fold == held).of_choice
             losses[name] -= np.log(np.nan_to_num(chances[1:], nan=1)).sum(axis=0)
             approximate |= {name} if found.approximate else set()

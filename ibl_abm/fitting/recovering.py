@@ -10,9 +10,8 @@ import pandas as pd
 from ibl_abm.catalog import load_recipe
 from ibl_abm.draws import Seed, child_seed, settle_seed
 from ibl_abm.errors import InputError, unknown
-from ibl_abm.fitting.comparing import Named, labelled, models_of
+from ibl_abm.fitting.comparing import Named, labelled, models_of, whole_fit
 from ibl_abm.fitting.estimating import Model
-from ibl_abm.fitting.fits import STARTS, fit_model
 from ibl_abm.fitting.space import Free
 from ibl_abm.fitting.workers import Workers
 from ibl_abm.likelihood.assignment import PolicyBy
@@ -110,13 +109,9 @@ def recover(
             likelihood = Likelihood.of(trials, scenario, seed, draws, TRAIT_DRAWS, lapse)
             fits = {}
             for rival in models:
-                found = fit_model(
-                    models[rival], likelihood, "participant", STARTS, False, workers, progress
+                found = whole_fit(
+                    rival, models[rival], likelihood, "participant", workers, progress
                 )
-                if found.interrupted:
-                    raise KeyboardInterrupt
-                if found.failures:
-                    raise InputError(f"{rival}: {found.cautions[0]}")
                 fits[rival] = found.table.set_index("participant")
             best = pd.DataFrame({rival: table["bic"] for rival, table in fits.items()}).idxmin(
                 axis=1

@@ -124,10 +124,7 @@ class Chances:
             values = np.asarray(quantities[name])
             if values.dtype.kind not in "biuf":
                 raise InputError(f"Cannot average {name!r} over the noise. Publish numbers.")
-            by_option = zip(batch.options, values, strict=True) if values.ndim == 2 else ()
-            for column, own in (
-                {f"{name}_{x}": row for x, row in by_option} or {name: values}
-            ).items():
+            for column, own in batch.columns(name, values).items():
                 means = np.broadcast_to(own, batch.size).reshape(len(units), -1).mean(axis=1)
                 self._column(column)[batch.trial - 1, units] = means
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from ibl_abm.arrays import Floats, PerRow
 from ibl_abm.batch import Batch
-from ibl_abm.batch.state import State
+from ibl_abm.batch.state import State, kept_where
 from ibl_abm.parameters import parameter
 from ibl_abm.policies.base import Wrapper
 from ibl_abm.policies.ibl import IBLWrapper
@@ -89,9 +89,7 @@ def after_gap(state: State, gap: Floats, batch: Batch) -> State:
         "surprise": gap / np.maximum(mean + gap, 1e-300),
         "mean_gap": mean + (gap - mean) / batch.trials,
     }
-    if (unknown := np.isnan(gap)).any():
-        return {name: np.where(unknown, state[name], value) for name, value in new.items()}
-    return new
+    return kept_where(np.isnan(gap), state, new)
 
 
 def unless_surprised(p: PerRow, surprise: Floats, otherwise: ArrayLike, batch: Batch) -> Floats:

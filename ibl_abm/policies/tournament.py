@@ -8,7 +8,7 @@ import numpy as np
 
 from ibl_abm.arrays import Floats
 from ibl_abm.batch import Batch
-from ibl_abm.batch.state import State
+from ibl_abm.batch.state import State, kept_where
 from ibl_abm.parameters import parameter
 from ibl_abm.policies.base import Policy
 from ibl_abm.policies.samples import Samples
@@ -122,6 +122,4 @@ def _variability(state: State, outcome: Floats) -> State:
     count = state["count"] + 1
     variability = (count * state["variability"] + abs(outcome - state["last"])) / (count + 1)
     new = {"variability": variability, "last": outcome, "count": count}
-    if (unseen := np.isnan(outcome)).any():
-        return {name: np.where(unseen, state[name], value) for name, value in new.items()}
-    return new
+    return kept_where(np.isnan(outcome), state, new)

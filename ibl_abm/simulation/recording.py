@@ -79,9 +79,7 @@ class Recorder:
     def _keep(self, name: str, values: Array, batch: Batch) -> None:
         if name in CORE:
             raise InputError(f"Cannot record {name!r}: trials have that column. Use another name.")
-        by_option = zip(batch.options, values, strict=True) if values.ndim == 2 else ()
-        columns = {f"{name}_{option}": row for option, row in by_option} or {name: values}
-        for column, row in columns.items():
+        for column, row in batch.columns(name, values).items():
             if row.dtype.kind not in "biuf":
                 self._columns[column] = self._column(column).astype(object, copy=False)
             self._column(column)[batch.trial - 1, batch.cohort.index] = row
