@@ -1,5 +1,6 @@
 from . import tpt as tpt
 from .batch import Batch as Batch
+from .catalog import load_policy as load_policy
 from .catalog import load_scenario as load_scenario
 from .checking import check_policy as check_policy
 from .checking import check_problem as check_problem

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ibl_abm.arrays import Floats
+from ibl_abm.display import Table, html
 from ibl_abm.errors import InputError
 from ibl_abm.history import History, Option
 
@@ -57,6 +59,11 @@ class InstanceMemory:
 
     def __repr__(self) -> str:
         return self.to_frame().to_string(index=False, max_colwidth=60)
+
+    def _repr_html_(self) -> str:
+        frame = self.to_frame()
+        times = [shorten(", ".join(map(str, seen)), 60, placeholder=" ...") for seen in frame.times]
+        return html(Table(frame.assign(times=times), "{:.10g}"))
 
 
 class Experience:

@@ -45,6 +45,10 @@ class Player(Experience):
             "write the batch form, which can keep a running state."
         )
 
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        for name, value in state[1].items():  # in a fork
+            object.__setattr__(self, name, value)
+
     def __repr__(self) -> str:
         return f"<participant {self.unique_id} on trial {self._turn.batch.trial}>"
 

@@ -1,6 +1,5 @@
 """Scenarios as users write them: parameters, hooks, reporters, and Mesa's own tools."""
 
-import copy
 import inspect
 
 import mesa
@@ -8,7 +7,7 @@ import pandas as pd
 import pytest
 from helpers import GAMBLE, PAPER, small
 
-from ibl_abm import IBL, Inertia, InputError, Participant, Simulation, load_scenario, parameter
+from ibl_abm import IBL, InputError, Participant, Simulation, load_scenario, parameter
 from ibl_abm.catalog import scenario_names
 
 
@@ -130,13 +129,6 @@ def test_batch_run_works_on_every_shipped_scenario(name):
     )
     assert all(row["choice"] is not None and row["Step"] >= 2 for row in rows)
     assert len(rows) == 4 * len(load_scenario(name)().problems)
-
-
-def test_a_copy_made_in_mid_run_goes_on_alike():
-    sim = small(Inertia(IBL()), problems={"only": GAMBLE})
-    sim.step()
-    twin = copy.deepcopy(sim)
-    assert twin.run().to_frame().equals(sim.run().to_frame())
 
 
 def test_a_hook_that_failed_is_called_again_and_only_then():

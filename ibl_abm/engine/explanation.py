@@ -1,19 +1,20 @@
 """Why one participant chose as it did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ibl_abm.display import Displayed, Table
 from ibl_abm.engine.deciding import Decision
 from ibl_abm.errors import InputError
 from ibl_abm.history import Option
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Explanation:
+class Explanation(Displayed):
     """One decision.
 
     Attributes:
@@ -35,19 +36,14 @@ class Explanation:
     instances: pd.DataFrame
     quantities: dict[str, Any]
 
-    def __repr__(self) -> str:
-        lines = [
-            f"Trial {self.trial}: chose {self.choice!r}{' by inertia' if self.inertia else ''}"
-        ]
+    def _parts(self) -> Iterator[str | Table]:
+        yield f"Trial {self.trial}: chose {self.choice!r}{' by inertia' if self.inertia else ''}"
         shown = {"probabilities": self.probabilities, "blended values": self.blended_values}
-        lines += [
-            f"{name}: {_format(value)}"
-            for name, value in (shown | self.quantities).items()
-            if value != {}
-        ]
+        for name, value in (shown | self.quantities).items():
+            if value != {}:
+                yield f"{name}: {_format(value)}"
         if len(self.instances):
-            lines.append(self.instances.to_string(index=False, float_format=_format))
-        return "\n".join(lines)
+            yield Table(self.instances)
 
 
 def explain(decisions: Sequence[Decision], row: int, noise: bool) -> Explanation:

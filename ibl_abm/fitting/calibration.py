@@ -3,7 +3,7 @@
 import math
 import operator
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from ibl_abm.arrays import Floats
 from ibl_abm.catalog import load_recipe
+from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed, child_seed, settle_seed
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.fitting.optimizers import OPTIMIZERS, Optimizer
@@ -38,7 +39,7 @@ _SEARCH, _OPTIMIZER, _FRESH = range(3)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Calibration:
+class Calibration(Displayed):
     """The best parameters found, scored on draws that the search never saw.
 
     Attributes:
@@ -68,21 +69,18 @@ class Calibration:
         """MSD(R) + MSD(A), on fresh draws."""
         return float(self.scores["msd"].sum())
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterator[str | Table]:
         values = ", ".join(f"{name} = {value:.4g}" for name, value in self.parameters.items())
         measures = " + ".join(f"MSD({measure})" for measure in self.scores.index)
-        lines = [
-            f"{'Interrupted. Best so far' if self.interrupted else 'Best fit'}: {values}",
-            f"{measures} = {self.loss:.4f} on fresh draws",
-            self.scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
-            f"{OPTIMIZERS[self.optimizer].description}, {len(self.candidates):,} candidates, "
-            f"seed {self.seed}",
-        ]
+        yield f"{'Interrupted. Best so far' if self.interrupted else 'Best fit'}: {values}"
+        yield f"{measures} = {self.loss:.4f} on fresh draws"
+        yield Table(self.scores.reset_index(), "{:.4f}")
+        method = OPTIMIZERS[self.optimizer].description
+        yield f"{method}, {len(self.candidates):,} candidates, seed {self.seed}"
         if self.at_bounds:
-            lines.append(f"At a bound: {', '.join(self.at_bounds)}.")
+            yield f"At a bound: {', '.join(self.at_bounds)}."
         if {"decay", "noise"} <= self.parameters.keys():
-            lines.append(RIDGE)
-        return "\n".join(lines)
+            yield RIDGE
 
 
 def calibrate(

@@ -1,6 +1,6 @@
 """`compare`: which policy best predicts choices that it was not fitted to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from ibl_abm.arrays import Array
+from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.fitting.estimating import Model
@@ -31,7 +32,7 @@ _RESAMPLES = 2000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
+class Comparison(Displayed):
     """Policies by their log-loss on held-out choices, from trial 2 on. Lower is better.
 
     Attributes:
@@ -47,14 +48,10 @@ class Comparison:
     settings: dict[str, Any]
     approximate: list[str]
 
-    def __repr__(self) -> str:
-        return "\n".join(
-            [
-                self.table.to_string(index=False, float_format="{:.4f}".format),
-                ", ".join(f"{name} {value}" for name, value in self.settings.items()),
-                *(f"{name}: {APPROXIMATE}" for name in self.approximate),
-            ]
-        )
+    def _parts(self) -> Iterator[str | Table]:
+        yield Table(self.table, "{:.4f}")
+        yield ", ".join(f"{name} {value}" for name, value in self.settings.items())
+        yield from (f"{name}: {APPROXIMATE}" for name in self.approximate)
 
 
 def labelled(policies: Named) -> dict[str, Policy]:

@@ -12,6 +12,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from ibl_abm.catalog import load_policy
+from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed
 from ibl_abm.errors import InputError
 from ibl_abm.fitting.estimating import Estimate, Estimator, Model
@@ -29,7 +30,7 @@ STARTS = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit:
+class Fit(Displayed):
     """Fitted values, with how well they fit and how well the data fix them.
 
     Attributes:
@@ -85,20 +86,21 @@ class Fit:
             *["On a ridge the data do not fix each value alone."] * int(flags["ridge"].any()),
         ]
 
-    def __repr__(self) -> str:
-        totals, count = (
-            self.table[["log_likelihood", "aic", "bic", "choices"]].sum(),
+    def _parts(self) -> Iterator[str | Table]:
+        count, totals = (
             len(self.table),
+            self.table[["log_likelihood", "aic", "bic", "choices"]].sum(),
         )
-        lines = [
+        yield (
             f"{count} fit{'s' * (count != 1)} to {totals['choices']:,.0f} choices: log-likelihood "
-            f"{totals['log_likelihood']:,.1f}, AIC {totals['aic']:,.1f}, BIC {totals['bic']:,.1f}",
-            *[self.summary.to_string(float_format="{:.3g}".format)] * bool(self.parameters),
-        ]
+            f"{totals['log_likelihood']:,.1f}, AIC {totals['aic']:,.1f}, BIC {totals['bic']:,.1f}"
+        )
+        if self.parameters:
+            yield Table(self.summary, "{:.3g}", labelled=True)
         if len(self.differences):
-            lines.append(self.differences.to_string(index=False, float_format="{:.3g}".format))
-        lines.append(", ".join(f"{name} {value:.12g}" for name, value in self.settings.items()))
-        return "\n".join([*lines, *self.cautions])
+            yield Table(self.differences, "{:.3g}")
+        yield ", ".join(f"{name} {value:.12g}" for name, value in self.settings.items())
+        yield from self.cautions
 
 
 def fit(

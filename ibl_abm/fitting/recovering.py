@@ -1,6 +1,6 @@
 """`recover`: can a design tell parameters, and models, apart?"""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ibl_abm.catalog import load_recipe
+from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed, child_seed, settle_seed
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.fitting.comparing import Named, labelled, models_of, whole_fit
@@ -26,7 +27,7 @@ from ibl_abm.trials.table import Trials
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Recovery:
+class Recovery(Displayed):
     """How well fits find what generated the data.
 
     Attributes:
@@ -41,11 +42,12 @@ class Recovery:
     confusion: pd.DataFrame
     settings: dict[str, Any]
 
-    def __repr__(self) -> str:
-        lines = [self.summary.to_string(index=False, float_format="{:.3f}".format)]
+    def _parts(self) -> Iterator[str | Table]:
+        yield Table(self.summary, "{:.3f}")
         if len(self.confusion) > 1:
-            lines += ["Share of people best fitted, by BIC:", self.confusion.round(2).to_string()]
-        return "\n".join([*lines, ", ".join(f"{name} {x}" for name, x in self.settings.items())])
+            yield "Share of people best fitted, by BIC:"
+            yield Table(self.confusion, "{:.2f}", labelled=True)
+        yield ", ".join(f"{name} {value}" for name, value in self.settings.items())
 
 
 def recover(

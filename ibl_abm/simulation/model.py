@@ -1,12 +1,14 @@
 """`Simulation`: participants, their problems and their policies, as a Mesa model."""
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from ibl_abm.display import Table, html
 from ibl_abm.draws import Seed, settle_seed
 from ibl_abm.engine.deciding import Decision, decide
 from ibl_abm.engine.learning import advance_states
@@ -180,6 +182,13 @@ class Simulation(Swappable):
         self._recorder.check_published(self.record)
         return self.history
 
+    def fork(self) -> Self:
+        """Return a copy that goes on by itself, to try another future from here.
+
+        It meets the same random draws, so the two differ only by what you change.
+        """
+        return copy.deepcopy(self)
+
     def plot(self) -> "Figure":
         """Plot the run so far, beside any human rates. A scenario may override it."""
         few = self.human is None and 1 < len(self._problem_labels) <= 10
@@ -205,6 +214,19 @@ class Simulation(Swappable):
                 raise unknown("problem", problem, labels, "remember()")
             rows = rows.reshape(len(labels), -1)[labels.index(problem)]
         tell(self._history, self._policies, rows, option, outcome, situation, time)
+
+    def _repr_html_(self) -> str:
+        count = len(self._problem_labels)
+        parts: list[Any] = [
+            f"{type(self).__name__}: {count} problem{'s' * (count > 1)} x {self.participants:,} "
+            f"participants, trial {self.trial:,} of {self.trials:,}, seed {self.seed}",
+            *map(repr, self._policies.held()[:5]),
+        ]
+        if self.trial:
+            # A scenario's own plot may need the whole run.
+            figure = self.plot() if self._finished() else Simulation.plot(self)
+            parts += [Table(pd.DataFrame([self.history.summary()])), figure]
+        return html(*parts)
 
     @property
     def _built_by_code(self) -> set[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import mesa
 import numpy as np
 
+from ibl_abm.display import html
 from ibl_abm.engine.explanation import Explanation, explain
 from ibl_abm.engine.telling import tell
 from ibl_abm.errors import InputError
@@ -86,6 +87,13 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._row + 1}, problem {self.problem}, {self.policy}>"
+
+    def _repr_html_(self) -> str:
+        played = self._known()[0]
+        who = f"Participant {self._row + 1}, problem {self.problem}: {self.policy}"
+        if 0 < played == self._history.completed:
+            return html(who, *self.explain()._parts())
+        return html(who, f"After {played} trials its memory holds:") + self.memory._repr_html_()
 
     def _prior(self) -> float | None:
         return self._history.prior_of(self.model._policies.drawn(self._row))

@@ -59,6 +59,12 @@ class Grid:
         flat = {name: self.flat(values) for name, values in self.columns.items()}
         return pd.DataFrame({name: flat.get(name, choice) for name in self.names}, copy=False)
 
+    def head(self, count: int) -> pd.DataFrame:
+        """Return the first lines of the table, without making the rest."""
+        has_some = np.ones(self.choices.shape[1]) if self.present is None else self.present.any(0)
+        first = self.taking(len(self.choices), np.flatnonzero(has_some)[:count])
+        return first.to_frame().head(count)
+
     def flat(self, values: Array) -> Array:
         """Return a copy of a column in the order of the table."""
         by_row = np.broadcast_to(values, self.choices.shape).T

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ibl_abm.arrays import Array
+from ibl_abm.display import Table, html
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.output import staged, write_csv
 from ibl_abm.trials import grid as grids
@@ -82,6 +83,12 @@ class Trials:
             f"<Trials: {len(self):,} choices among {', '.join(map(str, self.options))}; "
             f"columns {', '.join(self.columns)}>"
         )
+
+    def _repr_html_(self) -> str:
+        if not len(self):
+            return html("No trials.")
+        rates, first = pd.DataFrame([self.summary()]), self._grid.head(5)
+        return html(f"{len(self):,} choices. The first:", Table(first), Table(rates), self.plot())
 
     def to_frame(self) -> pd.DataFrame:
         """Return a copy as a DataFrame, each participant's trials together and in order."""
