@@ -4,13 +4,20 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(abspath $(BIN))/python
 
-.PHONY: reproduce test lint bench
+.PHONY: reproduce app test test-extras lint bench
 
 reproduce: $(VENV)/has-base
 	$(BIN)/ibl-abm reproduce --out results
 
 test: $(VENV)/has-test
 	$(BIN)/pytest -n auto
+
+# The page, in the Chromium that is on the path; the notebook; and Dask.
+test-extras: $(VENV)/has-test-extras
+	$(BIN)/pytest -n auto --dist loadfile tests/extras
+
+app: $(VENV)/has-app
+	$(BIN)/ibl-abm app $(SCENARIO)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

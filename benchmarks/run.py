@@ -12,6 +12,7 @@ import time
 from functools import partial
 
 import grid
+import page
 import peers
 from analyses import ANALYSES
 from cases import CASES, COMMANDS
@@ -72,8 +73,16 @@ def time_commands():
             print(f"| `ibl-abm {command}` | {time.perf_counter() - start:.1f} |", flush=True)
 
 
+def time_page():
+    print("\n| On the page, from the click to the new pictures | Median | Slowest |\n|---|--:|--:|")
+    for name in filter(wanted, page.STEPS):
+        times = page.step_times(*page.STEPS[name])
+        print(f"| {name} | {statistics.median(times):.0f} ms | {max(times):.0f} ms |", flush=True)
+
+
 if __name__ == "__main__":
     time_cases()
     time_grid()
     time_commands()
     time_analyses()
+    time_page()

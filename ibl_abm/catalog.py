@@ -5,6 +5,7 @@ import importlib
 import runpy
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -68,6 +69,24 @@ def load_recipe(scenario: type[Simulation] | str, settings: Mapping[str, Any]) -
     if isinstance(scenario, str):
         scenario = load_scenario(scenario, settings)
     return Recipe(scenario, settings)
+
+
+def policies_in(scenario: str) -> list[str]:
+    """Return the names of the policies that a scenario's file defines and that have defaults."""
+    if not _is_file(scenario):
+        return []
+    path, _, names = _run_file(scenario)
+    found = []
+    for cls in _defined(names, Policy):
+        with suppress(InputError):
+            _made(cls, {})
+            found.append(f"{path}:{cls.__name__}")
+    return found
+
+
+def absolute(name: str) -> str:
+    """Return a name that means the same in any folder."""
+    return str(Path(name).absolute()) if _is_file(name) else name
 
 
 def _is_file(name: str) -> bool:

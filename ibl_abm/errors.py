@@ -1,7 +1,15 @@
 """The error that users can mend, and the wording that its messages share."""
 
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+_NOT_THE_USERS = (
+    Path(__file__).parent,
+    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
+)
 
 
 class InputError(ValueError):
@@ -15,3 +23,25 @@ def unknown(kind: str, name: object, known: Iterable[object], place: str = "") -
     guess = f" Did you mean {close[0]!r}?" if close else ""
     remedy = f"Use one of: {', '.join(names)}." if names else f"There is no {kind} to name here."
     return InputError(f"{place}{': ' if place else ''}unknown {kind} {name!r}.{guess} {remedy}")
+
+
+def missing_extra(feature: str, extra: str) -> InputError:
+    """Return the error for a feature whose packages are not installed."""
+    return InputError(
+        f"{feature} needs packages that are not installed. In your clone of ibl-abm, run:\n"
+        f'  python -m pip install ".[{extra}]"'
+    )
+
+
+def explained(error: Exception) -> str:
+    """Return an error with no traceback but the last line of the user's that it passed."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if Path(frame.filename).is_file()
+        and not any(Path(frame.filename).is_relative_to(folder) for folder in _NOT_THE_USERS)
+    ]
+    place = [f"At {frame.filename}, line {frame.lineno}: {frame.line}" for frame in frames[-1:]]
+    if isinstance(error, InputError):
+        return "\n".join([str(error), *getattr(error, "__notes__", ()), *place])
+    return "\n".join(["".join(traceback.format_exception_only(error)).strip(), *place])

@@ -114,3 +114,11 @@ def test_text_is_never_written_as_a_formula(tmp_path):
     write_csv(frame, tmp_path / "t.csv")
     lines = (tmp_path / "t.csv").read_text().splitlines()
     assert lines == ["'=name,outcome", "'=1+1,-1", "''-a,2", "plain,3", ",4"]
+
+
+def test_a_missing_extra_names_the_install_command(cli, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("ibl_abm.app")]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "solara", None)
+    result = cli("app")
+    assert result.exit_code == 1 and 'pip install ".[app]"' in result.output

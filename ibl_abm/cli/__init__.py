@@ -2,13 +2,13 @@
 
 import click
 
-from ibl_abm.cli import analysing, simulating, studying
+from ibl_abm.cli import analysing, simulating, studying, watching
 from ibl_abm.cli.failures import Commands
 
 
 @click.group(
     cls=Commands,
-    commands=[*simulating.COMMANDS, *analysing.COMMANDS, studying.study],
+    commands=[*simulating.COMMANDS, *analysing.COMMANDS, studying.study, watching.app],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option("--debug", is_flag=True, help="Show the traceback of an error.")

@@ -1,28 +1,19 @@
-"""Options that several commands share. Values are parsed as numbers or words, never evaluated."""
+"""Options that several commands share."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from ibl_abm.words import parse_value
+
 Command = TypeVar("Command")
 
 PATH = click.Path(path_type=Path)
 POLICY = "A name from `ibl-abm list`, or file.py[:Class]."
 READING = ("columns", "missed", "situation", "decimal", "sheet")
-
-_WORDS = {"true": True, "false": False, "none": None}
-
-
-def parse_value(text: str) -> Any:
-    """Return the number, True, False or None that a text spells, or else the text."""
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(text)
-    return _WORDS.get(text.strip().lower(), text.strip())
 
 
 def _pairs(items: Sequence[str], example: str, bare: bool = False) -> dict[str, str | None]:

@@ -1,0 +1,106 @@
+"""Controls, made from the declared ranges."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import solara
+from solara import v
+
+from ibl_abm.app.desk import Control
+from ibl_abm.errors import explained
+from ibl_abm.traits import is_distribution, shown
+from ibl_abm.words import parse_value
+
+_LONGEST_SLIDER = 10_000
+
+
+@solara.component
+def Field(control: Control, changed: Callable[[], None]) -> None:
+    """A value to type or pick, with a slider where its range is short. A fault shows beside it."""
+    value, limits = control.value, control.limits
+    is_number = not (value is None or is_distribution(value))
+    text = repr(value).removesuffix(".0") if is_number else ""
+    # What was refused stays in view with its message, until the value changes.
+    (typed, fault, over), refuse = solara.use_state(("", "", text))
+    typed, fault = (typed, fault) if fault and over == text else (text, "")
+
+    def enter(given: Any, as_typed: str = "") -> None:
+        try:
+            control.set(given)
+        except Exception as error:
+            refuse((as_typed, explained(error), text))
+        else:
+            refuse(("", "", text))
+            changed()
+
+    with solara.Div(classes=["field", *["wide"] * bool(_has_slider(control) or fault)]):
+        if limits.choices:
+            Menu(control.name, limits.choices, value, enter)
+        else:
+            solara.InputText(
+                control.name,
+                typed,
+                lambda new: enter(parse_value(new) if new.strip() else None, new),
+                error=bool(fault),
+                placeholder=shown(value) if is_distribution(value) else "not set",
+                dense=True,
+                hide_details=True,
+            )
+        if _has_slider(control):
+            step = 1 if limits.whole else 10 ** math.floor(math.log10(limits.high - limits.low) - 2)
+            slider = v.Slider(
+                value=value if is_number else limits.low,
+                min=limits.low,
+                max=limits.high,
+                step=step,
+                dense=True,
+                hide_details=True,
+            )
+        else:
+            slider = None
+        if fault:
+            v.Html(tag="p", class_="fault", children=[fault], attributes={"role": "alert"})
+    # Only a drag counts. A bound value would be rounded to the slider's step, and sent back.
+    _use_event(slider, "change", lambda new: enter(new if limits.whole else float(new)))
+
+
+@solara.component
+def Menu(label: str, values: Sequence[Any], value: Any, pick: Callable[[Any], None]) -> None:
+    """A choice among values of any type."""
+
+    def picked(i: int | None) -> None:
+        if i is not None and values[i] != value:
+            pick(values[i])
+
+    v.Select(
+        label=label,
+        items=[{"text": str(item), "value": i} for i, item in enumerate(values)],
+        v_model=values.index(value) if value in values else None,
+        on_v_model=picked,
+        dense=True,
+        hide_details=True,
+    )
+
+
+def fields(controls: Sequence[Control], changed: Callable[[], None], key: str) -> None:
+    """Lay out some controls. Under a new key they forget their faults."""
+    with solara.Div(classes=["fields"]):
+        for control in controls:
+            Field(control, changed).key(f"{key} {control.name}")
+
+
+def _has_slider(control: Control) -> bool:
+    limits = control.limits
+    return limits.bounded and 0 < limits.high - limits.low <= _LONGEST_SLIDER
+
+
+def _use_event(element: Any, event: str, handle: Callable[[Any], None]) -> None:
+    latest = solara.use_ref(handle)
+    latest.current = handle
+
+    def listen() -> None:
+        if element is not None:
+            solara.get_widget(element).on_event(event, lambda *given: latest.current(given[2]))
+
+    solara.use_effect(listen, [element is None])

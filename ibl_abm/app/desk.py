@@ -1,0 +1,250 @@
+"""The state of one tab: its settings, its run, and the runs kept for comparison."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from ibl_abm.app.people import People, people_of, watched_option
+from ibl_abm.app.run import Run, Setup, labelled
+from ibl_abm.app.shelf import Coded, Shelf
+from ibl_abm.draws import settle_seed
+from ibl_abm.parameters import Range
+from ibl_abm.policies.base import Policy
+from ibl_abm.schedules import FEEDBACK
+from ibl_abm.simulation.naming import settings_of
+from ibl_abm.simulation.settings import PARTICIPANTS, TRIALS
+from ibl_abm.trials.table import Trials
+
+OWN = "the scenario's own"
+MOST_KEPT = 4
+
+_SEED = Range(0, 2**53, whole=True)
+
+
+class Control(NamedTuple):
+    """A value that can be set. `set` raises for a bad one, and None restores the first."""
+
+    name: str
+    value: Any
+    limits: Range
+    set: Callable[[Any], None]
+    optional: bool = False
+
+
+class Kept(NamedTuple):
+    """An earlier run."""
+
+    label: str
+    trials: Trials
+
+
+class Desk:
+    """Settings hold at once before the first trial. After it they wait for a swap or a reset.
+
+    Attributes:
+        problem: The label of the one in view; None for all.
+        participant: The number of the one in view.
+        option: The one whose share is drawn.
+    """
+
+    run: Run
+    people: list[People]
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf = shelf
+        self.open(shelf.first)
+
+    def open(self, name: str) -> None:
+        """Turn to another scenario, with its own settings."""
+        scenario = self.shelf.scenario_named(name)
+        seed = getattr(scenario.value, "rng", None)
+        self.setup = Setup(scenario, {"rng": 1 if seed is None else settle_seed(seed)}, {})
+        self.name, self._first = name, Run(self.setup)
+        self.policy_name = (name == self.shelf.first and self.shelf.first_policy) or OWN
+        self._policy_values: dict[str, Any] = {}
+        self.kept: list[Kept] = []
+        self._ever_kept = 0
+        self.problem: Any = None
+        self.participant, self.option = 1, watched_option(self._first)
+        self.reset()
+
+    def reset(self) -> None:
+        """Start a new run with the settings shown."""
+        run = Run(self.setup)
+        policy = self._policies(run)[self.policy_name].replace(self._policy_values)
+        if policy.code != "own":
+            run.swap(policy)
+        self.run, self._in_use = run, policy.code
+        self._stages = [self._policy_label]
+        self.problem = self.problem if self.problem in labelled(run.sim) else None
+        self.watch(self.option)
+        if self.participant not in self.participants:
+            self.participant = self.participants[0]
+
+    @property
+    def description(self) -> str:
+        """The scenario's question."""
+        text = vars(self.setup.scenario.value).get("__doc__") or ""
+        return " ".join(inspect.cleandoc(text).split("\n\n")[0].split())
+
+    @property
+    def policies(self) -> dict[str, Coded]:
+        """Those on offer, by name."""
+        return self._policies(self.run)
+
+    @property
+    def policy(self) -> Coded:
+        """The one that the controls show."""
+        return self.policies[self.policy_name].replace(self._policy_values)
+
+    @property
+    def policy_waits(self) -> bool:
+        """Whether the controls show another policy than the one last given to all."""
+        return self.policy.code != self._in_use
+
+    @property
+    def participants(self) -> range:
+        """The numbers of those in view."""
+        labels, each = list(labelled(self.run.sim)), self.run.sim.participants
+        first = 0 if self.problem is None else labels.index(self.problem) * each
+        return range(first + 1, first + 1 + each * (len(labels) if self.problem is None else 1))
+
+    def view(self, problem: Any) -> None:
+        """Look at one problem, or at all."""
+        self.problem = problem
+        if self.participant not in self.participants:
+            self.participant = self.participants[0]
+
+    def watch(self, option: Any) -> None:
+        """Draw the share of this option."""
+        data = self.shelf.data if self.name == self.shelf.first else None
+        self.option, self.people = option, people_of(self.run, data, option)
+
+    def pick_policy(self, name: str) -> None:
+        """Show another policy in the controls."""
+        self.policy_name, self._policy_values = name, {}
+        self._settle()
+
+    def swap(self, participant: int | None) -> None:
+        """Give the policy in the controls to one participant, or to all."""
+        self.run.swap(self.policy, participant)
+        if participant is None:
+            self._in_use = self.policy.code
+            self._stages.append(self._policy_label)
+
+    def keep(self) -> None:
+        """Keep the run's curves on the plot."""
+        setup, self._ever_kept = self.run.setup, self._ever_kept + 1
+        values = {**setup.arguments, **setup.problem_values}
+        values["seed"] = values.pop("rng")
+        label = ", ".join([", then ".join(self._stages), *(f"{k} {x}" for k, x in values.items())])
+        kept = Kept(f"Run {self._ever_kept}: {label}", self.run.trials())
+        self.kept = [*self.kept, kept][-MOST_KEPT:]
+
+    def run_controls(self) -> list[Control]:
+        """Return those of the run's size, its seed, and the scenario's own parameters."""
+        sim, given = self._first.sim, self.setup.arguments
+        found: dict[str, tuple[Any, Range]] = {
+            "participants": (sim.participants, PARTICIPANTS),
+            "trials": (sim.trials, TRIALS),
+            "rng": (sim.seed, _SEED),
+        }
+        if isinstance(sim.feedback, str):
+            found["feedback"] = sim.feedback, Range(choices=FEEDBACK)
+        for owner, name, value, limits in settings_of(sim):
+            if owner == "scenario" and limits:
+                found[name] = value, limits
+        return [
+            Control(
+                "seed" if name == "rng" else name,
+                given.get(name, first),
+                limits,
+                partial(self._set_argument, name, first, limits),
+            )
+            for name, (first, limits) in found.items()
+        ]
+
+    def problem_controls(self) -> list[Control]:
+        """Return those of the parameters in which the problems agree."""
+        problems = list(labelled(replace(self.setup, problem_values={}).build()).values())
+        each = [problem.parameters for problem in problems]
+        return [
+            Control(
+                name,
+                self.setup.problem_values.get(name, each[0][name]),
+                limits,
+                partial(self._set_problem_value, name, each[0][name]),
+            )
+            for name, limits in problems[0].ranges.items()
+            if all(name in values and values[name] == each[0][name] for values in each)
+        ]
+
+    def policy_controls(self) -> list[Control]:
+        """Return those of the policy; none for a mixed population."""
+        policy = self.policies[self.policy_name].value
+        if not isinstance(policy, Policy):
+            return []
+        first = policy.parameters
+        return [
+            Control(
+                name,
+                self._policy_values.get(name, first[name]),
+                limits,
+                partial(self._set_policy_value, name, first[name]),
+                optional=first[name] is None,
+            )
+            for name, limits in policy.ranges.items()
+        ]
+
+    def participant_control(self) -> Control:
+        """Return that of the participant in view."""
+        numbers = self.participants
+        limits = Range(numbers[0], numbers[-1], whole=True)
+
+        def pick(value: Any) -> None:
+            self.participant = limits.check(numbers[0] if value is None else value, "participant")
+
+        return Control("participant", self.participant, limits, pick)
+
+    @property
+    def _policy_label(self) -> str:
+        values = [f"{name} {value}" for name, value in self._policy_values.items()]
+        return " ".join([self.policy_name, *[f"({', '.join(values)})"] * bool(values)])
+
+    def _policies(self, run: Run) -> dict[str, Coded]:
+        own = {OWN: Coded(run.own, "own")}
+        for i, member in enumerate(() if isinstance(run.own, Policy) else run.own):
+            own[f"{OWN}, no. {i + 1}: {type(member).__name__}"] = Coded(member, f"own[{i}]")
+        return own | dict(self.shelf.policies)
+
+    def _set_argument(self, name: str, first: Any, limits: Range, value: Any) -> None:
+        value = first if value is None else limits.check(value, "seed" if name == "rng" else name)
+        arguments = _with(self.setup.arguments, name, value, None if name == "rng" else first)
+        self._use(replace(self.setup, arguments=arguments))
+
+    def _set_problem_value(self, name: str, first: Any, value: Any) -> None:
+        values = _with(self.setup.problem_values, name, value, first)
+        self._use(replace(self.setup, problem_values=values))
+
+    def _set_policy_value(self, name: str, first: Any, value: Any) -> None:
+        values = _with(self._policy_values, name, value, first)
+        self.policies[self.policy_name].replace(values)
+        self._policy_values = values
+        self._settle()
+
+    def _use(self, setup: Setup) -> None:
+        self._policies(Run(setup))[self.policy_name].replace(self._policy_values)
+        self.setup = setup
+        self._settle()
+
+    def _settle(self) -> None:
+        if self.run.sim.trial == 0 and not any(swap.participant for swap in self.run.swaps):
+            self.reset()
+
+
+def _with(values: Any, name: str, value: Any, first: Any) -> dict[str, Any]:
+    """Return the values with this one, or without it if it is as it was at first."""
+    changed = {**values, name: value}
+    return {k: x for k, x in changed.items() if k != name or not (x is None or x == first)}
