@@ -10,7 +10,7 @@ from helpers import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)[^\n]*\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.M | re.S)
 IOWA = ROOT.parent / "shared/data/iowa"
-SLOW = ("ibl-abm reproduce",)  # test_replication.py runs it
+ELSEWHERE = ("ibl-abm reproduce", "ibl-abm app")  # other tests run these
 
 
 def squeezed(text):
@@ -34,7 +34,7 @@ def test_examples(page, cli, capsys):
             exec(compile(code, page.name, "exec"), names)
             printed = capsys.readouterr().out
         for line in code.splitlines() if language == "sh" else ():
-            if line.startswith("ibl-abm ") and not line.startswith(SLOW):
+            if line.startswith("ibl-abm ") and not line.startswith(ELSEWHERE):
                 result = cli(shlex.split(line, comments=True)[1:])
                 assert result.exit_code == 0, result.output
                 printed += result.output
