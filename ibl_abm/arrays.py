@@ -22,6 +22,12 @@ def compiled(function: Function) -> Function:
     return cast(Function, jit(function))
 
 
+@compiled
+def span(start: int, stop: int) -> Any:
+    """Return a range for compiled code. It is unsigned, which spares a check on every index."""
+    return range(np.uint64(start), np.uint64(stop))
+
+
 def read_only(array: Array) -> Array:
     """Return a view of an array that cannot be written through."""
     view = array.view()

@@ -84,11 +84,17 @@ def uniform(key: tuple[np.uint32, np.uint32], row: np.uint32) -> float:
 
 
 @compiled
-def logistic(key: tuple[np.uint32, np.uint32], row: np.uint32) -> np.float32:
-    """Return ln((1 - g) / g) for a row's uniform draw g."""
-    bits = _bits(key, row)
+def logistics(draws: Array, key: tuple[np.uint32, np.uint32], rows: Array) -> None:
+    """Fill in ln((1 - g) / g) for each row's uniform draw g, in single precision."""
     half = np.float32(0.5)
-    return log32((np.float32(np.int32(2**31 - 1 - bits)) + half) / (np.float32(bits) + half))
+    # Three short loops are faster than a long one, in which each step waits for the last.
+    for i in range(len(rows)):
+        draws[i] = np.int32(_bits(key, rows[i])).view(np.float32)
+    for i in range(len(rows)):
+        drawn = np.float32(draws[i]).view(np.int32)
+        draws[i] = (np.float32(np.int32(2**31 - 1 - drawn)) + half) / (np.float32(drawn) + half)
+    for i in range(len(rows)):
+        draws[i] = log32(draws[i])
 
 
 @compiled

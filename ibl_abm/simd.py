@@ -17,6 +17,7 @@ from ibl_abm.arrays import Floats, PerRow, compiled
 
 LANES = 8
 
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _LN2 = math.log(2)
 _ROOT_HALF = np.float64(math.sqrt(0.5)).view(np.uint64)
 _ROOT_HALF_32 = np.float32(math.sqrt(0.5)).view(np.int32)
@@ -78,31 +79,35 @@ def exp(x: float) -> float:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def add_lanes(_typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
-    """Do `target[at:at + LANES] += source[start:start + LANES]` on flat float64 arrays.
+def lanes_at(_typing: Any, source: Any, start: Any) -> Any:
+    """Return `LANES` values of a flat float64 array, as a tuple that can stay in registers."""
 
-    Numba leaves so short a loop scalar, since the two arrays might overlap.
-    """
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = builder.load(_vector_at(context, builder, signature, arguments), align=8)
+        values = [builder.extract_element(vector, ir.IntType(32)(i)) for i in range(LANES)]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return types.UniTuple(types.float64, LANES)(source, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_lanes(_typing: Any, target: Any, start: Any, values: Any) -> Any:
+    """Do `target[start:start + LANES] += values`. Numba leaves so short a loop scalar."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def lanes(position: int) -> Any:
-            array = context.make_array(signature.args[position])
-            data = array(context, builder, arguments[position]).data
-            vector = ir.VectorType(ir.DoubleType(), LANES)
-            first = builder.gep(data, [arguments[position + 1]])
-            return builder.bitcast(first, vector.as_pointer())
+        place = _vector_at(context, builder, signature, arguments)
+        vector = ir.Constant(_VECTOR, None)
+        for i in range(LANES):
+            value = builder.extract_value(arguments[2], i)
+            vector = builder.insert_element(vector, value, ir.IntType(32)(i))
+        builder.store(builder.fadd(builder.load(place, align=8), vector), place, align=8)
 
-        total = builder.fadd(builder.load(lanes(0), align=8), builder.load(lanes(2), align=8))
-        builder.store(total, lanes(0), align=8)
-
-    return types.void(target, types.intp, source, types.intp), generate
+    return types.void(target, types.intp, values), generate
 
 
-def aligned_zeros(shape: tuple[int, ...]) -> Floats:
-    """Return zeros whose groups of `LANES` each fill one cache line, not parts of two."""
-    spare = np.zeros(math.prod(shape) + LANES)
-    skip = -spare.ctypes.data // spare.itemsize % LANES
-    return spare[skip : skip - LANES].reshape(shape)
+def _vector_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
 
 
 def signed_power(x: PerRow, power: PerRow) -> Floats:

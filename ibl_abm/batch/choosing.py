@@ -84,7 +84,7 @@ class Choosing(Chance):
         """Return the probabilities of taking the highest value, with ties broken uniformly."""
         for blend in self.blends.values():
             if values is blend.values:
-                return blend.best(self.open)
+                return blend.best()
         is_best = np.equal(*self._with_highest(values, "best")).astype(float)
         shares: Floats = is_best / is_best.sum(axis=0)
         return shares

@@ -11,11 +11,14 @@ import pandas as pd
 from ibl_abm.arrays import Array, Floats, PerRow, read_only
 from ibl_abm.errors import InputError
 from ibl_abm.memory.candidates import Candidates
-from ibl_abm.memory.equations import activate, blend
+from ibl_abm.memory.equations import ALL_OPEN, blended, evaluate
 from ibl_abm.memory.instances import Memory
+from ibl_abm.memory.layout import BEST, COLDNESS, DECAY, NOISE, PRIOR, RESULTS, TOPS, TOTALS, VALUES
 from ibl_abm.memory.matching import OPTION, Matcher, Recall
 from ibl_abm.memory.strength import Strengths
-from ibl_abm.memory.ties import COLDEST, highest_values
+from ibl_abm.memory.ties import COLDEST
+
+_NO_PENALTIES = np.empty((0, 0))
 
 
 class Blender:
@@ -39,17 +42,24 @@ class Blender:
         self.strengths = Strengths(memory, rows, decay)
         if temperature is None:
             temperature = noise * math.sqrt(2)
-        self.decay, self.noise, self.coldness, self.prior = (
-            np.full(len(rows), value, np.float64)
-            for value in (decay, noise, 1 / np.maximum(temperature, COLDEST), prior)
-        )
-        self._lowest_prior = self.prior.min()
+        self.settings = np.empty((4, len(rows)))
+        self.settings[DECAY], self.settings[NOISE], self.settings[PRIOR] = decay, noise, prior
+        self.settings[COLDNESS] = 1 / np.maximum(temperature, COLDEST)
+        self._lowest_prior = float(self.settings[PRIOR].min())
 
     @cached_property
     def at_usual_temperature(self) -> bool:
         """Whether every row has either no noise, or a temperature of noise * sqrt 2."""
-        usual = abs(self.noise * self.coldness * math.sqrt(2) - 1) < 1e-12
-        return bool((usual | (self.noise == 0)).all())
+        noise = self.settings[NOISE]
+        usual = abs(noise * self.settings[COLDNESS] * math.sqrt(2) - 1) < 1e-12
+        return bool((usual | (noise == 0)).all())
+
+    @cached_property
+    def quiet_settings(self) -> Floats:
+        """The settings with no noise, at the same temperature."""
+        settings = self.settings.copy()
+        settings[NOISE] = 0
+        return settings
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -65,22 +75,23 @@ class Blender:
         """
         memory, recall = self.memory, self.recall
         strengths = self.strengths.at(time)
-        ids = None if memory.situation_ids is None else self._own(memory.situation_ids, strengths)
-        outcomes = self._own(memory.outcomes, strengths)
+        outcomes, ids = memory.outcomes[: memory.slots], memory.situation_ids
+        if not self._has_all:
+            outcomes = outcomes.take(self.rows, axis=1)
+        if ids is not None:
+            ids = ids[: memory.slots] if self._has_all else ids[: memory.slots].take(self.rows, 1)
         found = Candidates(strengths, outcomes, memory.used.copy(), ids, probes)
         if recall.prior_stays and memory.highest >= self._lowest_prior:
-            found.merge_prior(self.prior)
+            found.merge_prior(self.settings[PRIOR])
         if OPTION in recall.similarity:
             found.share_among_options()
         if probes is not None or recall.similarity:
             found.match(self.matcher, is_open, partial=bool(recall.similarity))
         if not recall.prior_stays:
             found.drop_prior()
-        return Blend(self, found, time, key, self.noise if noisy else self.noise * 0)
-
-    def _own(self, of_all: Array, strengths: Floats) -> Array:
-        slots = of_all[: len(strengths)]
-        return slots if self._has_all else slots.take(self.rows, axis=1)
+        return Blend(
+            self, found, time, key, is_open, self.settings if noisy else self.quiet_settings
+        )
 
 
 class Blend:
@@ -89,32 +100,48 @@ class Blend:
     Attributes:
         activations: By slot and row; minus infinity where there is no instance.
         values: Blended values, by option and row.
-        tops: The highest activation, by option and row.
-        terms: The arguments of the equations.
+        results: Those, and the others of `layout`.
+        terms: What the activations are blended with: the outcomes, `used` and the settings.
     """
 
     def __init__(
-        self, blender: Blender, found: Candidates, time: int, key: int, noise: Floats
+        self,
+        blender: Blender,
+        found: Candidates,
+        time: int,
+        key: int,
+        is_open: Array | None,
+        settings: Floats,
     ) -> None:
-        self._blender, self._found, self._when = blender, found, (time, key)
-        self.key = key
-        used, recall = found.used, blender.recall
-        self.activations = activate(
-            found.strengths, used, time, blender.decay, noise, key, blender.keys
-        )
-        if found.penalties is not None:
-            self.activations += recall.mismatch * found.penalties
-        outcomes, prior = found.outcomes, blender.prior
+        self._blender, self._found, self._time = blender, found, time
+        self.key, self.is_open = key, is_open
+        outcomes, used, recall = found.outcomes, found.used, blender.recall
         if recall.utility is not None:
-            outcomes, prior = _utilities(recall.utility, outcomes, used, prior)
-        self.terms = (self.activations, outcomes, used, prior, blender.coldness)
-        self._values, self.tops, self._totals = blend(*self.terms)
-        self.values = read_only(self._values)  # several policies may be handed this very array
+            settings = settings.copy()
+            outcomes, settings[PRIOR] = _utilities(recall.utility, outcomes, used, settings[PRIOR])
+        self.terms = outcomes, used, settings
+        self.activations = np.empty(outcomes.shape)
+        self.results = np.empty((RESULTS, len(used), len(blender.keys)))
+        evaluate(
+            self.activations,
+            self.results,
+            found.strengths,
+            _NO_PENALTIES if found.penalties is None else recall.mismatch * found.penalties,
+            outcomes,
+            used,
+            settings,
+            ALL_OPEN if is_open is None else np.array(is_open, order="C"),
+            time,
+            key,
+            blender.keys,
+        )
+        self.values = self.results[VALUES]
+        self.values.setflags(False)  # several policies may be handed this very array
 
-    def best(self, is_open: Array | None) -> Floats:
+    def best(self) -> Floats:
         """Return by option and row 1 for the highest open value, shared evenly among ties."""
-        values = self._values if is_open is None else np.where(is_open, self._values, -math.inf)
-        return highest_values(values, self.tops, self._totals, *self.terms)
+        best: Floats = self.results[BEST].copy()
+        return best
 
     @cached_property
     def untried(self) -> Array:
@@ -125,7 +152,8 @@ class Blend:
     @cached_property
     def without_noise(self) -> "Blend":
         """This blending with the random term left out, at the same temperature."""
-        return Blend(self._blender, self._found, *self._when, np.zeros(len(self._blender.rows)))
+        when = self._time, self.key, self.is_open
+        return Blend(self._blender, self._found, *when, self._blender.quiet_settings)
 
     @property
     def expected_outcomes(self) -> Floats:
@@ -133,9 +161,10 @@ class Blend:
         blender, found = self._blender, self._found
         if blender.recall.utility is None:
             return self.values
-        return blend(self.activations, found.outcomes, found.used, blender.prior, blender.coldness)[
-            0
+        values: Floats = blended(self.activations, found.outcomes, found.used, blender.settings, ALL_OPEN)[
+            VALUES
         ]
+        return values
 
     def instances(self, i: int) -> pd.DataFrame:
         """Return the i-th row's instances, with their activations and retrieval probabilities."""
@@ -148,9 +177,9 @@ class Blend:
         if found.sources is not None:
             columns["seen_with"] = [options[index] for index in pairs.stored_option]
         columns |= blender.memory.situations.columns(pairs.stored)
-        columns["outcome"] = np.where(rank, found.outcomes[slots, i], blender.prior[i])
+        columns["outcome"] = np.where(rank, found.outcomes[slots, i], blender.settings[PRIOR, i])
         if blender.recall.utility is not None:
-            columns["utility"] = np.where(rank, self.terms[1][slots, i], self.terms[3][i])
+            columns["utility"] = np.where(rank, self.terms[0][slots, i], self.terms[2][PRIOR, i])
         if found.penalties is not None:
             penalty = np.broadcast_to(blender.recall.mismatch, len(blender.rows))[i]
             terms = blender.matcher.terms(type(pairs)(*(x[rank > 0] for x in pairs)))
@@ -158,8 +187,9 @@ class Blend:
                 columns[f"mismatch_{name}"] = np.zeros(len(slots))
                 columns[f"mismatch_{name}"][rank > 0] = penalty * term
         activation = columns["activation"] = self.activations[slots, i]
-        weight = np.exp((activation - self.tops[option, i]) * blender.coldness[i])
-        return pd.DataFrame(columns | {"retrieval_probability": weight / self._totals[option, i]})
+        top, total = self.results[TOPS, option, i], self.results[TOTALS, option, i]
+        weight = np.exp((activation - top) * blender.settings[COLDNESS, i])
+        return pd.DataFrame(columns | {"retrieval_probability": weight / total})
 
 
 def _utilities(

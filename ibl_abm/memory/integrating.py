@@ -5,15 +5,15 @@ That factor does not depend on the parameters, so it is tabulated, and a draw co
 """
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from ibl_abm.arrays import Array, Floats, compiled, read_only
 from ibl_abm.draws import substream, uniform
 from ibl_abm.memory.blending import Blend, Blender
-from ibl_abm.memory.equations import blend
-from ibl_abm.memory.ties import highest_values, is_near
+from ibl_abm.memory.equations import ALL_OPEN, blended
+from ibl_abm.memory.layout import BEST, COLDNESS, NOISE, PRIOR, TOPS, VALUES
+from ibl_abm.memory.ties import is_near
 from ibl_abm.simd import exp, mean
 
 _TABLE = 8192
@@ -39,79 +39,64 @@ class IntegratedBlend:
     """A blend of each row under all the fixed draws.
 
     Its arrays have a column for each draw of each row, or if `averaged` their mean for each row.
+
+    Attributes:
+        values: Blended values, by option and column.
     """
 
     def __init__(self, still: Blend, blender: Blender, draws: FixedDraws, averaged: bool) -> None:
-        self._still, self._noise, self._draws, self._averaged = (
-            still,
-            blender.noise,
-            draws,
-            averaged,
-        )
-        activations = still.terms[0]
-        self._starts = _starts(
-            still.key, blender.keys, len(activations), draws.count, len(draws.noise)
-        )
-        self._tabulated = blender.at_usual_temperature
-        self._quick_results: tuple[Floats, Floats, Array] | None = None
+        self._still, self._draws, self._averaged = still, draws, averaged
+        self._noise = blender.settings[NOISE]
+        slots, table = len(still.activations), len(draws.noise)
+        self._starts = _starts(still.key, blender.keys, slots, draws.count, table)
+        if blender.at_usual_temperature:
+            values, self._best, self._unsure = self._quick()
+        else:
+            values, self._best = self._slow(np.arange(len(self._noise)))
+            self._unsure = np.zeros(len(self._noise), bool)
+        self.values = read_only(values)
 
-    @cached_property
-    def values(self) -> Floats:
-        """Blended values, by option and column."""
-        if self._tabulated:
-            return read_only(self._quick(None)[0])
-        return read_only(self._slow(np.arange(len(self._noise)), None)[0])
-
-    def best(self, is_open: Array | None) -> Floats:
+    def best(self) -> Floats:
         """Return the chance of having the highest open value, by option and column."""
-        width = 1 if self._averaged else self._draws.count
-        is_open = None if is_open is None else is_open[:, ::width]
-        if not self._tabulated:
-            return self._slow(np.arange(len(self._noise)), is_open)[1]
-        _, best, unsure = self._quick(is_open)
-        if unsure.any():
-            rows, best = np.flatnonzero(unsure), best.copy()
-            by_row = best.reshape(len(best), -1, width)
-            by_row[:, rows] = self._slow(rows, is_open)[1].reshape(len(best), -1, width)
+        best = self._best.copy()
+        if self._unsure.any():
+            rows, by_row = (
+                np.flatnonzero(self._unsure),
+                best.reshape(len(best), len(self._noise), -1),
+            )
+            by_row[:, rows] = self._slow(rows)[1].reshape(len(best), len(rows), -1)
         return best
 
-    def _quick(self, is_open: Array | None) -> tuple[Floats, Floats, Array]:
-        if is_open is None and self._quick_results is not None:
-            return self._quick_results
-        activations, outcomes, used, prior, coldness = self._still.terms
-        closed = np.zeros((len(used), len(prior)), bool) if is_open is None else ~is_open
-        starts = self._starts
+    def _quick(self) -> tuple[Floats, Floats, Array]:
+        still, starts = self._still, self._starts
+        outcomes, used, settings = still.terms
+        closed = np.zeros(still.values.shape, bool)
+        if still.is_open is not None:
+            closed[:] = ~still.is_open
         if not self._noise.all():  # the table ends in a run of ones
             starts = np.where(self._noise[:, None] == 0, len(self._draws.noise), starts)
+        terms = still.results[TOPS], outcomes, used, settings[PRIOR], settings[COLDNESS], closed
         table = self._draws.factors, starts, self._draws.count, self._averaged
-        found = _integrate(
-            activations, self._still.tops, outcomes, used, prior, coldness, closed, *table
-        )
-        self._quick_results = found if is_open is None else self._quick_results
-        return found
+        return _integrate(still.activations, *terms, *table)
 
-    def _slow(self, rows: Array, is_open: Array | None) -> tuple[Floats, Floats]:
+    def _slow(self, rows: Array) -> tuple[Floats, Floats]:
         """Use the simulation's own equations, which settle near ties and take any temperature."""
-        count = self._draws.count
-        activations, outcomes, used, prior, coldness = self._still.terms
+        still, count = self._still, self._draws.count
+        outcomes, used, settings = still.terms
         noise = self._draws.noise[self._starts[rows].T[:, :, None] + np.arange(count)]
-        noisy = activations[:, rows, None] + self._noise[rows, None] * noise
+        noisy = still.activations[:, rows, None] + self._noise[rows, None] * noise
         each = rows.repeat(count)
-        terms = (
+        results = blended(
             np.ascontiguousarray(noisy.reshape(len(noisy), -1)),
             outcomes.take(each, axis=1),
             used,
-            prior[each],
-            coldness[each],
+            settings.take(each, axis=1),
+            ALL_OPEN if still.is_open is None else still.is_open.take(each, axis=1),
+        )[[VALUES, BEST]]
+        values, best = (
+            results.reshape(2, len(used), -1, count).mean(3) if self._averaged else results
         )
-        values, tops, totals = blend(*terms)
-        among = values if is_open is None else np.where(is_open.take(each, axis=1), values, -np.inf)
-        best = highest_values(among, tops, totals, *terms)
-        if not self._averaged:
-            return values, best
-        return values.reshape(len(used), -1, count).mean(2), best.reshape(
-            len(used), -1, count
-        ).mean(2)
+        return values, best
 
 
 @compiled

@@ -2,30 +2,30 @@
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats, PerRow, compiled
+from ibl_abm.arrays import Array, Floats, PerRow, compiled, span
 from ibl_abm.errors import InputError
 from ibl_abm.memory.instances import Memory
-from ibl_abm.simd import LANES, add_lanes, aligned_zeros
+from ibl_abm.simd import LANES, add_lanes, lanes_at
 
-_TILE = 128  # rows whose lanes fit in the fastest cache
+_CACHE_LINES = 768  # what the fastest cache has room for
+_TILE = 512
 
 
 class Strengths:
     """The strengths of some rows' instances under one decay, trial after trial.
 
-    The sum is exact. Each instance has a lane for each of `LANES` consecutive trials, and an
-    event adds its share to all of them at once. So history is read once in `LANES` trials.
+    The sum is exact. One pass over the history gives its share of the next `LANES` trials'
+    strengths, and each of those trials adds only what has been seen since.
     """
 
     def __init__(self, memory: Memory, rows: Array, decay: PerRow) -> None:
         self._memory = memory
         self._rows = rows
         self._decays, which = np.unique(decay, return_inverse=True)
-        self._which = np.broadcast_to(which, len(rows)).astype(np.uint32)
+        self._which = np.full(len(rows), which, np.uint32)
         self._weights = np.empty((0, 0))
-        self._lanes = np.empty((0, len(rows), LANES))
+        self._ahead = np.empty((0, LANES, len(rows)))
         self._first_time = -LANES
-        self._layers = 0
         self._edits = memory.edits
 
     def at(self, time: int) -> Floats:
@@ -34,80 +34,129 @@ class Strengths:
         Rank 0 has the strength of an instance seen at time 0: the prior.
         """
         memory = self._memory
-        outgrown = memory.slots > len(self._lanes) or memory.edits != self._edits
-        if outgrown or not 0 <= time - self._first_time < LANES:
+        if memory.edits != self._edits or not 0 <= time - self._first_time < LANES:
             self._start(time)
-        layers = memory.layers_before(time)
-        done, self._layers = self._layers, max(layers, self._layers)
-        return _strengths(
-            self._lanes,
-            self._first_time,
+        strengths = np.empty((memory.slots, len(self._rows)))
+        _catch_up(
+            strengths,
+            self._ahead,
+            self._used,
+            time - self._first_time,
             time,
             memory.events,
             memory.times,
-            done,
-            layers,
-            memory.used,
+            self._layers,
+            memory.layers,
             self._rows,
             self._weights,
             self._which,
         )
+        return strengths
 
     def _start(self, time: int) -> None:
-        if time + 2 * LANES > self._weights.shape[1]:
+        memory = self._memory
+        if time + LANES > self._weights.shape[1]:
             self._tabulate_weights(oldest=2 * time + 16 * LANES)
-        slots = self._memory.slots
-        if slots > len(self._lanes):
-            self._lanes = aligned_zeros((slots * 5 // 4, len(self._rows), LANES))
-        self._first_time, self._layers, self._edits = time, 0, self._memory.edits
+        self._first_time, self._edits = time, memory.edits
+        self._layers, self._used = memory.layers_before(time), memory.used.copy()
+        if (held := sum(self._used.tolist()) - len(self._used)) > len(self._ahead):
+            self._ahead = np.empty((held * 5 // 4, LANES, len(self._rows)))
+        ages = time - memory.times[: self._layers]
+        _look_ahead(
+            self._ahead, self._used, memory.events, ages, self._rows, self._weights, self._which
+        )
 
     def _tabulate_weights(self, oldest: int) -> None:
-        """Tabulate by decay and by age + LANES. What is yet to be seen weighs nothing."""
+        """Tabulate by decay and by age."""
         if self._decays[-1] * np.log(oldest) > 700:
             raise InputError(f"A decay of {self._decays[-1]} is too high to compute. Lower it.")
-        self._weights = np.zeros((len(self._decays), LANES + oldest))
-        self._weights[:, LANES + 1 :] = np.arange(1.0, oldest) ** -self._decays[:, None]
+        self._weights = np.zeros((len(self._decays), oldest))
+        self._weights[:, 1:] = np.arange(1.0, oldest) ** -self._decays[:, None]
 
 
 @compiled
-def _strengths(
-    lanes: Floats,
-    first_time: int,
+def _look_ahead(
+    ahead: Floats,
+    used: Array,
+    events: Array,
+    ages: Array,
+    rows: Array,
+    weights: Floats,
+    which: Array,
+) -> None:
+    """Give each slot in use a lane for each coming trial, with the share of these layers."""
+    options, slots = len(used), used.max() * len(used)
+    tile, width = min(max(_CACHE_LINES // slots, 16), len(rows)), weights.shape[1]
+    spare = np.empty((tile * slots + 1) * LANES)
+    lanes = spare[-np.int64(spare.ctypes.data // 8) % LANES :]  # each group fills one cache line
+    for start in range(0, len(rows), tile):
+        size = min(tile, len(rows) - start)
+        own_rows, own_decay = rows[start : start + size], which[start:]
+        plain = len(weights) == 1 and _is_unbroken(own_rows)
+        lanes[:] = 0
+        for layer in range(len(ages)):
+            if plain:
+                event, shares = events[layer, own_rows[0] :], lanes_at(weights, ages[layer])
+                for i in span(0, size):
+                    add_lanes(lanes, (np.int64(i) * slots + event[i]) * LANES, shares)
+            else:
+                event, age = events[layer], ages[layer]
+                for i in span(0, size):
+                    shares = lanes_at(weights, own_decay[i] * width + age)
+                    add_lanes(lanes, (np.int64(i) * slots + event[own_rows[i]]) * LANES, shares)
+        held = 0
+        for slot in range(options, slots):
+            if slot // options < used[slot % options]:
+                for lane in range(LANES):
+                    source, target = lanes[slot * LANES + lane :], ahead[held, lane, start:]
+                    for i in span(0, size):
+                        target[i] = source[i * np.uint64(slots * LANES)]
+                held += 1
+
+
+@compiled
+def _catch_up(
+    strengths: Floats,
+    ahead: Floats,
+    used: Array,
+    lane: int,
     time: int,
     events: Array,
     times: Array,
     first_layer: int,
-    stop_layer: int,
-    used: Array,
+    layers: int,
     rows: Array,
     weights: Floats,
     which: Array,
-) -> Floats:
-    """Add some layers to the lanes (cleared first, if from layer 0), and read off one time."""
-    options, count = len(used), len(rows)
-    result = np.empty((used.max() * options, count))
-    flat = lanes.ravel()
-    for start in range(0, count, _TILE):
-        stop = min(start + _TILE, count)
-        # Unsigned indices spare Numba its check for negative ones.
-        tile = range(np.uint64(start), np.uint64(stop))
-        if first_layer == 0:
-            for slot in range(options, len(result)):
-                flat[(slot * count + start) * LANES : (slot * count + stop) * LANES] = 0
-        for layer in range(first_layer, stop_layer):
-            age = LANES + first_time - times[layer]
-            for i in tile:
-                target = np.int64(events[layer, rows[i]]) * count + np.int64(i)
-                add_lanes(lanes, target * LANES, weights, which[i] * weights.shape[1] + age)
-        for slot in range(len(result)):
-            rank, option = divmod(slot, options)
-            if rank == 0:
+) -> None:
+    """Take one lane of what was worked out ahead, and add the layers since."""
+    options = len(used)
+    for start in range(0, len(rows), _TILE):
+        tile, held = span(start, min(start + _TILE, len(rows))), 0
+        for slot in range(options, len(strengths)):
+            strength = strengths[slot]
+            if slot // options < used[slot % options]:
+                old, held = ahead[held, lane], held + 1
                 for i in tile:
-                    result[slot, i] = weights[which[i], np.uint64(LANES + time)]
-            elif rank < used[option]:
-                lane = flat[slot * count * LANES + time - first_time :]
-                for i in tile:
-                    result[slot, i] = lane[i * np.uint64(LANES)]
+                    strength[i] = old[i]
             else:
-                result[slot, start:stop] = 0
-    return result
+                for i in tile:
+                    strength[i] = 0.0
+        for layer in range(first_layer, layers):
+            if times[layer] < time:
+                event, age = events[layer], np.uint64(time - times[layer])
+                for i in tile:
+                    strengths[event[rows[i]], i] += weights[which[i], age]
+        for i in tile:
+            strengths[0, i] = weights[which[i], np.uint64(time)]
+        for option in range(1, options):
+            for i in tile:
+                strengths[option, i] = strengths[0, i]
+
+
+@compiled
+def _is_unbroken(rows: Array) -> bool:
+    unbroken = True
+    for i in span(1, len(rows)):
+        unbroken &= rows[i] == rows[0] + i
+    return unbroken

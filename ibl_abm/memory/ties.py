@@ -6,10 +6,12 @@ Taking such values for equal would turn the model's choices into coin flips.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats, compiled
+from ibl_abm.arrays import Array, Floats, compiled, span
+from ibl_abm.memory.layout import BEST, COLDNESS, PRIOR, TOPS, TOTALS, VALUES
 from ibl_abm.simd import exp
 
 COLDEST = 1e-290
@@ -20,32 +22,64 @@ _UNDERFLOW = 1e-250
 
 
 @compiled
-def highest_values(
-    values: Floats,
-    tops: Floats,
-    totals: Floats,
+def is_near(highest: float, value: float) -> bool:
+    """Return whether rounding could hide the difference between a value and the highest."""
+    return highest - value <= _ROUNDING * abs(highest) + _UNDERFLOW
+
+
+@compiled
+def mark_highest(
+    results: Floats,
     activations: Floats,
     outcomes: Floats,
     used: Array,
-    prior: Floats,
-    coldness: Floats,
-) -> Floats:
-    """Return 1 for each row's highest value and 0 for the rest; true ties share the 1."""
-    options = len(used)
-    best, tied = _near_highest(values)
+    settings: Floats,
+    is_open: Array,
+    rows: Any,
+) -> None:
+    """Give 1 to each row's highest open value and 0 to the rest; true ties share the 1."""
+    options, first, best = len(used), rows.start, results[BEST]
+    highest = np.full(len(rows), -math.inf)
+    for option in range(options):
+        for i in rows:
+            best[option, i] = results[VALUES, option, i]
+        for i in rows if len(is_open) else span(0, 0):
+            best[option, i] = best[option, i] if is_open[option, i] else -math.inf
+        for i in rows:
+            value, most = best[option, i], highest[i - first]
+            highest[i - first] = value if value > most else most
+    marks = 0
+    for option in range(options):
+        for i in rows:
+            near = is_near(highest[i - first], best[option, i])
+            best[option, i] = 1.0 if near else 0.0
+            marks += near
+    if marks > len(rows):
+        _settle(results, activations, outcomes, used, settings, rows)
+
+
+@compiled
+def _settle(
+    results: Floats, activations: Floats, outcomes: Floats, used: Array, settings: Floats, rows: Any
+) -> None:
+    """Of the values that rounding cannot tell apart, keep the marks of those that are highest."""
+    options, best = len(used), results[BEST]
+    tops, totals, coldness = results[TOPS], results[TOTALS], settings[COLDNESS]
     offsets = np.empty(options)
     gaps, log_weights = np.empty(len(activations)), np.empty(len(activations))
-    for i in range(len(tied)):
-        if tied[i] == 1:
+    for i in rows:
+        before, left = options + 1.0, 0.0
+        for option in range(options):
+            left += best[option, i]
+        if left == 1:
             continue
-        before = options + 1.0
         # A round tells apart the differences of one order of size; what it leaves goes again.
-        while 1 < tied[i] < before:
-            before, shared, scale = tied[i], math.nan, -math.inf
+        while 1 < left < before:
+            before, shared, scale = left, math.nan, -math.inf
             for option in range(options):
                 for rank in range(used[option] if best[option, i] else 0):
                     slot = rank * options + option
-                    gaps[slot] = outcomes[slot, i] if rank else prior[i]
+                    gaps[slot] = outcomes[slot, i] if rank else settings[PRIOR, i]
                     log_weights[slot] = (activations[slot, i] - tops[option, i]) * coldness[i]
                     shared = gaps[slot] if log_weights[slot] == 0 else shared
             for option in range(options):
@@ -56,7 +90,7 @@ def highest_values(
                         scale = max(scale, log_weights[slot])
             if coldness[i] >= 1 / COLDEST:
                 scale = 0.0
-            highest, spread = -math.inf, 0.0
+            most, spread = -math.inf, 0.0
             for option in range(options):
                 offsets[option] = 0 if best[option, i] else -math.inf
                 for rank in range(used[option] if best[option, i] else 0):
@@ -65,33 +99,10 @@ def highest_values(
                         term = gaps[slot] * exp(log_weights[slot] - scale) / totals[option, i]
                         offsets[option] += term
                         spread += abs(term)
-                highest = max(highest, offsets[option])
-            tied[i] = 0
+                most = max(most, offsets[option])
+            left = 0
             for option in range(options):
-                best[option, i] = highest - offsets[option] <= _ROUNDING * spread
-                tied[i] += best[option, i]
+                best[option, i] = most - offsets[option] <= _ROUNDING * spread
+                left += best[option, i]
         for option in range(options):
-            best[option, i] /= tied[i]
-    return best
-
-
-@compiled
-def is_near(highest: float, value: float) -> bool:
-    """Return whether rounding could hide the difference between a value and the highest."""
-    return highest - value <= _ROUNDING * abs(highest) + _UNDERFLOW
-
-
-@compiled
-def _near_highest(values: Floats) -> tuple[Floats, Floats]:
-    """Mark the values that rounding cannot tell from their row's highest, and count them."""
-    options, count = values.shape
-    highest, tied, best = np.full(count, -math.inf), np.zeros(count), np.empty_like(values)
-    for option in range(options):
-        for i in range(count):
-            highest[i] = max(highest[i], values[option, i])
-    for option in range(options):
-        for i in range(count):
-            near = is_near(highest[i], values[option, i])
-            best[option, i] = near
-            tied[i] += near
-    return best, tied
+            best[option, i] /= left
