@@ -12,6 +12,8 @@ Floats = NDArray[np.float64]
 PerRow = float | Floats
 """A parameter inside a batch: one number for all rows, or one for each."""
 
+_FLOAT = np.dtype(float)
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -44,19 +46,31 @@ def grown(array: Array, length: int, fill: float = 0) -> Array:
     return longer
 
 
-def pick(mask: Array, then: Any, otherwise: Any) -> Floats:
-    """Return np.where(mask, then, otherwise), by row. NumPy's is slow on a random mask."""
-    given = [np.asarray(values) for values in (then, otherwise)]
-    if len(mask) < 500 or any(x.dtype.kind != "f" or x.ndim > 1 for x in given):
-        return np.where(mask, *given)
-    full = (x if x.shape == mask.shape else np.full(len(mask), x) for x in given)
-    return _pick(mask, *(read_only(np.ascontiguousarray(x, float)) for x in full))
+def is_per_row(value: Any, rows: int) -> bool:
+    """Return whether compiled code can take this as a float for all rows, or one for each."""
+    if type(value) is np.ndarray:
+        return value.shape == (rows,) and value.dtype is _FLOAT
+    return type(value) is float
 
 
 @compiled
-def _pick(mask: Array, then: Floats, otherwise: Floats) -> Floats:
+def of_row(value: Any, i: int) -> Any:
+    """Return a row's part of a `PerRow`."""
+    return value if isinstance(value, float) else value[i]
+
+
+def pick(mask: Array, then: Any, otherwise: Any) -> Floats:
+    """Return np.where(mask, then, otherwise), by row. NumPy's is slow on a random mask."""
+    if is_per_row(then, len(mask)) and is_per_row(otherwise, len(mask)):
+        return _pick(mask, then, otherwise)
+    picked: Floats = np.where(mask, then, otherwise)
+    return picked
+
+
+@compiled
+def _pick(mask: Array, then: PerRow, otherwise: PerRow) -> Floats:
     result = np.empty(len(mask))
     for i in range(len(mask)):
-        first, second = then[i], otherwise[i]
+        first, second = of_row(then, i), of_row(otherwise, i)
         result[i] = first if mask[i] else second
     return result

@@ -125,7 +125,7 @@ class History:
         """Note what the choices paid. `seen` is given if not just those outcomes were shown."""
         now = self.completed
         self.outcomes[now] = shown = outcomes
-        for drafted in (self.seen, self.delayed, self.due):
+        for drafted in (self.seen, self.delayed, self.due) if self.seen else ():
             drafted.pop(now + 1, None)
         if seen is not None:
             self.seen[now + 1] = seen
@@ -167,16 +167,18 @@ class History:
         memory, now, trial = self.memory, self.completed, self.completed + 1
         memory.check_room()
         memory.forget_from(trial)  # Ctrl-C may have cut an earlier try short
-        if trial in self.delayed:
-            assert self._expected is not None
-            memory.store(trial, self.choices[now], self._expected, self.chosen_situations(trial))
+        chosen = self.chosen_situations(trial) if self.scenes else None
         if trial not in self.seen:
-            self._store(trial, self.choices[now], self.outcomes[now], self.chosen_situations(trial))
-        ids = self.scenes[trial].ids if trial in self.scenes else None
-        for option, outcomes in enumerate(self.seen.get(trial, ())):
-            if not np.isnan(outcomes).all():
-                options = np.full(self.rows, option, self.choices.dtype)
-                self._store(trial, options, outcomes, None if ids is None else ids[option])
+            self._store(trial, self.choices[now], self.outcomes[now], chosen)
+        else:
+            if trial in self.delayed:
+                assert self._expected is not None
+                memory.store(trial, self.choices[now], self._expected, chosen)
+            ids = self.scenes[trial].ids if trial in self.scenes else None
+            for option, outcomes in enumerate(self.seen[trial]):
+                if not np.isnan(outcomes).all():
+                    options = np.full(self.rows, option, self.choices.dtype)
+                    self._store(trial, options, outcomes, None if ids is None else ids[option])
         memory.situations.settled, self.completed = True, trial
 
     def reveal(self, trial: int, outcomes: Floats) -> None:
@@ -225,7 +227,8 @@ class History:
         return self.prior
 
     def _store(self, trial: int, options: Array, outcomes: Floats, ids: Array | None) -> None:
-        self._highest = max(self._highest, self.memory.store(trial, options, outcomes, ids))
+        if (highest := self.memory.store(trial, options, outcomes, ids)) > self._highest:
+            self._highest = highest
 
 
 def _index_type(options: Sequence[Option]) -> type:

@@ -31,6 +31,8 @@ class Range:
 
     def check(self, value: object, place: str) -> Any:
         """Return the value as a plain one, or raise if it is not in this range."""
+        if type(value) is float and self.low < value < self.high and not (self.whole or self.choices):
+            return value
         if self.choices:
             if value not in self.choices:
                 raise InputError(f"{place} is {value!r}. Give {self}.")
@@ -168,8 +170,8 @@ class Parameterised:
     def parts(self) -> Iterator["Parameterised"]:
         """Yield this value, then all that it wraps."""
         yield self
-        for field in dataclasses.fields(self):
-            if isinstance(inner := getattr(self, field.name), Parameterised):
+        for name in self._field_ranges:
+            if isinstance(inner := getattr(self, name), Parameterised):
                 yield from inner.parts()
 
     def _named(self) -> dict[str, tuple[tuple[str, ...], "Parameterised", Field[Any]]]:

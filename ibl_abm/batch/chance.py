@@ -5,9 +5,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ibl_abm.arrays import Floats, PerRow, pick
+from ibl_abm.arrays import Array, Floats, PerRow, compiled, is_per_row, of_row
 from ibl_abm.batch.past import Past, describe
-from ibl_abm.draws import Purpose, stream, uniforms
+from ibl_abm.draws import Purpose, stream, substream, uniform, uniforms
 from ibl_abm.errors import InputError
 from ibl_abm.traits import at_quantile
 
@@ -30,7 +30,12 @@ class Chance(Past):
 
     def chance(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
         """Draw for each row `then` with probability p, and else `otherwise`."""
-        return pick(self.uniform() < self._probability(p, "chance"), then, otherwise)
+        p, cohort, size = self._probability(p, "chance"), self.cohort, self.size
+        if cohort.integration or not (is_per_row(then, size) and is_per_row(otherwise, size)):
+            return np.where(self.uniform() < p, then, otherwise)
+        drawn, key = np.empty(size), stream(cohort.history.root, cohort.purpose, self.trial)
+        _chance(drawn, key, self._reserve(1), cohort.keys, p, then, otherwise)
+        return drawn
 
     def normal(self, mean: PerRow = 0.0, sd: PerRow = 1.0) -> Floats:
         """Draw from a normal distribution for each row."""
@@ -73,11 +78,9 @@ class Chance(Past):
         return stream(self.cohort.history.root, purpose, self.trial)
 
     def _probability(self, p: Any, method: str) -> PerRow:
-        if type(p) is float and 0 <= p <= 1:
+        if (type(p) is float and 0 <= p <= 1) or p is self.cohort.kept.get(method, self):
             return p
         values: Floats = np.asarray(p, float)
-        if id(values) == id(self.cohort.kept.get(method)):
-            return values
         if values.shape not in ((), (self.size,)):
             raise InputError(
                 f"{method}() got {describe(values)} as its probability. "
@@ -86,6 +89,18 @@ class Chance(Past):
         if not (values.min() >= 0 and values.max() <= 1):
             bad = values[~((values >= 0) & (values <= 1))][0]
             raise InputError(f"{method}() got the probability {bad}. Keep it from 0 to 1.")
-        if not values.flags.writeable:  # a parameter, which will be the same on the next trial
+        if (
+            values.ndim and not values.flags.writeable
+        ):  # a parameter, which will be the same on the next trial
             self.cohort.kept[method] = values
-        return values
+        return values if values.ndim else float(values)
+
+
+@compiled
+def _chance(
+    drawn: Floats, key: int, number: int, rows: Array, p: PerRow, then: Any, otherwise: Any
+) -> None:
+    row_key = substream(key, number)
+    for i in range(len(rows)):
+        first, second = of_row(then, i), of_row(otherwise, i)
+        drawn[i] = first if uniform(row_key, rows[i]) < of_row(p, i) else second

@@ -1,19 +1,20 @@
 """The pieces that choice rules are made of."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ibl_abm.arrays import Array, Floats, PerRow, compiled
+from ibl_abm.arrays import Array, Floats, PerRow, compiled, of_row
 from ibl_abm.batch.chance import Chance
 from ibl_abm.batch.cohort import Cohort
-from ibl_abm.draws import Purpose, uniforms
+from ibl_abm.draws import Purpose, stream, uniforms
 from ibl_abm.errors import InputError
 from ibl_abm.memory import Blend, Blender, IntegratedBlend, Memory, Recall
 
 _PLAIN = Recall()
+_ACTIVATION = Purpose.ACTIVATION.value
 
 
 class Choosing(Chance):
@@ -25,7 +26,7 @@ class Choosing(Chance):
     """
 
     def __init__(self, cohort: Cohort, trial: int, played: bool = False) -> None:
-        super().__init__(cohort, trial, played)
+        Chance.__init__(self, cohort, trial, played)
         self.quantities: dict[str, Any] = {}
         self.blends: dict[Hashable, Blend] = {}
         # Each mixture that inertia has a part in, with that part.
@@ -49,36 +50,38 @@ class Choosing(Chance):
 
         `memory` is one of the policy's own, with the rows of this batch.
         """
-        settings = (decay, noise, temperature, prior, recall)
-        key: Any = (memory, *[x.tobytes() if type(x) is np.ndarray else x for x in settings])
-        if not (quiet := type(noise) is float and noise == 0):
+        settings, cohort = (decay, noise, temperature, prior, recall), self.cohort
+        key: Any = (memory, *settings)
+        if np.ndarray in map(type, settings):
+            key = tuple(x.tobytes() if type(x) is np.ndarray else x for x in key)
+        quiet, integration = type(noise) is float and noise == 0, cohort.integration
+        if integration and not quiet:
             self._note_draw()
-        if key not in self.blends:
-            cohort, integration = self.cohort, self.cohort.integration
-            if key not in cohort.blenders:
-                # A policy may make up new parameters on every trial.
-                if len(cohort.blenders) >= 8:
-                    cohort.blenders.clear()
-                cohort.blenders[key] = self._blender(memory, quiet, *settings)
-            blender = cohort.blenders[key]
-            step, scene = self.size // len(blender.rows), cohort.history.scenes.get(self.trial)
-            index = cohort.index if step == 1 else cohort.rows[::step]
-            probes = None if scene is None or scene.ids is None else scene.ids[:, index]
-            is_open = cohort.history.open.get(self.trial)
-            shown = (
-                self._stream(Purpose.ACTIVATION),
-                probes,
-                None if is_open is None else is_open[:, index],
+        if (blend := self.blends.get(key)) is not None:
+            return blend
+        if (blender := cohort.blenders.get(key)) is None:
+            # A policy may make up new parameters on every trial.
+            if len(cohort.blenders) >= 8:
+                cohort.blenders.clear()
+            blender = cohort.blenders[key] = self._blender(memory, quiet, *settings)
+        history, trial = cohort.history, self.trial
+        step, probes, is_open = self.size // len(blender.rows), None, history.open.get(trial)
+        if is_open is not None or history.scenes:
+            index, scene = (
+                cohort.index if step == 1 else cohort.rows[::step],
+                history.scenes.get(trial),
             )
-            blend: Any
-            if not quiet and integration and integration.draws and step == integration.copies:
-                still = blender.blend(self.trial, *shown, noisy=False)
-                blend = IntegratedBlend(still, blender, integration.draws, averaged=step == 1)
-            else:
-                blend = blender.blend(self.trial, *shown)
-            self.blends[key] = blend
-            self.quantities.setdefault("blended_values", blend.values)
-        return self.blends[key]
+            probes = None if scene is None or scene.ids is None else scene.ids[:, index]
+            is_open = None if is_open is None else is_open[:, index]
+        noise_key = stream(history.root, _ACTIVATION, trial)
+        if integration and integration.draws and step == integration.copies and not quiet:
+            still = blender.blend(trial, noise_key, probes, is_open, noisy=False)
+            blend = cast(Blend, IntegratedBlend(still, blender, integration.draws, step == 1))
+        else:
+            blend = blender.blend(trial, noise_key, probes, is_open)
+        self.blends[key] = blend
+        self.quantities.setdefault("blended_values", blend.values)
+        return blend
 
     def best(self, values: ArrayLike) -> Floats:
         """Return the probabilities of taking the highest value, with ties broken uniformly."""
@@ -120,15 +123,17 @@ class Choosing(Chance):
 
         The rest of the time, and where there is none to repeat, they are `otherwise`.
         """
-        p, last = self._probability(p, "repeat") if self.trial > 1 else 0.0, self.last_choice
-        if (is_open := self.open) is not None:
-            p = p * self.of(last, is_open)
-        if self.trial > 1 and self.cohort.history.is_new(self.trial):
+        history, trial = self.cohort.history, self.trial
+        p = self._probability(p, "repeat") if trial > 1 else 0.0
+        last = history.choices[max(trial - 2, 0)][self.cohort.index]  # on trial 1 it has no weight
+        if trial > 1 and trial in history.open:
+            p = np.where(self.of(last, cast(Array, self.open)), p, 0.0)
+        if trial > 1 and history.is_new(trial):
             p = np.where(last >= 0, p, 0.0)
-        result = _repeat(np.full(self.size, p, float), np.asarray(last), self.by_option(otherwise))
-        self._note_inertia(
-            result, p + (1 - p) * self._inertia_in(otherwise) if self._inertia else p
-        )
+        result = np.empty((len(self.options), self.size))
+        _repeat(result, p, last, self.by_option(otherwise))
+        share = p + (1 - p) * self._inertia_in(otherwise) if self._inertia else p
+        self._note_inertia(result, share)
         return result
 
     def inertia_decided(self, probabilities: Floats, choices: Array) -> Array:
@@ -184,11 +189,9 @@ class Choosing(Chance):
 
 
 @compiled
-def _repeat(p: Floats, last_choice: Array, otherwise: Floats) -> Floats:
-    result = np.empty(otherwise.shape)
+def _repeat(result: Floats, p: PerRow, last_choice: Array, otherwise: Floats) -> None:
     for option in range(len(otherwise)):
-        for i in range(len(p)):
-            result[option, i] = (
-                p[i] * (last_choice[i] == option) + (1 - p[i]) * otherwise[option, i]
-            )
-    return result
+        for i in range(len(last_choice)):
+            chance = of_row(p, i)
+            repeated = chance if last_choice[i] == option else 0.0
+            result[option, i] = repeated + (1 - chance) * otherwise[option, i]

@@ -174,15 +174,17 @@ class Past:
         """
         shape = (len(self.options), self.size)
         if type(values) is np.ndarray and values.shape == shape:
-            return np.ascontiguousarray(values, float)
+            return np.ascontiguousarray(values, np.float64)
         if isinstance(values, dict):
             by_index = {self.index(option): value for option, value in values.items()}
             values = [by_index[index] for index in sorted(by_index)]
-        result = np.empty(shape)
+        result, option = np.empty(shape), -1
         try:
-            for row, value in zip(result, values, strict=True):
-                row[:] = value
-        except (TypeError, ValueError):
+            for option, value in enumerate(values):
+                result[option] = value
+            if option + 1 < shape[0]:
+                raise ValueError
+        except (IndexError, TypeError, ValueError):
             raise InputError(
                 f"got {describe(values)}. Give an entry for each of the options {self.options}, "
                 f"each a number or an array of {self.size}: options first, rows last."

@@ -37,20 +37,17 @@ class States:
 
     def __init__(self, rows: Array) -> None:
         self._rows = rows
-        self._running: list[_Running] = []
+        self.running: list[_Running] = []
         self._first_trial = 1
         self._starts: list[tuple[Any, int]] = []
         self._inherited: list[tuple[str, Array, State]] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._running)
-
     def at(self, owner: Any, trial: int, batches: Batches) -> State:
         """Return the state at the start of a trial, replaying history as far as is needed."""
-        running = next((x for x in self._running if origin(x.owner) is origin(owner)), None)
+        running = next((x for x in self.running if origin(x.owner) is origin(owner)), None)
         if running is None:
-            earlier = sum(type(x.owner) is type(owner) for x in self._running)
-            self._running.append(running := _Running(owner, f"{type(owner).__name__} {earlier}"))
+            earlier = sum(type(x.owner) is type(owner) for x in self.running)
+            self.running.append(running := _Running(owner, f"{type(owner).__name__} {earlier}"))
         running.owner = owner
         if trial not in running.by_trial:
             known = max((earlier for earlier in running.by_trial if earlier < trial), default=0)
@@ -64,7 +61,7 @@ class States:
 
     def advance(self, trial: int, batches: Batches) -> None:
         """Work out the states that follow a trial."""
-        for running in list(self._running):
+        for running in list(self.running):
             self.at(running.owner, trial, batches)
             self._follow(running, trial, batches)
 
@@ -73,18 +70,18 @@ class States:
         for owner in map(origin, owners):
             if not any(part is owner and first == trial for part, first in self._starts):
                 self._starts.append((owner, trial))
-                self._running = [x for x in self._running if origin(x.owner) is not owner]
+                self.running = [x for x in self.running if origin(x.owner) is not owner]
                 self._inherited = self._inherited if trial < self._first_trial else []
 
     def take_over(self, earlier: Iterable["States"], trial: int) -> None:
         """Start at this trial, where owners of the same class left off, and replay nothing."""
         self._first_trial = trial
         for states in earlier:
-            if not states and states._first_trial == trial:
+            if not states.running and states._first_trial == trial:
                 self._inherited += states._inherited
             self._inherited += [
                 (running.label, states._rows, running.by_trial[trial])
-                for running in states._running
+                for running in states.running
                 if trial in running.by_trial
             ]
 

@@ -17,6 +17,8 @@ from ibl_abm.policies.base import Policy
 
 # Loose enough for probabilities that were computed in single precision.
 _TOLERANCE = 1e-6
+_CHOICE = Purpose.CHOICE.value
+_TILE = 512
 
 
 @dataclass
@@ -41,29 +43,28 @@ class Decision:
 def decide(history: History, policies: Roster[Policy]) -> list[Decision]:
     """Draft every row's choice on the next trial, and return how they came about."""
     trial = history.completed + 1
-    key = stream(history.root, Purpose.CHOICE, trial)
+    key = stream(history.root, _CHOICE, trial)
     choices = history.draft_choices()
     decisions = []
     for policy, cohort in policies.cohorts():
-        batch = Batch(cohort, trial)
+        batch, drawn = Batch(cohort, trial), choices[cohort.index]
         try:
             probabilities = batch.by_option(policy.probabilities(batch))
-            drawn = checked_probabilities(batch, probabilities, key)
+            draw(drawn, batch, probabilities, key)
         except Exception as error:
             raise blamed(error, policy, trial) from error.__cause__
-        choices[cohort.index] = drawn
+        if type(cohort.index) is not slice:
+            choices[cohort.index] = drawn
         decisions.append(Decision(policy, batch, probabilities, drawn))
     return decisions
 
 
-def checked_probabilities(batch: Batch, probabilities: Floats, key: int = 0) -> Array:
-    """Return a choice drawn for each row, or raise if its probabilities are none."""
+def draw(drawn: Array, batch: Batch, probabilities: Floats, key: int) -> None:
+    """Fill in a choice for each row, or raise if its probabilities are none."""
     if (is_open := batch.open) is not None:
         _check_open(batch, probabilities, is_open)
-    drawn, faults = _draw(probabilities, key, batch.cohort.rows)
-    if faults:
-        raise _not_probabilities(batch, probabilities, int(drawn.argmin()))
-    return drawn
+    if (faulty := _draw(drawn, probabilities, key, batch.cohort.rows)) >= 0:
+        raise _not_probabilities(batch, probabilities, faulty)
 
 
 def _check_open(batch: Batch, probabilities: Floats, is_open: Array) -> None:
@@ -83,23 +84,28 @@ def _not_probabilities(batch: Batch, probabilities: Floats, i: int) -> InputErro
 
 
 @compiled
-def _draw(probabilities: Floats, key: int, rows: Array) -> tuple[Array, int]:
-    """Draw an option for each row; -1 where its probabilities are none. Count those too."""
-    count, row_key = len(rows), substream(key, 0)
-    total = np.zeros(count)
-    for option in range(len(probabilities)):
-        for i in range(count):
-            p = probabilities[option, i]
-            total[i] += p if p >= -_TOLERANCE else np.nan
-    choices, faults = np.empty(count, np.int16), 0
-    for i in range(count):
-        faulty = not abs(total[i] - 1) <= _TOLERANCE
-        choices[i] = -faulty
-        faults += faulty
-        total[i] *= uniform(row_key, rows[i])
-    if faults == 0:
+def _draw(drawn: Array, probabilities: Floats, key: int, rows: Array) -> int:
+    """Draw an option for each row. Return the first whose probabilities are none, or else -1."""
+    row_key, totals = substream(key, 0), np.empty(_TILE)
+    for start in range(0, len(rows), _TILE):
+        size, faults = min(_TILE, len(rows) - start), 0
+        choices, own_rows = drawn[start:], rows[start:]
+        for i in range(size):
+            totals[i], choices[i] = 0.0, 0
+        for option in range(len(probabilities)):
+            chances = probabilities[option, start:]
+            for i in range(size):
+                totals[i] += chances[i] if chances[i] >= -_TOLERANCE else np.nan
+        for i in range(size):
+            faults += not abs(totals[i] - 1) <= _TOLERANCE
+        for i in range(size if faults else 0):
+            if not abs(totals[i] - 1) <= _TOLERANCE:
+                return start + i
+        for i in range(size):
+            totals[i] *= uniform(row_key, own_rows[i])
         for option in range(len(probabilities) - 1):
-            for i in range(count):
-                total[i] -= probabilities[option, i]
-                choices[i] += total[i] > 0
-    return choices, faults
+            chances = probabilities[option, start:]
+            for i in range(size):
+                totals[i] -= chances[i]
+                choices[i] += totals[i] > 0
+    return -1

@@ -9,7 +9,7 @@ from ibl_abm.engine.blame import blamed
 def advance_states(batches: Iterable[tuple[Rule, Batch]]) -> None:
     """Give each policy and problem that keeps a state the trial just played."""
     for rule, batch in batches:
-        if batch.cohort.states:
+        if batch.cohort.states.running:
             try:
                 batch.advance_states()
             except Exception as error:

@@ -22,7 +22,7 @@ def pay(
     history: History, problems: Roster[Problem], decided: Sequence[Batch], feedback: str
 ) -> list[tuple[Problem, Batch]]:
     """Draft what the choices of the next trial pay, and return each problem's batch."""
-    trial, batches, paid = history.completed + 1, [], []
+    trial, batches, paid, plain = history.completed + 1, [], [], True
     for problem, cohort in problems.cohorts():
         batch = Batch(cohort, trial)
         batch.feedback, batch.decided = feedback, decided
@@ -31,19 +31,23 @@ def pay(
             paid.append(batch.by_option(problem.payoffs(batch)))
         except Exception as error:
             raise blamed(error, problem, trial) from error.__cause__
+        plain &= batch.feedback == "partial" and batch.delay is None and batch.ending is None
     payoffs = paid[0]
     if payoffs.shape[1] < history.rows:
         payoffs = np.zeros((len(history.options), history.rows))
         for (_, batch), part in zip(batches, paid, strict=True):
             payoffs[:, batch.cohort.index] = part
-    obtained, faults = _obtain(payoffs, history.choices[trial - 1])
-    if faults:
+    obtained = history.outcomes[trial - 1]
+    if not _obtain(obtained, payoffs, history.choices[trial - 1]):
         option, row = np.argwhere(~(abs(payoffs) <= MAX_OUTCOME))[0]
         fault = InputError(
             f"option {history.options[option]!r} paid {payoffs[option, row]} to participant "
             f"{row + 1}. Return a finite number for every option, chosen or not."
         )
         raise blamed(fault, problems[row], trial)
+    if plain:
+        history.draft_outcomes(obtained)
+        return batches
     delays = _delays(history, batches)
     seen = _seen(payoffs, [batch for _, batch in batches], history.open.get(trial), delays)
     history.draft_outcomes(obtained, seen)
@@ -88,10 +92,12 @@ def _seen(
 
 
 @compiled
-def _obtain(payoffs: Floats, choices: Array) -> tuple[Floats, int]:
-    obtained, faults = np.zeros(len(choices)), 0
+def _obtain(obtained: Floats, payoffs: Floats, choices: Array) -> bool:
+    """Fill in what the choices paid. Return whether all the payoffs were within bounds."""
+    faults, obtained[:] = 0, 0.0
     for option in range(len(payoffs)):
         for i in range(len(choices)):
-            obtained[i] += payoffs[option, i] * (choices[i] == option)
-            faults += not abs(payoffs[option, i]) <= MAX_OUTCOME
-    return obtained, faults
+            paid = payoffs[option, i]
+            obtained[i] += paid * (choices[i] == option)
+            faults += not abs(paid) <= MAX_OUTCOME
+    return faults == 0

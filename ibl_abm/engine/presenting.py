@@ -14,14 +14,14 @@ from ibl_abm.problems.base import Problem
 from ibl_abm.scene import coded, scene_of
 
 
-def present(history: History, problems: Roster[Problem]) -> None:
-    """Draft the next trial's situations and open options."""
+def present(history: History, problems: Roster[Problem], presents: bool) -> None:
+    """Draft the next trial's situations and open options, if some problem `presents` any."""
     trial, situations = history.completed + 1, history.memory.situations
+    if not (presents or situations.names or history.open):
+        return
     history.open.pop(trial, None)
     history.scenes.pop(trial, None)
     cohorts = problems.cohorts()
-    if not situations.names and not any(problem.presents for problem, _ in cohorts):
-        return
     shape = (len(history.options), history.rows)
     is_open, codes, hidden = np.ones(shape, bool), dict[str, Array](), set[str]()
     try:

@@ -12,7 +12,7 @@ from ibl_abm.batch import Batch, Cohort
 from ibl_abm.batch.cohort import Integration
 from ibl_abm.draws import Purpose, stream, uniforms
 from ibl_abm.engine.blame import blamed
-from ibl_abm.engine.deciding import checked_probabilities
+from ibl_abm.engine.deciding import draw
 from ibl_abm.errors import InputError
 from ibl_abm.history import History
 from ibl_abm.memory import FixedDraws
@@ -109,7 +109,7 @@ class Chances:
                     return False
                 found, sound = _mean_of_chosen(probabilities, chosen[trial - 1], how.copies)
                 if not sound or batch.open is not None:
-                    checked_probabilities(batch, probabilities)
+                    draw(np.empty(batch.size, np.int16), batch, probabilities, 0)  # to check them
             except Exception as error:
                 raise blamed(error, policy, trial) from error.__cause__
             self.of_choice[trial - 1, units] = found

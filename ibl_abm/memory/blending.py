@@ -135,8 +135,8 @@ class Blend:
             key,
             blender.keys,
         )
-        self.values = self.results[VALUES]
-        self.values.setflags(False)  # several policies may be handed this very array
+        self.values: Floats = self.results[VALUES]
+        self.values.setflags(write=False)  # several policies may be handed this very array
 
     def best(self) -> Floats:
         """Return by option and row 1 for the highest open value, shared evenly among ties."""
@@ -161,9 +161,9 @@ class Blend:
         blender, found = self._blender, self._found
         if blender.recall.utility is None:
             return self.values
-        values: Floats = blended(self.activations, found.outcomes, found.used, blender.settings, ALL_OPEN)[
-            VALUES
-        ]
+        values: Floats = blended(
+            self.activations, found.outcomes, found.used, blender.settings, ALL_OPEN
+        )[VALUES]
         return values
 
     def instances(self, i: int) -> pd.DataFrame:

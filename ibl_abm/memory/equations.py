@@ -109,7 +109,12 @@ def _blend_and_mark(
     options, rows, first = len(used), span(start, stop), np.uint64(start)
     # One array with fixed places, so that the compiler can see that they do not overlap.
     sums = np.empty(4 * _TILE)
-    value, top, total, scale = (np.uint64(0), np.uint64(_TILE), np.uint64(2 * _TILE), np.uint64(3 * _TILE))
+    value, top, total, scale = (
+        np.uint64(0),
+        np.uint64(_TILE),
+        np.uint64(2 * _TILE),
+        np.uint64(3 * _TILE),
+    )
     for option in range(options):
         for i in rows:
             k = i - first

@@ -53,11 +53,11 @@ class Memory:
 
     def store(self, time: int, options: Array, outcomes: Floats, ids: Array | None = None) -> float:
         """Store an instance for each row whose outcome is not NaN. Return the highest outcome."""
-        self.events = grown(self.events, self.layers + 1)
-        self.times = grown(self.times, self.layers + 1)
-        highest = self._find(options, outcomes, ids, self.events[self.layers])
-        self.times[self.layers] = time
-        self.layers += 1
+        layer = self.layers
+        if layer == len(self.times):
+            self.events, self.times = grown(self.events, layer + 1), grown(self.times, layer + 1)
+        highest = self._find(options, outcomes, ids, self.events[layer])
+        self.times[layer], self.layers = time, layer + 1
         return highest
 
     def replace(self, time: int, options: Array, outcomes: Floats, ids: Array | None) -> None:
@@ -151,7 +151,7 @@ class Memory:
 
     def layers_before(self, time: int) -> int:
         """Return the number of layers that were stored before this time."""
-        if self.layers == 0 or self.times[self.layers - 1] < time:
+        if self.layers == 0 or self.times.item(self.layers - 1) < time:
             return self.layers
         return int(self.times[: self.layers].searchsorted(time))
 
@@ -171,7 +171,8 @@ class Memory:
         self.slots, highest = _store(
             self.outcomes, known, self.used, options, outcomes, given, event
         )
-        self.highest = max(self.highest, highest)
+        if highest > self.highest:
+            self.highest = highest
         return highest
 
 

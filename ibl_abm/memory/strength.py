@@ -92,7 +92,7 @@ def _look_ahead(
     for start in range(0, len(rows), tile):
         size = min(tile, len(rows) - start)
         own_rows, own_decay = rows[start : start + size], which[start:]
-        plain = len(weights) == 1 and _is_unbroken(own_rows)
+        plain = _is_plain(own_rows, weights)
         lanes[:] = 0
         for layer in range(len(ages)):
             if plain:
@@ -132,31 +132,37 @@ def _catch_up(
     """Take one lane of what was worked out ahead, and add the layers since."""
     options = len(used)
     for start in range(0, len(rows), _TILE):
-        tile, held = span(start, min(start + _TILE, len(rows))), 0
+        stop = min(start + _TILE, len(rows))
+        tile, held, plain = span(start, stop), 0, _is_plain(rows[start:stop], weights)
         for slot in range(options, len(strengths)):
-            strength = strengths[slot]
             if slot // options < used[slot % options]:
-                old, held = ahead[held, lane], held + 1
                 for i in tile:
-                    strength[i] = old[i]
+                    strengths[slot, i] = ahead[held, lane, i]
+                held += 1
             else:
                 for i in tile:
-                    strength[i] = 0.0
+                    strengths[slot, i] = 0.0
         for layer in range(first_layer, layers):
-            if times[layer] < time:
-                event, age = events[layer], np.uint64(time - times[layer])
+            age = time - times[layer]
+            if age > 0 and plain:
+                event, share = events[layer, rows[start] :], weights[0, age]
                 for i in tile:
-                    strengths[event[rows[i]], i] += weights[which[i], age]
-        for i in tile:
-            strengths[0, i] = weights[which[i], np.uint64(time)]
-        for option in range(1, options):
-            for i in tile:
-                strengths[option, i] = strengths[0, i]
+                    strengths[event[i - tile.start], i] += share
+            elif age > 0:
+                for i in tile:
+                    strengths[events[layer, rows[i]], i] += weights[which[i], np.uint64(age)]
+        for option in range(options):
+            if plain:
+                strengths[option, start:stop] = weights[0, time]
+            else:
+                for i in tile:
+                    strengths[option, i] = weights[which[i], np.uint64(time)]
 
 
 @compiled
-def _is_unbroken(rows: Array) -> bool:
-    unbroken = True
-    for i in span(1, len(rows)):
-        unbroken &= rows[i] == rows[0] + i
-    return unbroken
+def _is_plain(rows: Array, weights: Floats) -> bool:
+    """Return whether the rows follow each other and share a decay, so that neither is looked up."""
+    gaps = len(weights) - 1
+    for i in range(len(rows) - 1):
+        gaps += np.uint32(rows[i + 1] - rows[i]) != 1
+    return gaps == 0

@@ -46,8 +46,7 @@ def mark_highest(
         for i in rows if len(is_open) else span(0, 0):
             best[option, i] = best[option, i] if is_open[option, i] else -math.inf
         for i in rows:
-            value, most = best[option, i], highest[i - first]
-            highest[i - first] = value if value > most else most
+            highest[i - first] = np.fmax(highest[i - first], best[option, i])
     marks = 0
     for option in range(options):
         for i in rows:

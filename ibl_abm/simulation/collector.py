@@ -43,7 +43,8 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
     def collect(self, model: "Simulation") -> None:
         """Note the trial just completed. The simulation calls this."""
         self._model, trial = model, model.trial
-        self._collection_steps += range(len(self._collection_steps), trial + 1)
+        while (step := len(self._collection_steps)) <= trial:
+            self._collection_steps.append(step)
         if self._own.model_reporters:
             self._own.collect(model)
             self._model_values[trial] = {

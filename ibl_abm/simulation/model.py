@@ -34,6 +34,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+class _Progress:
+    """The last trials for which each hook and the collector have run, and the last decisions."""
+
+    prepared = followed = collected = 0
+    decisions: Sequence[Decision] = ()
+
+
 class Simulation(Swappable):
     """People choosing, trial after trial.
 
@@ -73,9 +80,7 @@ class Simulation(Swappable):
     ranges: Mapping[str, Range] = {}
 
     _recorder: Recorder
-    _decisions: list[Decision]
-    # The last trials for which before_trial, after_trial and the collector have run.
-    _prepared = _followed = _closed = 0
+    _progress: "_Progress"
     _ARGUMENTS = (*FIXED, *CHANGEABLE, "rng")
 
     def __init_subclass__(cls) -> None:
@@ -157,18 +162,19 @@ class Simulation(Swappable):
 
     def step(self) -> None:
         """Play one trial; after the last, do nothing. If this raises, it can be tried again."""
-        # Mesa has counted this step already, though it may not happen.
-        self.steps = self.trial
-        self._close_trial()
-        if not self._finished() and self._prepared == self.trial:
+        history, progress, own = self._history, self._progress, self.__dict__
+        done = own["steps"] = history.completed  # Mesa has counted a step that may not happen
+        if progress.collected < done:
+            self._close_trial()
+        if progress.prepared == done and not self._finished():
             was_running = self.running
-            self._call(self.before_trial, self.trial + 1)
-            self._prepared = self.trial + 1
+            self._call(self.before_trial, done + 1)
+            progress.prepared = done + 1
             if was_running and not self.running:
                 return
         if not self._finished():
             self._play()
-            self.steps = self.trial
+            own["steps"] = history.completed
         if self._finished():
             self.running = False
         self._close_trial()
@@ -241,27 +247,30 @@ class Simulation(Swappable):
 
     def _play(self) -> None:
         history = self._history
-        present(history, self._problems)
+        present(history, self._problems, self._presents)
         decisions = decide(history, self._policies)
+        decided = [(made.policy, made.batch) for made in decisions]
         feedback = feedback_at(self.feedback, history.completed + 1)
-        paid = pay(history, self._problems, [made.batch for made in decisions], feedback)
-        advance_states([*((made.policy, made.batch) for made in decisions), *paid])
-        self._recorder.note([*self.record, *self._problem_columns], decisions, paid, self._policies)
+        paid = pay(history, self._problems, [batch for _, batch in decided], feedback)
+        advance_states(decided + paid)
+        self._recorder.note((*self.record, *self._problem_columns), decisions, paid, self._policies)
         history.commit()
-        self._decisions = decisions
-        deliver(history)
+        self._progress.decisions = decisions
+        if history.due:
+            deliver(history)
         if history.last_trial is not None:
             self._policies.drop_ended()
             self._problems.drop_ended()
 
     def _close_trial(self) -> None:
         """Call the hook and the collector for the last trial, unless that is done."""
-        if self._closed < self.trial:
-            if self._followed < self.trial:
-                self._call(self.after_trial, self.trial)
-                self._followed = self.trial
+        progress, done = self._progress, self._history.completed
+        if progress.collected < done:
+            if progress.followed < done:
+                self._call(self.after_trial, done)
+                progress.followed = done
             self.datacollector.collect(self)
-            self._closed = self.trial
+            progress.collected = done
 
     def _call(self, hook: Callable[[int], None], trial: int) -> None:
         try:
@@ -271,8 +280,9 @@ class Simulation(Swappable):
             raise
 
     def _finished(self) -> bool:
-        ends = self._history.last_trial
-        return self.trial >= self.trials or (ends is not None and ends.max() <= self.trial)
+        history = self._history
+        done, ends = history.completed, history.last_trial
+        return done >= history.planned or (ends is not None and ends.max() <= done)
 
     def _build(self, problems: Problems, trials: int) -> None:
         name = type(self).__name__
@@ -287,6 +297,6 @@ class Simulation(Swappable):
             raise InputError(f"{name}: participant_class is {kind!r}. Subclass Participant.")
         self._reserve(rows)
         self._problem_labels = pd.Index(list(labelled), tupleize_cols=False).to_numpy()
-        self._decisions = []
+        self._progress = _Progress()
         self._history = History(settings.shared_options(labelled), rows, trials, self.seed)
         self._recorder = Recorder(self._history)

@@ -77,7 +77,9 @@ def find_setting(simulation: Any, name: str, settings: list[Setting] | None = No
 
 def with_values(value: Value, owner: str, values: Mapping[str, Any]) -> Value:
     """Return a policy or problem with those of the values that are meant for it."""
-    names = value.parameters if values else {}
+    if not values:
+        return value
+    names = value.parameters
     own = {name.removeprefix(f"{owner}."): given for name, given in values.items()}
     changes = {name: own[name] for name in own.keys() & names.keys()}
     return value.replace(**changes) if changes else value

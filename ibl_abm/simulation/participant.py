@@ -71,7 +71,7 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
                 f"Participant {self._row + 1} ended on trial {played}. Ask just after that trial, "
                 "or keep what you need with record=."
             )
-        return explain(self.model._decisions, self._row, noise)
+        return explain(self.model._progress.decisions, self._row, noise)
 
     def step(self) -> None:
         """Raise: all participants take each trial together."""

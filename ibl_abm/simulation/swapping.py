@@ -25,6 +25,7 @@ from ibl_abm.simulation.settings import Policies, Problems
 FIXED = ("participants", "participant_class", "model_reporters", "agent_reporters")
 CHANGEABLE = ("trials", "problems", "policy", "feedback", "prior", "record")
 _NEAR_MISSES = {"problem": "problems", "policies": "policy"}
+_GUARDED = {*FIXED, *CHANGEABLE, *_NEAR_MISSES}
 
 
 class Swappable(LazyAgents):
@@ -42,14 +43,14 @@ class Swappable(LazyAgents):
 
     # Properties would be hidden by a scenario's class attributes of the same names.
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in CHANGEABLE and "_history" in vars(self):
-            self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
-        elif name in FIXED and "_history" in vars(self):
-            raise InputError(f"{name} cannot change once a simulation is made. Make a new one.")
-        elif name in _NEAR_MISSES and "_history" in vars(self):
-            raise InputError(f"Assigning {name} would have no effect. Assign {_NEAR_MISSES[name]}.")
-        else:
+        if name not in _GUARDED or "_history" not in vars(self):
             super().__setattr__(name, value)
+        elif name in CHANGEABLE:
+            self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
+        elif name in FIXED:
+            raise InputError(f"{name} cannot change once a simulation is made. Make a new one.")
+        else:
+            raise InputError(f"Assigning {name} would have no effect. Assign {_NEAR_MISSES[name]}.")
 
     def _set_policy(self, policy: Policies, place: str) -> Policies:
         policies = settings.listed_policies(policy, self.participants, place)
@@ -83,7 +84,7 @@ class Swappable(LazyAgents):
         else:
             self._history.players = players
             self._history.mean_outcomes = partial(_mean_outcomes, roster)
-        self._problems = roster
+        self._problems, self._presents = roster, any(one.presents for one in roster.values)
         self._problem_columns = dict.fromkeys(x for one in roster.values for x in one.columns)
         # Frozen, since a change in place would go unnoticed.
         return (
