@@ -21,9 +21,12 @@ ROUNDS = 7
 
 
 def rate(job):
+    """Decisions a second. A short job is repeated for a fifth of a second."""
     gc.collect()
-    start = time.perf_counter()
-    return job() / (time.perf_counter() - start)
+    start, decisions = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - start) < 0.2:
+        decisions += job()
+    return decisions / seconds
 
 
 def wanted(name):

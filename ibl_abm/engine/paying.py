@@ -94,10 +94,10 @@ def _seen(
 @compiled
 def _obtain(obtained: Floats, payoffs: Floats, choices: Array) -> bool:
     """Fill in what the choices paid. Return whether all the payoffs were within bounds."""
-    faults, obtained[:] = 0, 0.0
+    faults = 0
+    for i in range(len(choices)):
+        obtained[i] = payoffs[np.uint64(choices[i]), i]
     for option in range(len(payoffs)):
         for i in range(len(choices)):
-            paid = payoffs[option, i]
-            obtained[i] += paid * (choices[i] == option)
-            faults += not abs(paid) <= MAX_OUTCOME
+            faults += not abs(payoffs[option, i]) <= MAX_OUTCOME
     return faults == 0

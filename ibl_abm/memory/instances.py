@@ -188,17 +188,18 @@ def _store(
 ) -> tuple[int, float]:
     """Fill a layer of events. Return the slots now in use, and the highest new outcome."""
     count, highest = len(used), -math.inf
-    event[:] = 0
+    for i in range(len(event)):
+        event[i] = 0
     # Most instances are known already, and this search for them has no branch to slow it.
     for option in range(count):
         for rank in range(1, used[option]):
             slot = rank * count + option
-            stored = known[slot]
+            stored, own, number = known[slot], np.int16(option), np.uint16(slot)
             for i in range(len(event)):
-                match = (options[i] == option) & (stored[i] == outcomes[i])
+                match = (np.int16(options[i]) == own) & (stored[i] == outcomes[i])
                 if len(ids):
                     match &= known_ids[slot, i] == ids[i]
-                event[i] += match * slot
+                event[i] |= number if match else np.uint16(0)
     for i in range(len(event)):
         if event[i] == 0 and not np.isnan(outcomes[i]):
             slot = count + options[i]

@@ -21,7 +21,8 @@ class Strengths:
     def __init__(self, memory: Memory, rows: Array, decay: PerRow) -> None:
         self._memory = memory
         self._rows = rows
-        self._decays, which = np.unique(decay, return_inverse=True)
+        shared = type(decay) is float
+        self._decays, which = (np.array([decay]), 0) if shared else np.unique(decay, False, True)
         self._which = np.full(len(rows), which, np.uint32)
         self._weights = np.empty((0, 0))
         self._ahead = np.empty((0, LANES, len(rows)))
@@ -59,7 +60,11 @@ class Strengths:
             self._tabulate_weights(oldest=2 * time + 16 * LANES)
         self._first_time, self._edits = time, memory.edits
         self._layers, self._used = memory.layers_before(time), memory.used.copy()
-        if (held := sum(self._used.tolist()) - len(self._used)) > len(self._ahead):
+        held = sum(self._used.tolist()) - len(self._used)
+        if self._layers <= 2 * held:  # lanes would cost more than they save
+            self._layers, self._used[:] = 0, 1
+            return
+        if held > len(self._ahead):
             self._ahead = np.empty((held * 5 // 4, LANES, len(self._rows)))
         ages = time - memory.times[: self._layers]
         _look_ahead(

@@ -166,16 +166,17 @@ class Simulation(Swappable):
         done = own["steps"] = history.completed  # Mesa has counted a step that may not happen
         if progress.collected < done:
             self._close_trial()
-        if progress.prepared == done and not self._finished():
+        finished = self._finished()
+        if progress.prepared == done and not finished:
             was_running = self.running
             self._call(self.before_trial, done + 1)
-            progress.prepared = done + 1
+            progress.prepared, finished = done + 1, done >= history.planned
             if was_running and not self.running:
                 return
-        if not self._finished():
+        if not finished:
             self._play()
-            own["steps"] = history.completed
-        if self._finished():
+            own["steps"], finished = history.completed, self._finished()
+        if finished:
             self.running = False
         self._close_trial()
 
