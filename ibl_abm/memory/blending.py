@@ -11,14 +11,12 @@ import pandas as pd
 from ibl_abm.arrays import Array, Floats, PerRow, read_only
 from ibl_abm.errors import InputError
 from ibl_abm.memory.candidates import Candidates
-from ibl_abm.memory.equations import ALL_OPEN, blended, evaluate
+from ibl_abm.memory.equations import ALL_OPEN, NOTHING, evaluate
 from ibl_abm.memory.instances import Memory
-from ibl_abm.memory.layout import BEST, COLDNESS, DECAY, NOISE, PRIOR, RESULTS, TOPS, TOTALS, VALUES
+from ibl_abm.memory.layout import COLDNESS, DECAY, NOISE, PRIOR
 from ibl_abm.memory.matching import OPTION, Matcher, Recall
 from ibl_abm.memory.strength import Strengths
 from ibl_abm.memory.ties import COLDEST
-
-_NO_PENALTIES = np.empty((0, 0))
 
 
 class Blender:
@@ -89,18 +87,14 @@ class Blender:
             found.match(self.matcher, is_open, partial=bool(recall.similarity))
         if not recall.prior_stays:
             found.drop_prior()
-        return Blend(
-            self, found, time, key, is_open, self.settings if noisy else self.quiet_settings
-        )
+        return Blend(self, found, time, key, is_open, noisy)
 
 
 class Blend:
     """One trial's blending.
 
     Attributes:
-        activations: By slot and row; minus infinity where there is no instance.
         values: Blended values, by option and row.
-        results: Those, and the others of `layout`.
         terms: What the activations are blended with: the outcomes, `used` and the settings.
     """
 
@@ -111,37 +105,36 @@ class Blend:
         time: int,
         key: int,
         is_open: Array | None,
-        settings: Floats,
+        noisy: bool,
     ) -> None:
         self._blender, self._found, self._time = blender, found, time
         self.key, self.is_open = key, is_open
-        outcomes, used, recall = found.outcomes, found.used, blender.recall
-        if recall.utility is not None:
+        outcomes, settings = found.outcomes, blender.settings if noisy else blender.quiet_settings
+        if (utility := blender.recall.utility) is not None:
             settings = settings.copy()
-            outcomes, settings[PRIOR] = _utilities(recall.utility, outcomes, used, settings[PRIOR])
-        self.terms = outcomes, used, settings
-        self.activations = np.empty(outcomes.shape)
-        self.results = np.empty((RESULTS, len(used), len(blender.keys)))
-        evaluate(
-            self.activations,
-            self.results,
-            found.strengths,
-            _NO_PENALTIES if found.penalties is None else recall.mismatch * found.penalties,
-            outcomes,
-            used,
-            settings,
-            ALL_OPEN if is_open is None else np.array(is_open, order="C"),
-            time,
-            key,
-            blender.keys,
-        )
-        self.values: Floats = self.results[VALUES]
+            outcomes, settings[PRIOR] = _utilities(utility, outcomes, found.used, settings[PRIOR])
+        self.terms = outcomes, found.used, settings
+        # Only a blend without noise is made for its details.
+        self._details = NOTHING if noisy else self._room_for_details()
+        self.values, best = self._evaluate(outcomes, settings, self._details)
         self.values.setflags(write=False)  # several policies may be handed this very array
+        self._best = [best]
 
     def best(self) -> Floats:
         """Return by option and row 1 for the highest open value, shared evenly among ties."""
-        best: Floats = self.results[BEST].copy()
-        return best
+        # Each caller gets an array of its own, and there is seldom a second.
+        return self._best.pop() if self._best else self._evaluate(*self.terms[::2])[1]
+
+    def details(self) -> list[Floats]:
+        """Return the activations by slot and row, and by option their highest and total weight.
+
+        An activation is minus infinity where there is no instance.
+        """
+        if not len(self._details):
+            self._evaluate(*self.terms[::2], details := self._room_for_details())
+            self._details = details
+        slots, options = len(self.terms[0]), len(self.values)
+        return [self._details[:slots], self._details[slots:-options], self._details[-options:]]
 
     @cached_property
     def untried(self) -> Array:
@@ -152,24 +145,20 @@ class Blend:
     @cached_property
     def without_noise(self) -> "Blend":
         """This blending with the random term left out, at the same temperature."""
-        when = self._time, self.key, self.is_open
-        return Blend(self._blender, self._found, *when, self._blender.quiet_settings)
+        return Blend(self._blender, self._found, self._time, self.key, self.is_open, noisy=False)
 
     @property
     def expected_outcomes(self) -> Floats:
         """The blended values, but of outcomes rather than their utilities."""
-        blender, found = self._blender, self._found
-        if blender.recall.utility is None:
+        if self._blender.recall.utility is None:
             return self.values
-        values: Floats = blended(
-            self.activations, found.outcomes, found.used, blender.settings, ALL_OPEN
-        )[VALUES]
-        return values
+        return self._evaluate(self._found.outcomes, self._blender.settings)[0]
 
     def instances(self, i: int) -> pd.DataFrame:
         """Return the i-th row's instances, with their activations and retrieval probabilities."""
         blender, found, options = self._blender, self._found, self._blender.options
-        slots = np.flatnonzero(self.activations[:, i] > -math.inf)
+        activations, tops, totals = (values[:, i] for values in self.details())
+        slots = np.flatnonzero(activations > -math.inf)
         slots = slots[np.argsort(slots % len(options), kind="stable")]
         rank, option = np.divmod(slots, len(options))
         pairs = found.pairs(slots * len(blender.rows) + i)
@@ -186,10 +175,35 @@ class Blend:
             for name, term in terms.items():
                 columns[f"mismatch_{name}"] = np.zeros(len(slots))
                 columns[f"mismatch_{name}"][rank > 0] = penalty * term
-        activation = columns["activation"] = self.activations[slots, i]
-        top, total = self.results[TOPS, option, i], self.results[TOTALS, option, i]
-        weight = np.exp((activation - top) * blender.settings[COLDNESS, i])
-        return pd.DataFrame(columns | {"retrieval_probability": weight / total})
+        columns["activation"] = activations[slots]
+        weight = np.exp((activations[slots] - tops[option]) * blender.settings[COLDNESS, i])
+        return pd.DataFrame(columns | {"retrieval_probability": weight / totals[option]})
+
+    def _room_for_details(self) -> Floats:
+        slots, rows = self._found.strengths.shape
+        return np.empty((slots + 2 * len(self._found.used), rows))
+
+    def _evaluate(
+        self, outcomes: Floats, settings: Floats, details: Floats = NOTHING
+    ) -> tuple[Floats, Floats]:
+        blender, found = self._blender, self._found
+        shape = (len(found.used), len(blender.keys))
+        values, best = np.empty(shape), np.empty(shape)
+        evaluate(
+            values,
+            best,
+            details,
+            found.strengths,
+            NOTHING if found.penalties is None else blender.recall.mismatch * found.penalties,
+            outcomes,
+            found.used,
+            settings,
+            ALL_OPEN if self.is_open is None else np.array(self.is_open, order="C"),
+            self._time,
+            self.key,
+            blender.keys,
+        )
+        return values, best
 
 
 def _utilities(

@@ -1,4 +1,4 @@
-"""IBL's equations, for many rows at once.
+"""IBL's equations, for a tile of rows at a time.
 
 A_i = ln(strength_i) + noise * ln((1 - g) / g),  g ~ U(0, 1)
 p_i = softmax of A_i / temperature, over the instances of one option
@@ -6,40 +6,37 @@ V   = sum of p_i * outcome_i
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats, compiled, span
+from ibl_abm.arrays import Array, Floats, compiled
 from ibl_abm.draws import logistics, substream
-from ibl_abm.memory.layout import COLDNESS, DECAY, NOISE, PRIOR, RESULTS, TOPS, TOTALS, VALUES
+from ibl_abm.memory.layout import (
+    COLDNESS,
+    DECAY,
+    NOISE,
+    PRIOR,
+    SPARE,
+    SUMS,
+    TILE,
+    TOP,
+    TOTAL,
+    VALUE,
+)
 from ibl_abm.memory.ties import mark_highest
 from ibl_abm.simd import exp, log
 
+NOTHING = np.empty((0, 0))
 ALL_OPEN = np.empty((0, 0), bool)
-
-_TILE = 256
-
-
-@compiled
-def blended(
-    activations: Floats, outcomes: Floats, used: Array, settings: Floats, is_open: Array
-) -> Floats:
-    """Return the results for activations that are given."""
-    count = settings.shape[1]
-    results = np.empty((RESULTS, len(used), count))
-    for start in range(0, count, _TILE):
-        stop = min(start + _TILE, count)
-        _blend_and_mark(results, activations, outcomes, used, settings, is_open, start, stop)
-    return results
 
 
 @compiled
 def evaluate(
-    activations: Floats,
-    results: Floats,
+    values: Floats,
+    best: Floats,
+    details: Floats,
     strengths: Floats,
-    penalties: Floats,
+    shifts: Floats,
     outcomes: Floats,
     used: Array,
     settings: Floats,
@@ -48,19 +45,32 @@ def evaluate(
     key: int,
     keys: Array,
 ) -> None:
-    """Fill in the activations and the results, a few rows at a time so that they stay in cache.
+    """Fill in the blended values and the marks of the highest open ones, by option and row.
 
-    `penalties` and `is_open` may be empty.
+    `details`, unless it is empty, gets the activations by slot, then each option's highest, then
+    its total weight. Activations are what `strengths` give, plus `shifts`; one may be empty.
     """
-    draws = np.empty(_TILE, np.float32)
-    for start in range(0, len(keys), _TILE):
-        stop = min(start + _TILE, len(keys))
-        rows = span(start, stop)
-        _activate(activations, strengths, used, settings, time, key, keys, draws, rows)
-        for slot in range(len(penalties)):
-            for i in rows:
-                activations[slot, i] += penalties[slot, i]
-        _blend_and_mark(results, activations, outcomes, used, settings, is_open, start, stop)
+    slots, options, count = len(outcomes), len(used), values.shape[1]
+    activations, sums = np.empty((slots, TILE)), np.empty((options, SUMS))
+    draws = np.empty(TILE, np.float32)
+    for start in range(0, count, TILE):
+        size = min(TILE, count - start)
+        if len(strengths):
+            own = keys[start : start + size]
+            _activate(activations, strengths, used, settings, time, key, own, draws, start)
+        else:
+            activations[:] = 0
+        for slot in range(len(shifts)):
+            _add(activations[slot], shifts[slot, start:], size)
+        for option in range(options):
+            _blend(sums[option], option, activations, outcomes, used, settings, start, size)
+            _copy(values[option, start:], sums[option], size)
+        mark_highest(best, sums, activations, outcomes, used, settings, is_open, start, size)
+        for slot in range(slots if len(details) else 0):
+            _copy(details[slot, start:], activations[slot], size)
+        for option in range(options if len(details) else 0):
+            _copy(details[slots + option, start:], sums[option, TOP:], size)
+            _copy(details[slots + options + option, start:], sums[option, TOTAL:], size)
 
 
 @compiled
@@ -73,72 +83,67 @@ def _activate(
     key: int,
     keys: Array,
     draws: Array,
-    rows: Any,
+    start: int,
 ) -> None:
-    """Give activations by slot and row; minus infinity where there is no instance."""
-    log_time, first, own_keys = math.log(time), rows.start, keys[rows.start : rows.stop]
+    """Give activations by slot; minus infinity where there is no instance."""
+    log_time, noise, decay = math.log(time), settings[NOISE, start:], settings[DECAY, start:]
     for slot in range(len(activations)):
         rank, option = divmod(slot, len(used))
+        activation, strength = activations[slot], strengths[slot, start:]
         if rank >= used[option]:
-            for i in rows:
-                activations[slot, i] = -math.inf
+            for i in range(len(keys)):
+                activation[i] = -math.inf
             continue
-        logistics(draws, substream(key, slot), own_keys)
+        logistics(draws, substream(key, slot), keys)
         if rank == 0:  # the prior's logarithm is known
-            for i in rows:
-                noisy = settings[NOISE, i] * draws[i - first] - settings[DECAY, i] * log_time
-                activations[slot, i] = noisy if strengths[slot, i] > 0 else -math.inf
+            for i in range(len(keys)):
+                noisy = noise[i] * draws[i] - decay[i] * log_time
+                activation[i] = noisy if strength[i] > 0 else -math.inf
         else:
-            for i in rows:
-                noise = settings[NOISE, i] * draws[i - first]
-                activations[slot, i] = log(strengths[slot, i]) + noise
+            for i in range(len(keys)):
+                activation[i] = log(strength[i]) + noise[i] * draws[i]
 
 
 @compiled
-def _blend_and_mark(
-    results: Floats,
+def _blend(
+    sums: Floats,
+    option: int,
     activations: Floats,
     outcomes: Floats,
     used: Array,
     settings: Floats,
-    is_open: Array,
     start: int,
-    stop: int,
+    size: int,
 ) -> None:
-    """Give some rows their results, in one pass over each option's instances."""
-    options, rows, first = len(used), span(start, stop), np.uint64(start)
-    # One array with fixed places, so that the compiler can see that they do not overlap.
-    sums = np.empty(4 * _TILE)
-    value, top, total, scale = (
-        np.uint64(0),
-        np.uint64(_TILE),
-        np.uint64(2 * _TILE),
-        np.uint64(3 * _TILE),
-    )
-    for option in range(options):
-        for i in rows:
-            k = i - first
-            sums[value + k], sums[top + k] = settings[PRIOR, i], activations[option, i]
-            sums[total + k] = 1.0
-        for rank in range(1, used[option]):
-            slot = rank * options + option
-            # The less active of the instance and the top so far is scaled to the other.
-            for i in rows:
-                k = i - first
-                sums[scale + k] = -abs(activations[slot, i] - sums[top + k]) * settings[COLDNESS, i]
-            for k in span(0, stop - start):
-                sums[scale + k] = exp(sums[scale + k])
-            for i in rows:
-                k, activation, outcome = i - first, activations[slot, i], outcomes[slot, i]
-                highest, less = sums[top + k], sums[scale + k]
-                old, new = (less, 1.0) if activation > highest else (1.0, less)
-                sums[value + k] = sums[value + k] * old + (outcome * new if new > 0 else 0.0)
-                sums[total + k] = sums[total + k] * old + new
-                sums[top + k] = activation if activation > highest else highest
-        for i in rows:
-            results[VALUES, option, i] = sums[value + i - first] / sums[total + i - first]
-        for i in rows:
-            results[TOPS, option, i] = sums[top + i - first]
-        for i in rows:
-            results[TOTALS, option, i] = sums[total + i - first]
-    mark_highest(results, activations, outcomes, used, settings, is_open, rows)
+    """Give an option its sums, in one pass over its instances."""
+    prior, coldness = settings[PRIOR, start:], settings[COLDNESS, start:]
+    for i in range(size):
+        sums[VALUE + i], sums[TOP + i], sums[TOTAL + i] = prior[i], activations[option, i], 1.0
+    for rank in range(1, used[option]):
+        slot = rank * len(used) + option
+        activation, outcome = activations[slot], outcomes[slot, start:]
+        # The less active of the instance and the top so far is scaled to the other.
+        for i in range(size):
+            sums[SPARE + i] = -abs(activation[i] - sums[TOP + i]) * coldness[i]
+        for i in range(size):
+            sums[SPARE + i] = exp(sums[SPARE + i])
+        for i in range(size):
+            own, paid, top, scale = activation[i], outcome[i], sums[TOP + i], sums[SPARE + i]
+            old, new = (scale, 1.0) if own > top else (1.0, scale)
+            sums[VALUE + i] = sums[VALUE + i] * old + (paid * new if new > 0 else 0.0)
+            sums[TOTAL + i] = sums[TOTAL + i] * old + new
+            sums[TOP + i] = own if own > top else top
+    for i in range(size):
+        sums[VALUE + i] /= sums[TOTAL + i]
+
+
+@compiled
+def _copy(target: Floats, source: Floats, size: int) -> None:
+    for i in range(size):  # Numba's own slice assignment is far slower
+        target[i] = source[i]
+
+
+@compiled
+def _add(target: Floats, source: Floats, size: int) -> None:
+    for i in range(size):
+        target[i] += source[i]

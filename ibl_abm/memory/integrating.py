@@ -11,8 +11,8 @@ import numpy as np
 from ibl_abm.arrays import Array, Floats, compiled, read_only
 from ibl_abm.draws import substream, uniform
 from ibl_abm.memory.blending import Blend, Blender
-from ibl_abm.memory.equations import ALL_OPEN, blended
-from ibl_abm.memory.layout import BEST, COLDNESS, NOISE, PRIOR, TOPS, VALUES
+from ibl_abm.memory.equations import ALL_OPEN, NOTHING, evaluate
+from ibl_abm.memory.layout import COLDNESS, NOISE, PRIOR
 from ibl_abm.memory.ties import is_near
 from ibl_abm.simd import exp, mean
 
@@ -47,7 +47,7 @@ class IntegratedBlend:
     def __init__(self, still: Blend, blender: Blender, draws: FixedDraws, averaged: bool) -> None:
         self._still, self._draws, self._averaged = still, draws, averaged
         self._noise = blender.settings[NOISE]
-        slots, table = len(still.activations), len(draws.noise)
+        slots, table = len(still.terms[0]), len(draws.noise)
         self._starts = _starts(still.key, blender.keys, slots, draws.count, table)
         if blender.at_usual_temperature:
             values, self._best, self._unsure = self._quick()
@@ -75,28 +75,36 @@ class IntegratedBlend:
             closed[:] = ~still.is_open
         if not self._noise.all():  # the table ends in a run of ones
             starts = np.where(self._noise[:, None] == 0, len(self._draws.noise), starts)
-        terms = still.results[TOPS], outcomes, used, settings[PRIOR], settings[COLDNESS], closed
+        activations, tops, _ = still.details()
+        terms = tops, outcomes, used, settings[PRIOR], settings[COLDNESS], closed
         table = self._draws.factors, starts, self._draws.count, self._averaged
-        return _integrate(still.activations, *terms, *table)
+        return _integrate(activations, *terms, *table)
 
     def _slow(self, rows: Array) -> tuple[Floats, Floats]:
         """Use the simulation's own equations, which settle near ties and take any temperature."""
         still, count = self._still, self._draws.count
         outcomes, used, settings = still.terms
         noise = self._draws.noise[self._starts[rows].T[:, :, None] + np.arange(count)]
-        noisy = still.activations[:, rows, None] + self._noise[rows, None] * noise
+        noisy = still.details()[0][:, rows, None] + self._noise[rows, None] * noise
         each = rows.repeat(count)
-        results = blended(
+        results = np.empty((2, len(used), len(each)))
+        evaluate(
+            results[0],
+            results[1],
+            NOTHING,
+            NOTHING,
             np.ascontiguousarray(noisy.reshape(len(noisy), -1)),
             outcomes.take(each, axis=1),
             used,
             settings.take(each, axis=1),
             ALL_OPEN if still.is_open is None else still.is_open.take(each, axis=1),
-        )[[VALUES, BEST]]
-        values, best = (
-            results.reshape(2, len(used), -1, count).mean(3) if self._averaged else results
+            0,
+            0,
+            np.empty(0, np.uint32),
         )
-        return values, best
+        if self._averaged:
+            results = results.reshape(2, len(used), -1, count).mean(3)
+        return results[0], results[1]
 
 
 @compiled

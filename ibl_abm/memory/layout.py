@@ -1,8 +1,14 @@
-"""The first axis of the arrays that the equations share. Rows are on the last."""
+"""How the arrays that the equations share are laid out. Rows are on the last axis."""
 
-# Settings
 DECAY, NOISE, COLDNESS, PRIOR = range(4)
-# Results, each by option: the blended value, 1 for the highest of those, the highest activation,
-# and the sum of the weights relative to that.
-VALUES, BEST, TOPS, TOTALS = range(4)
-RESULTS = 4
+"""The lines of the settings. Coldness is 1 / temperature."""
+
+TILE = 224
+"""The rows that are worked on together, so that all that is made for them stays in cache."""
+
+VALUE, TOP, TOTAL, SPARE = (TILE * line for line in range(4))
+SUMS = 4 * TILE
+"""An option's sums for a tile: its value, highest activation, and total weight relative to that.
+
+They have fixed places in one array, so that the compiler can see that they do not overlap.
+"""

@@ -6,12 +6,11 @@ Taking such values for equal would turn the model's choices into coin flips.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats, compiled, span
-from ibl_abm.memory.layout import BEST, COLDNESS, PRIOR, TOPS, TOTALS, VALUES
+from ibl_abm.arrays import Array, Floats, compiled
+from ibl_abm.memory.layout import COLDNESS, PRIOR, SPARE, TOP, TOTAL, VALUE
 from ibl_abm.simd import exp
 
 COLDEST = 1e-290
@@ -29,45 +28,52 @@ def is_near(highest: float, value: float) -> bool:
 
 @compiled
 def mark_highest(
-    results: Floats,
+    best: Floats,
+    sums: Floats,
     activations: Floats,
     outcomes: Floats,
     used: Array,
     settings: Floats,
     is_open: Array,
-    rows: Any,
+    start: int,
+    size: int,
 ) -> None:
     """Give 1 to each row's highest open value and 0 to the rest; true ties share the 1."""
-    options, first, best = len(used), rows.start, results[BEST]
-    highest = np.full(len(rows), -math.inf)
-    for option in range(options):
-        for i in rows:
-            best[option, i] = results[VALUES, option, i]
-        for i in rows if len(is_open) else span(0, 0):
-            best[option, i] = best[option, i] if is_open[option, i] else -math.inf
-        for i in rows:
-            highest[i - first] = np.fmax(highest[i - first], best[option, i])
-    marks = 0
-    for option in range(options):
-        for i in rows:
-            near = is_near(highest[i - first], best[option, i])
-            best[option, i] = 1.0 if near else 0.0
+    highest, marks = sums[0, SPARE:], 0
+    for i in range(size):
+        highest[i] = -math.inf
+    for option in range(len(used)):
+        for i in range(size if len(is_open) else 0):
+            if not is_open[option, start + i]:
+                sums[option, VALUE + i] = -math.inf
+        for i in range(size):
+            highest[i] = np.fmax(highest[i], sums[option, VALUE + i])
+    for option in range(len(used)):
+        own = best[option, start:]
+        for i in range(size):
+            near = is_near(highest[i], sums[option, VALUE + i])
+            own[i] = 1.0 if near else 0.0
             marks += near
-    if marks > len(rows):
-        _settle(results, activations, outcomes, used, settings, rows)
+    if marks > size:
+        _settle(best, sums, activations, outcomes, used, settings, start, size)
 
 
 @compiled
 def _settle(
-    results: Floats, activations: Floats, outcomes: Floats, used: Array, settings: Floats, rows: Any
+    best: Floats,
+    sums: Floats,
+    activations: Floats,
+    outcomes: Floats,
+    used: Array,
+    settings: Floats,
+    start: int,
+    size: int,
 ) -> None:
     """Of the values that rounding cannot tell apart, keep the marks of those that are highest."""
-    options, best = len(used), results[BEST]
-    tops, totals, coldness = results[TOPS], results[TOTALS], settings[COLDNESS]
-    offsets = np.empty(options)
+    options, coldness, offsets = len(used), settings[COLDNESS], np.empty(len(used))
     gaps, log_weights = np.empty(len(activations)), np.empty(len(activations))
-    for i in rows:
-        before, left = options + 1.0, 0.0
+    for k in range(size):
+        i, before, left = np.uint64(start + k), options + 1.0, 0.0
         for option in range(options):
             left += best[option, i]
         if left == 1:
@@ -79,7 +85,7 @@ def _settle(
                 for rank in range(used[option] if best[option, i] else 0):
                     slot = rank * options + option
                     gaps[slot] = outcomes[slot, i] if rank else settings[PRIOR, i]
-                    log_weights[slot] = (activations[slot, i] - tops[option, i]) * coldness[i]
+                    log_weights[slot] = (activations[slot, k] - sums[option, TOP + k]) * coldness[i]
                     shared = gaps[slot] if log_weights[slot] == 0 else shared
             for option in range(options):
                 for rank in range(used[option] if best[option, i] else 0):
@@ -95,7 +101,7 @@ def _settle(
                 for rank in range(used[option] if best[option, i] else 0):
                     slot = rank * options + option
                     if gaps[slot] != 0 and log_weights[slot] > -math.inf:
-                        term = gaps[slot] * exp(log_weights[slot] - scale) / totals[option, i]
+                        term = gaps[slot] * exp(log_weights[slot] - scale) / sums[option, TOTAL + k]
                         offsets[option] += term
                         spread += abs(term)
                 most = max(most, offsets[option])
