@@ -20,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """Compile a function with Numba, and keep the result on disk for later runs."""
     # Of the fast-math flags only fused multiply-add is safe: infinities and NaN carry meaning.
-    jit = numba.njit(cache=True, error_model="numpy", fastmath={"contract"})
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
     return cast(Function, jit(function))
 
 

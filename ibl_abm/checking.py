@@ -15,7 +15,6 @@ from ibl_abm.policies.base import Policy, checked_policy
 from ibl_abm.policies.simple import RandomChoice
 from ibl_abm.problems.base import Problem, checked_problem
 from ibl_abm.problems.risky_safe import RiskySafe
-from ibl_abm.problems.task import highest_outcome
 from ibl_abm.simulation.model import Simulation
 
 _PEOPLE, _TRIALS = 12, 25
@@ -52,7 +51,7 @@ def check_problem(problem: Problem, **settings: Any) -> None:
     _check(problem, lambda problems: Simulation(problems, RandomChoice(), **sizes))
     sizes["participants"] *= 40
     paid = Simulation(problem, RandomChoice(), **sizes)
-    outcomes, declared = paid.run().to_frame()["outcome"], highest_outcome(problem)
+    outcomes, declared = paid.run().to_frame()["outcome"], problem._ceiling
     # An unbounded distribution declares its .999 quantile.
     if declared is not None and (outcomes > declared).mean() > 0.005:
         raise _fault(problem, f"paid {outcomes.max():g}, above its highest_outcome. Raise that.")

@@ -154,18 +154,17 @@ class Parameterised:
     def parameters(self) -> dict[str, Any]:
         """Every field's value by name, with those of wrapped policies or problems."""
         return {
-            name: getattr(owner, field.name) for name, (_, owner, field) in self._named().items()
+            name: functools.reduce(getattr, path, self) for name, (path, _) in self._named.items()
         }
 
     @property
     def ranges(self) -> dict[str, Range]:
         """The declared ranges, under the same names as in `parameters`."""
-        found = {name: declared_range(field) for name, (_, _, field) in self._named().items()}
-        return {name: limits for name, limits in found.items() if limits is not None}
+        return {name: limits for name, (_, limits) in self._named.items() if limits is not None}
 
     def replace(self, /, **changes: Any) -> Self:
         """Return a copy with other values, under the same names as in `parameters`."""
-        paths = {name: path for name, (path, _, _) in self._named().items()}
+        paths = {name: path for name, (path, _) in self._named.items()}
         paths.update({field.name: (field.name,) for field in dataclasses.fields(self)})
         for name in changes.keys() - paths.keys():
             raise unknown("parameter", name, paths, type(self).__name__)
@@ -178,21 +177,24 @@ class Parameterised:
             if isinstance(inner := getattr(self, name), Parameterised):
                 yield from inner.parts()
 
-    def _named(self) -> dict[str, tuple[tuple[str, ...], "Parameterised", Field[Any]]]:
-        """Name each field. The outermost keeps a shared name; others go by path, as `base.p`."""
-        named: dict[str, tuple[tuple[str, ...], Parameterised, Field[Any]]] = {}
+    @functools.cached_property
+    def _named(self) -> dict[str, tuple[tuple[str, ...], Range | None]]:
+        """Each field's path and range. The outermost keeps a shared name; others go as `base.p`."""
+        named: dict[str, tuple[tuple[str, ...], Range | None]] = {}
         queue: list[tuple[tuple[str, ...], Parameterised]] = [((), self)]
         overridden: set[str] = set()
         for prefix, owner in queue:
-            fields = [field for field in dataclasses.fields(owner) if field.name not in overridden]
+            names = [name for name in owner._field_ranges if name not in overridden]
             overridden.update(owner._overridden())
-            for field in fields:
-                path, value = (*prefix, field.name), getattr(owner, field.name)
+            for name in names:
+                path, value = (*prefix, name), getattr(owner, name)
                 if isinstance(value, Parameterised):
                     queue.append((path, value))
                 else:
-                    name = ".".join(path) if field.name in named else field.name
-                    named[name] = (path, owner, field)
+                    named[".".join(path) if name in named else name] = (
+                        path,
+                        owner._field_ranges[name],
+                    )
         return named
 
     def _replace_at(self, changes: Mapping[tuple[str, ...], Any]) -> Self:

@@ -2,6 +2,7 @@
 
 import base64
 import platform
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import jinja2
 _PACKAGES = ("ibl-abm", "mesa", "numpy", "numba", "scipy", "pandas", "cmaes", "pymoo")
 
 
+@cache
 def versions() -> dict[str, str]:
     """Return the versions of all that a seeded result depends on."""
     return {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}

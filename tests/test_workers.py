@@ -2,14 +2,22 @@ import subprocess
 import sys
 
 SCRIPT = """
+import os
 import time
 from ibl_abm.fitting.workers import Workers
 
+HERE, calls = os.getpid(), []
+
+def slow_elsewhere(task):
+    calls.append(task)
+    time.sleep(60 if os.getpid() != HERE and len(calls) > 40 else 0.01)
+    return os.getpid()
+
 with Workers(2) as workers:
-    workers.start()
-    for _ in workers.map(time.sleep, [0.05] * 2 + [60] * 40):
-        break
-print("done")
+    for pid in workers.map(slow_elsewhere, range(4000)):
+        if pid != HERE:
+            break
+print("alone" if pid == HERE else "done")
 """
 
 

@@ -126,7 +126,10 @@ trials = click.option("--trials", type=int, metavar="N", help="For each particip
 seed = click.option(
     "--seed", type=click.IntRange(min=0), metavar="N", help="[default: a new one, which is shown]"
 )
-jobs = click.option("--jobs", type=int, metavar="N", help="Cores to use.  [default: all]")
+workers = _together(
+    click.option("--jobs", type=int, metavar="N", help="Cores to use.  [default: all]"),
+    click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, to use instead."),
+)
 optimizer = click.option(
     "--optimizer",
     type=click.Choice(["cma", "genetic"]),
@@ -139,5 +142,5 @@ likelihood = _together(
     click.option("--lapse", default=0.002, show_default=True, help="Share of random choices."),
     click.option("--draws", default=256, show_default=True, metavar="N", help="Of the noise."),
     click.option("--seed", "rng", type=click.IntRange(min=0), metavar="N"),
-    jobs,
+    workers,
 )

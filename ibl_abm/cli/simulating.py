@@ -14,8 +14,10 @@ from ibl_abm.cli.options import PATH, POLICY
 @click.option("--out", type=PATH, default="results", show_default=True, metavar="DIR")
 @options.optimizer
 @options.seed
-@options.jobs
-def reproduce(out: Path, optimizer: str, seed: int | None, jobs: int | None) -> None:
+@options.workers
+def reproduce(
+    out: Path, optimizer: str, seed: int | None, jobs: int | None, scheduler: str | None
+) -> None:
     """Reproduce Dutt and Gonzalez (2012), and write a report."""
     from ibl_abm.draws import settle_seed
     from ibl_abm.fitting.workers import Workers
@@ -25,7 +27,7 @@ def reproduce(out: Path, optimizer: str, seed: int | None, jobs: int | None) -> 
     from ibl_abm.replication.study import run_study
 
     check_writable(out, FILES)
-    with Workers(jobs) as workers:
+    with Workers(jobs, scheduler) as workers:
         study = run_study(optimizer, settle_seed(seed), workers, sys.stderr.isatty())
     claims = judge(study)
     write_results(study, claims, out)
@@ -89,7 +91,7 @@ def run(
 @options.participants
 @options.optimizer
 @options.seed
-@options.jobs
+@options.workers
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the values and the scores.")
 @click.option("--data", type=PATH, metavar="FILE", help="Your own trials, as the target.")
 @options.reading
@@ -101,6 +103,7 @@ def calibrate(
     optimizer: str,
     seed: int | None,
     jobs: int | None,
+    scheduler: str | None,
     out: Path | None,
     **given: Any,
 ) -> None:
@@ -124,7 +127,7 @@ def calibrate(
         for name in policies or [""]
     }
     seed, fits = settle_seed(seed), {}
-    with Workers(jobs) as workers:
+    with Workers(jobs, scheduler) as workers:
         for name, recipe in recipes.items():
             fit = calibrate_recipe(
                 recipe, target, free, optimizer, seed, workers, sys.stderr.isatty()
@@ -148,7 +151,7 @@ def calibrate(
 @click.option("--replications", default=1, show_default=True, metavar="N", help="Runs of each.")
 @click.option("--by", multiple=True, metavar="COLUMN", help="Give rates by problem or trial, say.")
 @options.seed
-@options.jobs
+@options.workers
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the table.")
 def sweep(
     scenario: str,
@@ -157,6 +160,7 @@ def sweep(
     by: tuple[str, ...],
     seed: int | None,
     jobs: int | None,
+    scheduler: str | None,
     out: Path | None,
     **given: Any,
 ) -> None:
@@ -175,6 +179,7 @@ def sweep(
         replications=replications,
         rng=seed,
         jobs=jobs,
+        scheduler=scheduler,
         progress=sys.stderr.isatty(),
         **settings,
     )

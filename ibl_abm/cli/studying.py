@@ -20,8 +20,10 @@ def study() -> None:
 @click.option("--out", type=PATH, default="results/inertia", show_default=True, metavar="DIR")
 @click.option("--data", type=PATH, metavar="FILE", help=f"{_ARCHIVE} It adds single choices.")
 @options.seed
-@options.jobs
-def inertia(out: Path, data: Path | None, seed: int | None, jobs: int | None) -> None:
+@options.workers
+def inertia(
+    out: Path, data: Path | None, seed: int | None, jobs: int | None, scheduler: str | None
+) -> None:
     """Compare the forms of inertia and their rivals, and write a report."""
     from ibl_abm.draws import settle_seed
     from ibl_abm.fitting.workers import Workers
@@ -32,7 +34,7 @@ def inertia(out: Path, data: Path | None, seed: int | None, jobs: int | None) ->
 
     check_writable(out, FILES)
     people = read_tpt(data) if data else None
-    with Workers(jobs) as workers:
+    with Workers(jobs, scheduler) as workers:
         found = run_inertia(people, settle_seed(seed), workers, sys.stderr.isatty())
     write_inertia(found, out)
     click.echo(f"{summary(found)}\n\nSeed {found.seed}. Open {out / 'report.html'}")
@@ -45,8 +47,15 @@ def inertia(out: Path, data: Path | None, seed: int | None, jobs: int | None) ->
 )
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the scores and their intervals.")
 @options.seed
-@options.jobs
-def adaptive(data: Path, parts: bool, out: Path | None, seed: int | None, jobs: int | None) -> None:
+@options.workers
+def adaptive(
+    data: Path,
+    parts: bool,
+    out: Path | None,
+    seed: int | None,
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
     """Refit ibl-adaptive on the estimation set, and cross-validate it."""
     from ibl_abm.draws import settle_seed
     from ibl_abm.fitting.workers import Workers
@@ -55,7 +64,7 @@ def adaptive(data: Path, parts: bool, out: Path | None, seed: int | None, jobs: 
 
     files.check_out(out)
     seed = settle_seed(seed)
-    with Workers(jobs) as workers:
+    with Workers(jobs, scheduler) as workers:
         policy, scores = refit(read_tpt(data), parts, seed, workers, sys.stderr.isatty())
     table = scores.pivot_table("score", "model", "measure", sort=False)
     click.echo(", ".join(f"{name}={value:.3g}" for name, value in policy.parameters.items()))

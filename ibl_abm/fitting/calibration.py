@@ -92,6 +92,7 @@ def calibrate(
     optimizer: str = "cma",
     rng: Seed = None,
     jobs: int | None = None,
+    scheduler: Any = None,
     progress: bool = True,
     **settings: Any,
 ) -> Calibration:
@@ -110,11 +111,12 @@ def calibrate(
         optimizer: "cma", or "genetic" for the paper's algorithm and stopping rule.
         rng: The seed.
         jobs: The number of cores to use; all by default. It does not change the result.
+        scheduler: A Dask client, or its scheduler's address, to use in place of those.
         progress: Whether to show a progress bar.
         **settings: Arguments of the scenario, such as `problems`, or parameters to hold fixed.
     """
     recipe = recipe_for(scenario, settings | ({} if policy is None else {"policy": policy}), target)
-    with Workers(jobs) as workers:
+    with Workers(jobs, scheduler) as workers:
         fit = calibrate_recipe(recipe, target, free, optimizer, settle_seed(rng), workers, progress)
     if fit.interrupted:
         warnings.warn("The calibration was interrupted: this is the best so far.", stacklevel=2)

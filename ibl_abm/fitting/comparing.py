@@ -106,6 +106,7 @@ def compare(
     trait_draws: int = TRAIT_DRAWS,
     rng: Seed = None,
     jobs: int | None = None,
+    scheduler: Any = None,
     progress: bool = True,
 ) -> Comparison:
     """Rank policies by cross-validation, beside chance and "repeat the last choice".
@@ -123,6 +124,7 @@ def compare(
         trait_draws: Of the traits.
         rng: The seed.
         jobs: The number of cores to use.
+        scheduler: A Dask client, or its scheduler's address, to use in place of those.
         progress: Whether to show a progress bar.
     """
     models = models_of(labelled(policies) | BASELINES, free)
@@ -141,7 +143,7 @@ def compare(
         _require_both_sides(by, data.by_row(by)[fold >= 0], fold[fold >= 0])
     losses, approximate = {name: np.zeros(len(units)) for name in models}, set()
     rounds = [(name, held) for name in models for held in range(folds)]
-    with Workers(jobs) as workers:
+    with Workers(jobs, scheduler) as workers:
         for name, held in tqdm(
             rounds, "Comparing", unit=" fits", leave=False, disable=not progress
         ):

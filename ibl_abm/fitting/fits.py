@@ -118,6 +118,7 @@ def fit(
     trait_draws: int = TRAIT_DRAWS,
     rng: Seed = None,
     jobs: int | None = None,
+    scheduler: Any = None,
     progress: bool = True,
 ) -> Fit:
     """Find the values under which people's choices are most likely.
@@ -139,11 +140,12 @@ def fit(
         trait_draws: How many draws its traits are averaged over, for each person.
         rng: The seed.
         jobs: The number of cores to use; all by default. It does not change the result.
+        scheduler: A Dask client, or its scheduler's address, to use in place of those.
         progress: Whether to show a progress bar.
     """
     likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
     model = Model.of(as_policy(policy), free, differs)
-    with Workers(jobs) as workers:
+    with Workers(jobs, scheduler) as workers:
         result = fit_model(model, likelihood, by, starts, intervals, workers, progress)
     if result.interrupted or result.failures:
         warnings.warn(result.cautions[0], stacklevel=2)

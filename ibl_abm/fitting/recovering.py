@@ -63,6 +63,7 @@ def recover(
     draws: int = DRAWS,
     rng: Seed = None,
     jobs: int | None = None,
+    scheduler: Any = None,
     progress: bool = True,
 ) -> Recovery:
     """Simulate people with known values, fit each, and compare. Several policies fit each other's.
@@ -80,6 +81,7 @@ def recover(
         draws: Of the noise.
         rng: The seed.
         jobs: The number of cores to use.
+        scheduler: A Dask client, or its scheduler's address, to use in place of those.
         progress: Whether to show a progress bar.
     """
     if scenario is None or (scenario == OBSERVED and design is None):
@@ -96,7 +98,7 @@ def recover(
         scenario = observed_scenario(Dataset.of(design))
     ids = design.to_frame()["participant"].unique().tolist()
     tables, winners = [], {}
-    with Workers(jobs) as workers:
+    with Workers(jobs, scheduler) as workers:
         for number, (name, model) in enumerate(models.items()):
             random = np.random.default_rng(child_seed(seed, number))
             true = pd.DataFrame(

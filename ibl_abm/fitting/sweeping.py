@@ -33,6 +33,7 @@ def sweep(
     replications: int = 1,
     rng: Seed = None,
     jobs: int | None = None,
+    scheduler: Any = None,
     progress: bool = True,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -46,6 +47,7 @@ def sweep(
         replications: Runs for each combination.
         rng: The seed.
         jobs: The number of cores to use; all by default. It does not change the result.
+        scheduler: A Dask client, or its scheduler's address, to use in place of those.
         progress: Whether to show a progress bar.
         **settings: Values that are the same in all runs, under the same names as in `grid`.
 
@@ -69,7 +71,7 @@ def sweep(
         ({**labels[cell], "replication": run}, variants[cell], child_seed(seed, cell, run))
         for cell, run in product(range(len(cells)), range(1, replications + 1))
     ]
-    with Workers(jobs) as workers:
+    with Workers(jobs, scheduler) as workers:
         results = workers.map(partial(_measured, recipe, measure), tasks)
         shown = tqdm(results, "Sweeping", runs, leave=False, unit=" runs", disable=not progress)
         table = pd.DataFrame([row for rows in shown for row in rows])

@@ -1,94 +1,156 @@
-"""Spreading independent tasks over the machine's cores."""
+"""Spreading independent tasks over the machine's cores, or over a cluster."""
 
-import importlib
-import signal
+import pickle
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import suppress
+from functools import lru_cache
+from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
+import cloudpickle
 import loky
 
+from ibl_abm.errors import InputError
+from ibl_abm.fitting.executors import LOST, Cluster, Pool, Processes
 from ibl_abm.parameters import Range
+from ibl_abm.report import versions
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _JOBS = Range(1, 1024, whole=True)
-# Workers take seconds to start, so a job that is over sooner than this never starts them.
-_SECONDS_ALONE = 0.5
 # Tasks are sent in chunks of about this length, so that sending costs little and progress shows.
 _SECONDS_A_CHUNK = 0.25
-# Each worker has one core, for which threads of its own would only fight.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Workers:
-    """A pool of processes that lasts for a `with` block. This process works until they are up.
+    """They last for a `with` block. This process is one of them, unless there is a cluster.
 
-    They are not kept for later calls, where they might hold a module that has since been edited.
+    Args:
+        jobs: The number of this machine's cores to use; all by default.
+        scheduler: A Dask client or its scheduler's address, to use in place of those.
     """
 
-    def __init__(self, jobs: int | None = None) -> None:
+    def __init__(self, jobs: int | None = None, scheduler: Any = None) -> None:
+        if jobs is not None and scheduler is not None:
+            raise InputError(
+                "jobs counts this machine's cores, which a scheduler does not use. Give one."
+            )
         self.jobs = loky.cpu_count() if jobs is None else int(_JOBS.check(jobs, "jobs"))
-        self._executor: Any = None
-        self._starting: list[Future[None]] = []
-        self._seconds = 0.0
-        self._tasks = 0
+        self._pool: Pool | None = None
+        self._works_here = scheduler is None
+        if scheduler is not None:
+            self._pool = cluster = Cluster(scheduler)
+            self.jobs = cluster.threads()
+        self._seconds, self._tasks = 0.0, 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._executor is not None:
-            self._executor.shutdown(kill_workers=True)
-
-    def start(self) -> None:
-        """Start them now, and wait for them: for a few long tasks."""
-        self._seconds, self._tasks = self._seconds + 2 * _SECONDS_ALONE, self._tasks + 1
-        self._are_up()
-        wait(self._starting)
+        if self._pool is not None:
+            self._pool.close()
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         """Yield each task's result, in order. Classes from scripts and notebooks travel too."""
-        for done, task in enumerate(tasks):
-            if self._are_up() and len(tasks) - done > 1:
-                yield from self._spread(self._executor, function, tasks[done:])
+        waiting, ready = deque(range(len(tasks))), dict[int, Result]()
+        arrived: SimpleQueue[bytes | BaseException] = SimpleQueue()
+        if not self._works_here or (self.jobs > 1 and len(tasks) > 1):
+            self._share(function, tasks, waiting, arrived)
+        try:
+            for place in range(len(tasks)):
+                while place not in ready:
+                    if self._works_here and arrived.empty() and (own := _claim(waiting, 1)):
+                        seconds, found = _timed(function, {own[0]: tasks[own[0]]})
+                    elif isinstance(packed := arrived.get(), bytes):
+                        seconds, found = pickle.loads(packed)
+                    else:
+                        raise packed
+                    self._seconds, self._tasks = self._seconds + seconds, self._tasks + len(found)
+                    ready |= found
+                yield ready.pop(place)
+        finally:
+            waiting.clear()
+
+    def _share(self, function: Any, tasks: Sequence[Any], *queues: Any) -> None:
+        # Packed here, since running a task may add to the objects in it.
+        try:
+            packed = cloudpickle.dumps((versions(), function)), list(map(cloudpickle.dumps, tasks))
+        except (pickle.PicklingError, TypeError) as error:
+            if self._works_here:
                 return
-            start = time.perf_counter()
-            result = function(task)
-            self._seconds += time.perf_counter() - start
-            self._tasks += 1
-            yield result
+            raise InputError(
+                f"The work cannot be sent to the cluster: {error}. Keep open files and the like "
+                "out of scenarios, policies and measures."
+            ) from error
+        self._pool = self._pool or Processes(self.jobs - 1)
+        threading.Thread(
+            target=self._feed, args=(self._pool, *packed, *queues), daemon=True
+        ).start()
 
-    def _are_up(self) -> bool:
-        if self._executor is None and self.jobs > 1 and self._seconds > _SECONDS_ALONE:
-            # Ctrl-C reaches every process in the terminal. Only this one should act on it.
-            ignore = (signal.SIGINT, signal.SIG_IGN)
-            self._executor = loky.ProcessPoolExecutor(
-                self.jobs, initializer=signal.signal, initargs=ignore, env=_ONE_THREAD
+    def _feed(
+        self, pool: Pool, function: bytes, tasks: list[bytes], waiting: deque[int], arrived: Any
+    ) -> None:
+        """Keep the pool at work while any task waits."""
+        running: set[Future[bytes]] = set()
+        try:
+            while waiting and not pool.up.wait(0.1):
+                pass
+            while waiting or running:
+                room = pool.room()
+                while len(running) < room and (chunk := _claim(waiting, self._size(waiting, room))):
+                    own = {place: tasks[place] for place in chunk}
+                    running.add(pool.executor.submit(_run, function, own))
+                done, running = wait(running, timeout=2, return_when=FIRST_COMPLETED)
+                for future in done:
+                    arrived.put(future.result())
+        except CancelledError:
+            arrived.put(InputError(LOST))
+        except BaseException as error:
+            arrived.put(error)
+
+    def _size(self, waiting: deque[int], room: int) -> int:
+        affordable = int(_SECONDS_A_CHUNK * self._tasks / self._seconds) if self._seconds else 1
+        return max(min(affordable, len(waiting) // (room + self._works_here)), 1)
+
+
+def _claim(waiting: deque[int], count: int) -> list[int]:
+    claimed = []
+    with suppress(IndexError):
+        for _ in range(count):
+            claimed.append(waiting.popleft())
+    return claimed
+
+
+def _timed(function: Callable[[Any], Any], tasks: dict[int, Any]) -> tuple[float, dict[int, Any]]:
+    start = time.perf_counter()
+    found = {place: function(task) for place, task in tasks.items()}
+    return time.perf_counter() - start, found
+
+
+def _run(function: bytes, tasks: dict[int, bytes]) -> bytes:
+    try:
+        unpacked = _function(function), {place: pickle.loads(x) for place, x in tasks.items()}
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"A worker has no module {error.name!r}. Install it there, or send it with "
+            "client.upload_file."
+        ) from None
+    packed: bytes = cloudpickle.dumps(_timed(*unpacked))
+    return packed
+
+
+@lru_cache(1)
+def _function(packed: bytes) -> Any:
+    wanted, function = pickle.loads(packed)
+    for name in ("ibl-abm", "numpy", "scipy"):
+        if versions()[name] != wanted[name]:
+            raise InputError(
+                f"A worker has {name} {versions()[name]}, and this machine {wanted[name]}, so "
+                "results might differ. Install the same on both."
             )
-            self._starting = [self._executor.submit(_warm_up) for _ in range(self.jobs)]
-        return bool(self._starting) and all(future.done() for future in self._starting)
-
-    def _spread(
-        self, executor: Executor, function: Callable[[Task], Result], tasks: Sequence[Task]
-    ) -> Iterator[Result]:
-        even_share = -(-len(tasks) // self.jobs)
-        affordable = int(_SECONDS_A_CHUNK * self._tasks / self._seconds) + 1
-        rounds = -(-even_share // affordable)
-        size = -(-even_share // rounds)
-        # Not executor.map: on Ctrl-C it cancels its futures, and loky then fails to shut down.
-        chunks = [tasks[start : start + size] for start in range(0, len(tasks), size)]
-        futures = deque(executor.submit(_each, function, chunk) for chunk in chunks)
-        while futures:
-            yield from futures.popleft().result()
-
-
-def _each(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    return list(map(function, tasks))
-
-
-def _warm_up() -> None:
-    importlib.import_module("ibl_abm.simulation.model")
+    return function

@@ -1,7 +1,8 @@
 """What every problem is."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
+from itertools import product
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,10 @@ from ibl_abm.batch import Batch, Rule
 from ibl_abm.errors import InputError
 from ibl_abm.history import Option
 from ibl_abm.one_by_one import ParticipantView, each
+from ibl_abm.parameters import Range
 from ibl_abm.scene import gathered
+from ibl_abm.stacking import varied
+from ibl_abm.traits import extremes, is_distribution
 
 
 class Problem(Rule):
@@ -54,6 +58,15 @@ class Problem(Rule):
     def presents(self) -> bool:
         """Whether it has anything to do before the choice."""
         return any(map(self._own, ("situation", "situations", "offer", "offers")))
+
+    @cached_property
+    def _ceiling(self) -> float | None:
+        """The most that it says it can pay, whatever traits are drawn for it."""
+        values, ranges = self.parameters, self.ranges
+        traits = {name: extremes(values[name]) for name in ranges if is_distribution(values[name])}
+        corners = [dict(zip(traits, corner, strict=True)) for corner in product(*traits.values())]
+        cases = [varied(self, corner) for corner in corners] if traits else [self]
+        return highest_of(case.highest_outcome for case in cases)
 
     def situation(self, participant: ParticipantView) -> Mapping[str, Any]:
         """Return this trial's attributes by name. A value that differs by option is a dict."""
@@ -125,3 +138,11 @@ def checked_problem(problem: object, place: str) -> Problem:
         f"Add brackets: {problem.__name__}()." if isinstance(problem, type) else "Give a Problem."
     )
     raise InputError(f"{place} is {problem!r}. {remedy}")
+
+
+def highest_of(outcomes: Iterable[float | None]) -> float | None:
+    """Return the highest, or None if any is not known."""
+    listed = list(outcomes)
+    if None in listed:
+        return None
+    return float(max(Range().check(x, "A problem's highest_outcome") for x in listed))

@@ -8,8 +8,7 @@ from ibl_abm.batch import Batch
 from ibl_abm.errors import InputError
 from ibl_abm.history import Option
 from ibl_abm.parameters import parameter
-from ibl_abm.problems.base import Problem, checked_problem
-from ibl_abm.problems.task import highest_of
+from ibl_abm.problems.base import Problem, checked_problem, highest_of
 from ibl_abm.traits import is_distribution
 
 

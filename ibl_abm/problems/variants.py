@@ -12,8 +12,7 @@ from ibl_abm.batch.state import State
 from ibl_abm.errors import InputError
 from ibl_abm.history import Option
 from ibl_abm.parameters import parameter
-from ibl_abm.problems.base import Problem, checked_problem
-from ibl_abm.problems.task import highest_of
+from ibl_abm.problems.base import Problem, checked_problem, highest_of
 from ibl_abm.schedules import checked_feedback, feedback_at, stage_at, stages
 from ibl_abm.stacking import varied
 

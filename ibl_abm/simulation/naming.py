@@ -79,7 +79,7 @@ def with_values(value: Value, owner: str, values: Mapping[str, Any]) -> Value:
     """Return a policy or problem with those of the values that are meant for it."""
     if not values:
         return value
-    names = value.parameters
+    names = value._named
     own = {name.removeprefix(f"{owner}."): given for name, given in values.items()}
     changes = {name: own[name] for name in own.keys() & names.keys()}
     return value.replace(**changes) if changes else value

@@ -15,7 +15,6 @@ from ibl_abm.history import History, prior_above
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy
 from ibl_abm.problems.base import Problem
-from ibl_abm.problems.task import highest_outcome
 from ibl_abm.schedules import checked_feedback
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.agents import LazyAgents
@@ -76,7 +75,7 @@ class Swappable(LazyAgents):
         players = settings.shared_players(labelled, self.participants, place)
         if self._history.completed and players != self._history.players:
             raise InputError(f"{place}: groups cannot change in mid-run. Keep their size.")
-        self._settle_prior([highest_outcome(problem) for problem in labelled.values()])
+        self._settle_prior([problem._ceiling for problem in labelled.values()])
         which = np.arange(len(labelled)).repeat(self.participants)
         roster = Roster(self._history, Purpose.PROBLEM, list(labelled.values()), which)
         if self._history.completed:

@@ -63,7 +63,6 @@ def refit(
     folds = [sorted(fold.tolist()) for fold in np.array_split(labels, FOLDS)]
     models: Mapping[str, Sequence[str]] = {WHOLE: (), **(PARTS if parts else {})}
     tasks = [((), []), *((without, fold) for without in models.values() for fold in folds)]
-    workers.start()
     results = workers.map(partial(_fitted, people, seed), tasks)
     whole, *rest = tqdm(results, "Fitting", len(tasks), leave=False, disable=not progress)
     order, scores = np.argsort(np.concatenate(folds)), {}
