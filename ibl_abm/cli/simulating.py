@@ -19,18 +19,19 @@ def reproduce(
     out: Path, optimizer: str, seed: int | None, jobs: int | None, scheduler: str | None
 ) -> None:
     """Reproduce Dutt and Gonzalez (2012), and write a report."""
-    from ibl_abm.draws import settle_seed
     from ibl_abm.fitting.workers import Workers
-    from ibl_abm.output import check_writable
-    from ibl_abm.replication.claims import judge
-    from ibl_abm.replication.results import FILES, summary, write_results
-    from ibl_abm.replication.study import run_study
 
-    check_writable(out, FILES)
     with Workers(jobs, scheduler) as workers:
+        workers.start()
+        from ibl_abm.draws import settle_seed
+        from ibl_abm.output import check_writable
+        from ibl_abm.replication.claims import judge
+        from ibl_abm.replication.results import FILES, summary, write_results
+        from ibl_abm.replication.study import run_study
+
+        check_writable(out, FILES)
         study = run_study(optimizer, settle_seed(seed), workers, sys.stderr.isatty())
-    claims = judge(study)
-    write_results(study, claims, out)
+        write_results(study, claims := judge(study), out, workers)
     click.echo(f"{summary(study, claims)}\n\nSeed {study.seed}. Open {out / 'report.html'}")
 
 

@@ -77,6 +77,12 @@ class Roster(Generic[Value]):
             ]
             self.take_over(before)
 
+    def rest(self) -> None:
+        """Give up what only speeds further trials."""
+        for _, cohort in self._cohorts or ():
+            for blender in cohort.blenders.values():
+                blender.strengths.rest()
+
     def take_over(self, earlier: Sequence[tuple[Value, Cohort]]) -> None:
         """Go on with the running states of the problems that these replace. Policies replay."""
         states = [cohort.states for _, cohort in earlier]

@@ -149,6 +149,7 @@ def calibrate_recipe(
     if optimizer not in OPTIMIZERS:
         raise unknown("optimizer", optimizer, OPTIMIZERS)
     method = OPTIMIZERS[optimizer]
+    workers.start()
     example = recipe.build(seed)
     human = _human_rates(target, example)
     space = _space(example, free, recipe.settings)

@@ -10,9 +10,6 @@ from typing import Any, Protocol
 import loky
 
 from ibl_abm.errors import InputError, missing_extra
-from ibl_abm.policies.presets import preset
-from ibl_abm.problems.risky_safe import RiskySafe
-from ibl_abm.simulation.model import Simulation
 
 LOST = "The scheduler has gone, or cancelled the work. See that it is up, and run this again."
 
@@ -111,4 +108,7 @@ def _connected(address: str) -> Any:
 
 
 def _warm_up() -> None:
+    """Load the engine. This module leaves that until now, so that workers can start before it."""
+    from ibl_abm import RiskySafe, Simulation, preset
+
     Simulation([RiskySafe(1, 0.5, 0, 0.5)], preset("ibl-inertia"), 2, 18, rng=0).run()

@@ -55,6 +55,11 @@ class Workers:
         if self._pool is not None:
             self._pool.close()
 
+    def start(self) -> None:
+        """Have the other processes start now, for a job that is sure to need them."""
+        if self._pool is None and self.jobs > 1:
+            self._pool = Processes(self.jobs - 1)
+
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         """Yield each task's result, in order. Classes from scripts and notebooks travel too."""
         waiting, ready = deque(range(len(tasks))), dict[int, Result]()
@@ -87,7 +92,7 @@ class Workers:
                 f"The work cannot be sent to the cluster: {error}. Keep open files and the like "
                 "out of scenarios, policies and measures."
             ) from error
-        self._pool = self._pool or Processes(self.jobs - 1)
+        self.start()
         threading.Thread(
             target=self._feed, args=(self._pool, *packed, *queues), daemon=True
         ).start()

@@ -44,7 +44,7 @@ class Memory:
         self.situation_ids: Array | None = None
         self.used = np.ones(options, np.int64)
         self.slots = options
-        self.events = np.empty((layers, rows), np.uint16)
+        self.events: Array = np.empty((layers, rows), np.uint8)
         self.times = np.empty(layers, np.int64)
         self.layers = 0
         self.highest = -math.inf
@@ -56,6 +56,7 @@ class Memory:
         layer = self.layers
         if layer == len(self.times):
             self.events, self.times = grown(self.events, layer + 1), grown(self.times, layer + 1)
+        self._make_room(self.slots + len(self.used))
         highest = self._find(options, outcomes, ids, self.events[layer])
         self.times[layer], self.layers = time, layer + 1
         return highest
@@ -63,6 +64,7 @@ class Memory:
     def replace(self, time: int, options: Array, outcomes: Floats, ids: Array | None) -> None:
         """Store instances in place of those in the first layer of a time, for the rows not NaN."""
         self.check_room()
+        self._make_room(self.slots + len(self.used))
         rows, event = np.flatnonzero(~np.isnan(outcomes)), self.events[self.layers_before(time)]
         # Copies, since the last decision may still be explained from these.
         self.outcomes = self.outcomes.copy()
@@ -76,8 +78,9 @@ class Memory:
     def tell(self, time: int, rows: Array, option: int, outcome: float, situation: int) -> None:
         """Put an instance into some rows' memory, as if it had been seen at this time."""
         self.check_room()
+        self._make_room(self.slots + len(self.used))
         size = self.events.shape[1]
-        outcomes, event = np.full(size, np.nan), np.empty(size, np.uint16)
+        outcomes, event = np.full(size, np.nan), np.empty(size, self.events.dtype)
         outcomes[rows] = outcome
         ids = np.full(size, situation, np.int32) if situation else None
         self._find(np.full(size, option, np.int16), outcomes, ids, event)
@@ -113,6 +116,7 @@ class Memory:
 
         self.outcomes, self.slots = widened(self.outcomes, np.nan), ranks * (options + count)
         self.situation_ids = None if self.situation_ids is None else widened(self.situation_ids, 0)
+        self._make_room(len(self.outcomes))
         self.events[: self.layers] = moved[self.events[: self.layers]]
         self.used = np.append(self.used, np.ones(count, np.int64))
         self.edits += 1
@@ -155,9 +159,14 @@ class Memory:
             return self.layers
         return int(self.times[: self.layers].searchsorted(time))
 
+    def _make_room(self, slots: int) -> None:
+        if slots > len(self.outcomes):
+            self.outcomes = grown(self.outcomes, slots, np.nan)
+        if slots > 256:
+            self.events = self.events.astype(np.uint16, copy=False)
+
     def _find(self, options: Array, outcomes: Floats, ids: Array | None, event: Array) -> float:
         """Fill a layer with the slots of these instances, which are made if they are new."""
-        self.outcomes = grown(self.outcomes, self.slots + len(self.used), np.nan)
         known, given = _NONE_KNOWN, _NO_IDS
         if ids is not None or self.situation_ids is not None:
             self.situations.settled = True

@@ -54,6 +54,10 @@ class Strengths:
         )
         return strengths
 
+    def rest(self) -> None:
+        """Give up the room that the lanes take, until they are next needed."""
+        self._ahead, self._first_time = np.empty((0, LANES, len(self._rows))), -LANES
+
     def _start(self, time: int) -> None:
         memory = self._memory
         if time + LANES > self._weights.shape[1]:

@@ -1,6 +1,8 @@
 """The paper's four figures, and one of the ridge along which decay and noise trade off."""
 
-from collections.abc import Iterator
+
+import io
+from functools import partial
 
 import numpy as np
 from matplotlib.colors import BoundaryNorm
@@ -17,13 +19,15 @@ NAMES = ("figure1.png", "figure2.png", "figure3.png", "figure4.png", "ridge.png"
 _COLOURS = {"ibl": "#d55e00", "ibl-inertia": "#0072b2"}
 
 
-def figures(study: Study) -> Iterator[tuple[str, Figure]]:
-    """Return each figure with its file's name."""
-    drawn = _people(), _fit(study, "estimation"), _sweep(study), _fit(study, "competition")
-    return zip(NAMES, (*drawn, _ridge(study)), strict=True)
+def png(study: Study, name: str) -> bytes:
+    """Return the figure with this file's name."""
+    first, second = (partial(_fit, name=x) for x in tpt.SETS)
+    draw = (_people, first, _sweep, second, _ridge)[NAMES.index(name)]
+    draw(study).savefig(picture := io.BytesIO(), format="png", dpi=150)
+    return picture.getvalue()
 
 
-def _people() -> Figure:
+def _people(_: Study) -> Figure:
     figure = Figure(figsize=(9, 3.3), layout="constrained")
     for axes, letter, name in zip(figure.subplots(1, 2), "AB", tpt.SETS, strict=True):
         curves = tpt.human(name).by_trial

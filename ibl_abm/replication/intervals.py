@@ -55,10 +55,9 @@ def curve_differences(
 
 
 def _scores(model: Floats, human: Floats) -> Floats:
-    from scipy.stats import pearsonr  # slow to import
-
     mse = ((model - human) ** 2).mean(axis=-1)
-    r = pearsonr(model, human, axis=-1).statistic
+    ours, theirs = (x - x.mean(axis=-1, keepdims=True) for x in (model, human))
+    r = np.vecdot(ours, theirs) / np.sqrt(np.vecdot(ours, ours) * np.vecdot(theirs, theirs))
     return np.array([mse, r, model.shape[-1] * np.log(mse)])
 
 

@@ -1,5 +1,6 @@
 """A study as files, and as a few lines for the terminal."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from ibl_abm import tpt
 from ibl_abm.fitting.calibration import RIDGE, SCORING_PEOPLE
 from ibl_abm.fitting.optimizers import OPTIMIZERS
+from ibl_abm.fitting.workers import Workers
 from ibl_abm.output import staged, write_csv
 from ibl_abm.policies.presets import preset
 from ibl_abm.replication import figures
@@ -21,7 +23,7 @@ PUBLISHED_MSD = {"ibl": {"R": 0.016, "A": 0.005}, "ibl-inertia": {"R": 0.008, "A
 """On the estimation set, from the paper's text."""
 
 
-def write_results(study: Study, claims: list[Claim], out: Path) -> None:
+def write_results(study: Study, claims: list[Claim], out: Path, workers: Workers) -> None:
     """Write the tables, the figures and the report."""
     tables = {name: study.table(name) for name in tpt.SETS}
     optimizer = study.fits["ibl"].optimizer
@@ -29,8 +31,9 @@ def write_results(study: Study, claims: list[Claim], out: Path) -> None:
         for number, table in enumerate(tables.values(), start=1):
             write_csv(table, folder / f"table{number}.csv")
         write_csv(study.sweep_table(), folder / "sweep.csv")
-        for name, figure in figures.figures(study):
-            figure.savefig(folder / name, dpi=150)
+        pictures = workers.map(partial(figures.png, study), figures.NAMES)
+        for name, picture in zip(figures.NAMES, pictures, strict=True):
+            (folder / name).write_bytes(picture)
         write_report(
             "replication.html",
             folder,

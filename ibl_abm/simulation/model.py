@@ -178,6 +178,7 @@ class Simulation(Swappable):
             own["steps"], finished = history.completed, self._finished()
         if finished:
             self.running = False
+            self._policies.rest()
         self._close_trial()
 
     def run(self) -> Trials:

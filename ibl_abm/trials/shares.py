@@ -21,11 +21,14 @@ def share(
 ) -> Any:
     """Return the share of counted cells that are hits, or the mean if `hits` holds numbers.
 
-    Groups with none counted are left out.
+    Groups with none counted are left out. Both arrays may be changed.
     """
     if grid.present is not None:
-        counted = counted & grid.present
-    hits = hits & counted if hits.dtype == bool else np.where(counted, hits, 0)
+        counted &= grid.present
+    if hits.dtype == bool:
+        hits &= counted
+    elif not counted.all():
+        hits = np.where(counted, hits, 0)
     names = [by] if isinstance(by, str) else list(by or ())
     if interval is not None:
         return _with_interval(grid, hits, counted, names, interval)
@@ -41,11 +44,21 @@ def _sums(
 ) -> tuple[pd.Index, Array, Array]:
     """Return the groups in order, with the hits and the count of each."""
     keys = [grid.column(name) for name in names]
-    shape = np.broadcast_shapes(*(key.shape for key in keys))
-    constant = tuple(axis for axis in (0, 1) if shape[axis] == 1)
-    if constant:
-        hits = hits.sum(constant, np.int32 if hits.dtype == bool else float, keepdims=True)
-        counted = counted.sum(constant, np.int32, keepdims=True)
+    if all(len(key) == 1 for key in keys):
+        hits, counted = (_total(x, 0) for x in (hits, counted))
+    if all(key.shape[1] == 1 for key in keys):
+        hits, counted = (_total(x, 1) for x in (hits, counted))
+    elif len(hits) > 1 and all(1 in key.shape for key in keys):
+        # Rows that follow each other with the same keys, such as a problem's, are added up first.
+        changes = [key[0, 1:] != key[0, :-1] for key in keys if key.shape[1] > 1]
+        starts = np.flatnonzero(np.append(True, np.any(changes, axis=0)))
+        if len(starts) < hits.shape[1] / 16:
+            hits, counted = (
+                np.hstack([_total(run, 1) for run in np.hsplit(x, starts[1:])])
+                for x in (hits, counted)
+            )
+            keys = [key[:, starts] if key.shape[1] > 1 else key for key in keys]
+    shape = hits.shape
     # Each key is coded at its own small shape, and the codes are digits of one number.
     levels, most = [], 1
     group: Array = np.zeros((1, 1), np.int64)
@@ -69,6 +82,11 @@ def _sums(
     ]
     groups = values[0] if len(values) == 1 else pd.MultiIndex.from_arrays(values)
     return groups, np.bincount(group, hits.ravel(), most)[count > 0], count[count > 0]
+
+
+def _total(values: Array, axis: int) -> Array:
+    total: Array = values.sum(axis, float if values.dtype.kind == "f" else np.int32, keepdims=True)
+    return total
 
 
 def _with_interval(

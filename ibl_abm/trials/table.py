@@ -1,7 +1,6 @@
 """`Trials`: a table with one row for each choice."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -172,7 +171,7 @@ class Trials:
 
     def a_rate(self, by: By = None, interval: float | None = None) -> Any:
         """Return the share of choices that differ from the one before on the same problem."""
-        return share(self._grid, *self._alternations, by, interval, "a_rate")
+        return share(self._grid, *self._alternations(), by, interval, "a_rate")
 
     def mean_outcome(self, by: By = None) -> Any:
         """Return the mean of what the choices paid, where that is known."""
@@ -238,12 +237,10 @@ class Trials:
 
         return plot_curves(self, by, interval, human)
 
-    @cached_property
     def _alternations(self) -> tuple[Array, Array]:
-        """Where the choice changed, and where there was a choice before it to change from."""
+        """Return where the choice changed, and where there was one before it to change from."""
         choices = self._grid.choices
-        changed, follows = np.zeros(choices.shape, bool), np.zeros(choices.shape, bool)
+        changed, follows = choices >= 0, np.zeros(choices.shape, bool)
+        np.logical_and(changed[1:], changed[:-1], out=follows[1:])
         np.not_equal(choices[1:], choices[:-1], out=changed[1:])
-        made = choices >= 0
-        np.logical_and(made[1:], made[:-1], out=follows[1:])
         return changed, follows
