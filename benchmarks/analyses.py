@@ -4,6 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import scaling
 from scipy import stats
 
 from ibl_abm import Simulation, fetch_tpt, fit, preset, read_tpt, read_trials, recover, tpt
@@ -38,6 +39,8 @@ def recovery():
 
 # name: what prepares the job
 ANALYSES = {
+    "1,000,020 participants on one core, with rates by trial": lambda: scaling.million,
+    "Empty tasks on a Dask scheduler with two workers": scaling.empty_tasks,
     "`read_trials`, a CSV file": million_rows,
     "`fit`, IBL-Inertia to each TPT participant": fits,
     "`recover`, 100 people with 12 problems each": recovery,

@@ -5,8 +5,23 @@ from functools import cache, partial
 from pathlib import Path
 
 import peers
+from scipy import stats
 
-from ibl_abm import IBL, DecisionMaker, Linear, Policy, Problem, Simulation, preset, replay, tpt
+from ibl_abm import (
+    IBL,
+    DecisionMaker,
+    Gambles,
+    Inertia,
+    Linear,
+    MarketEntry,
+    Policy,
+    Problem,
+    Simulation,
+    Uniform,
+    preset,
+    replay,
+    tpt,
+)
 
 EXAMPLES = Path(__file__).parents[1] / "docs/examples"
 CloseCallInertia = runpy.run_path(str(EXAMPLES / "close_call.py"))["CloseCallInertia"]
@@ -73,6 +88,21 @@ def replayed():
     return len(replay(IBL(6.71, 1.4), people(), draws=256, rng=1)) * 256
 
 
+def continuous():
+    ours = Gambles({"a": stats.norm(0, 1), "b": stats.norm(0.1, 2)})
+    theirs = {"a": lambda rng: rng.gauss(0, 1), "b": lambda rng: rng.gauss(0.1, 2)}
+    return on([ours], INERTIA, 1000, trials=200), partial(peers.speedy_on, theirs, 3, 200)
+
+
+def discrete(options, outcomes):
+    amounts = {f"o{k}": [k + 0.37 * j for j in range(outcomes)] for k in range(options)}
+    theirs = {name: lambda rng, own=own: rng.choice(own) for name, own in amounts.items()}
+    return on([Gambles(amounts)], INERTIA, 12_000), partial(peers.speedy_on, theirs, 10, 100)
+
+
+MIXED = [IBL(6.71, 1.4), INERTIA, preset("ibl-surprise"), preset("win-stay-lose-shift")]
+TRAITS = Inertia(IBL(Uniform(1, 8), Uniform(0.5, 2)), Uniform(0, 0.9))
+
 # name: (ours, the peer)
 CASES = {
     "IBL, 12,000 TPT participants": (on(TPT, IBL(6.71, 1.4)), peers.speedy),
@@ -80,6 +110,17 @@ CASES = {
     "IBL-Inertia, 120,000": (on(TPT, INERTIA, 2000), peers.speedy),
     "IBL-Inertia, 1,200": (on(TPT, INERTIA, 20), peers.speedy),
     "IBL-Inertia, 20 on one problem": (on(TPT[1:2], INERTIA, 20), peers.speedy),
+    "IBL-Inertia, 12,000 for 1,000 trials": (
+        on(TPT, INERTIA, trials=1000),
+        partial(peers.speedy, 2, 1000),
+    ),
+    "Continuous outcomes, 1,000 for 200 trials": continuous(),
+    "Ten options with two outcomes, 12,000": discrete(10, 2),
+    "Two options with twenty outcomes, 12,000": discrete(2, 20),
+    "Ten options with twenty outcomes, 12,000": discrete(10, 20),
+    "Four policies mixed, 12,000": (on(TPT, MIXED), peers.speedy),
+    "Three traits, 12,000": (on(TPT, TRAITS), peers.speedy),
+    "A game of four, 12,000": (on([MarketEntry(k=3)], INERTIA, 12_000), peers.speedy),
     "The ten-line variant, 12,000": (on(TPT, CloseCallInertia(IBL(6.71, 1.4))), peers.speedy),
     "One-participant policy, 1,200": (on(TPT, Stubborn(), 20), peers.speedy),
     "One-participant problem, 1,200": (on([Jackpot()], INERTIA, 1200), peers.speedy),
@@ -96,7 +137,6 @@ CASES = {
 COMMANDS = [
     "--help",
     "run habit --seed 1",
-    "calibrate --seed 1",
     "reproduce --seed 1",
     "reproduce --seed 1 --optimizer genetic",
 ]

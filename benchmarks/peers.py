@@ -21,15 +21,26 @@ def play(make_agent, participants, trials):
     return participants * trials
 
 
-def speedy(participants=60, trials=100):
-    def make_agent():
-        agent = speedyibl.Agent(default_utility=None, decay=6.71, noise=1.4)
-        agent.temperature = 1.4 * math.sqrt(2)
-        for option in ("risky", "safe"):
-            agent.prepopulate(option, 30)
-        return agent
+def speedy_agent(options=("risky", "safe")):
+    agent = speedyibl.Agent(default_utility=None, decay=6.71, noise=1.4)
+    agent.temperature = 1.4 * math.sqrt(2)
+    for option in options:
+        agent.prepopulate(option, 30)
+    return agent
 
-    return play(make_agent, participants, trials)
+
+def speedy(participants=60, trials=100):
+    return play(speedy_agent, participants, trials)
+
+
+def speedy_on(draws, participants, trials):
+    """`draws` has for each option a function that gives its outcome from a random generator."""
+    rng, options = random.Random(1), list(draws)
+    for _ in range(participants):
+        agent = speedy_agent(options)
+        for _ in range(trials):
+            agent.respond(draws[agent.choose(options)](rng))
+    return participants * trials
 
 
 def py_ibl(participants=30, trials=100):

@@ -13,11 +13,11 @@ from functools import partial
 
 import grid
 import page
-import peers
+import scaling
 from analyses import ANALYSES
 from cases import CASES, COMMANDS
 
-ROUNDS = 7
+ROUNDS = 5
 
 
 def rate(job):
@@ -41,7 +41,7 @@ def time_cases():
         # In turns, so that both meet the same load on the machine.
         rounds = [(rate(ours), rate(peer)) for _ in range(ROUNDS)]
         own, other = map(statistics.median, zip(*rounds, strict=True))
-        label = "SpeedyIBL" if peer is peers.speedy else "PyIBL"
+        label = "SpeedyIBL" if "speedy" in getattr(peer, "func", peer).__name__ else "PyIBL"
         rates = f"{round(own, -2):,.0f} | {label} | {round(other, -1):,.0f}"
         print(f"| {name} | {rates} | {own / other:,.1f} |", flush=True)
 
@@ -66,6 +66,19 @@ def time_analyses():
         print(f"| {name} | {time.perf_counter() - start:.1f} | {result} |", flush=True)
 
 
+def time_cores():
+    print("\n| In Python | One core, seconds | All cores | Gain |\n|---|--:|--:|--:|")
+    for name in filter(wanted, scaling.JOBS):
+        one, every = (seconds_of(scaling.JOBS[name], jobs) for jobs in (1, None))
+        print(f"| {name} | {one:.1f} | {every:.1f} | {one / every:.2f} |", flush=True)
+
+
+def seconds_of(job, *arguments):
+    start = time.perf_counter()
+    job(*arguments)
+    return time.perf_counter() - start
+
+
 def time_commands():
     print("\n| Command, on all cores | Seconds |\n|---|--:|")
     for command in filter(wanted, COMMANDS):
@@ -86,6 +99,7 @@ def time_page():
 if __name__ == "__main__":
     time_cases()
     time_grid()
+    time_cores()
     time_commands()
     time_analyses()
     time_page()

@@ -7,8 +7,9 @@ from typing import Any
 import solara
 from solara import v
 
-from ibl_abm.app.desk import Control
+from ibl_abm.app.desk import FIRST, Control
 from ibl_abm.errors import explained
+from ibl_abm.parameters import Range
 from ibl_abm.traits import is_distribution, shown
 from ibl_abm.words import parse_value
 
@@ -22,47 +23,59 @@ def Field(control: Control, changed: Callable[[], None]) -> None:
     is_number = not (value is None or is_distribution(value))
     text = repr(value).removesuffix(".0") if is_number else ""
     # What was refused stays in view with its message, until the value changes.
-    (typed, fault, over), refuse = solara.use_state(("", "", text))
-    typed, fault = (typed, fault) if fault and over == text else (text, "")
+    (fault, over), refuse = solara.use_state(("", text))
+    fault = fault if over == text else ""
 
-    def enter(given: Any, as_typed: str = "") -> None:
+    def enter(given: Any) -> None:
         try:
             control.set(given)
         except Exception as error:
-            refuse((as_typed, explained(error), text))
+            refuse((explained(error), text))
         else:
-            refuse(("", "", text))
+            refuse(("", text))
             changed()
 
     with solara.Div(classes=["field", *["wide"] * bool(_has_slider(control) or fault)]):
         if limits.choices:
             Menu(control.name, limits.choices, value, enter)
         else:
-            solara.InputText(
-                control.name,
-                typed,
-                lambda new: enter(parse_value(new) if new.strip() else None, new),
-                error=bool(fault),
-                placeholder=shown(value) if is_distribution(value) else "not set",
-                dense=True,
-                hide_details=True,
-            )
+            unset = shown(value) if is_distribution(value) else text or "not set"
+            Box(control.name, text, unset, bool(fault), enter)
         if _has_slider(control):
-            step = 1 if limits.whole else 10 ** math.floor(math.log10(limits.high - limits.low) - 2)
-            slider = v.Slider(
-                value=value if is_number else limits.low,
-                min=limits.low,
-                max=limits.high,
-                step=step,
-                dense=True,
-                hide_details=True,
-            )
-        else:
-            slider = None
+            Slider(value if is_number else limits.low, limits, enter)
         if fault:
             v.Html(tag="p", class_="fault", children=[fault], attributes={"role": "alert"})
-    # Only a drag counts. A bound value would be rounded to the slider's step, and sent back.
-    _use_event(slider, "change", lambda new: enter(new if limits.whole else float(new)))
+
+
+@solara.component
+def Box(label: str, text: str, unset: str, faulty: bool, enter: Callable[[Any], None]) -> Any:
+    """Its text is not bound to the element, or each frame of Play would undo the typing."""
+    box = v.TextField(label=label, error=faulty, placeholder=unset, dense=True, hide_details=True)
+    entered = solara.use_ref(text)
+
+    def fill() -> None:
+        solara.get_widget(box).v_model = entered.current = text
+
+    def typed(widget: Any, *_: Any) -> None:
+        if (new := widget.v_model or "") != entered.current:
+            entered.current = new
+            enter(parse_value(new) if new.strip() else FIRST)
+
+    solara.use_effect(fill, [text])
+    v.use_event(box, "keyup.enter", typed)
+    v.use_event(box, "focusout", typed)
+    return box
+
+
+@solara.component
+def Slider(value: float, limits: Range, enter: Callable[[Any], None]) -> Any:
+    """Only a drag counts. A bound value would be rounded to the slider's step, and sent back."""
+    step = 1 if limits.whole else 10 ** math.floor(math.log10(limits.high - limits.low) - 2)
+    slider = v.Slider(
+        value=value, min=limits.low, max=limits.high, step=step, dense=True, hide_details=True
+    )
+    v.use_event(slider, "change", lambda *event: enter(event[2]))
+    return slider
 
 
 @solara.component
@@ -93,14 +106,3 @@ def fields(controls: Sequence[Control], changed: Callable[[], None], key: str) -
 def _has_slider(control: Control) -> bool:
     limits = control.limits
     return limits.bounded and 0 < limits.high - limits.low <= _LONGEST_SLIDER
-
-
-def _use_event(element: Any, event: str, handle: Callable[[Any], None]) -> None:
-    latest = solara.use_ref(handle)
-    latest.current = handle
-
-    def listen() -> None:
-        if element is not None:
-            solara.get_widget(element).on_event(event, lambda *given: latest.current(given[2]))
-
-    solara.use_effect(listen, [element is None])

@@ -10,6 +10,7 @@ from ibl_abm.app.people import People, people_of, watched_option
 from ibl_abm.app.run import Run, Setup, labelled
 from ibl_abm.app.shelf import Coded, Shelf
 from ibl_abm.draws import settle_seed
+from ibl_abm.errors import InputError
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy
 from ibl_abm.schedules import FEEDBACK
@@ -19,12 +20,14 @@ from ibl_abm.trials.table import Trials
 
 OWN = "the scenario's own"
 MOST_KEPT = 4
+FIRST = object()
+"""What an empty box stands for: the value that there was at first."""
 
 _SEED = Range(0, 2**53, whole=True)
 
 
 class Control(NamedTuple):
-    """A value that can be set. `set` raises for a bad one, and None restores the first."""
+    """A value that can be set. `set` raises for a bad one, and `FIRST` restores the first."""
 
     name: str
     value: Any
@@ -62,6 +65,7 @@ class Desk:
         seed = getattr(scenario.value, "rng", None)
         self.setup = Setup(scenario, {"rng": 1 if seed is None else settle_seed(seed)}, {})
         self.name, self._first = name, Run(self.setup)
+        self._next = self._first  # what Reset would start
         self.policy_name = (name == self.shelf.first and self.shelf.first_policy) or OWN
         self._policy_values: dict[str, Any] = {}
         self.kept: list[Kept] = []
@@ -79,7 +83,8 @@ class Desk:
         self.run, self._in_use = run, policy.code
         self._stages = [self._policy_label]
         self.problem = self.problem if self.problem in labelled(run.sim) else None
-        self.watch(self.option)
+        usual = watched_option(run)
+        self.watch(self.option if self.option in run.sim.options else usual)
         if self.participant not in self.participants:
             self.participant = self.participants[0]
 
@@ -92,7 +97,7 @@ class Desk:
     @property
     def policies(self) -> dict[str, Coded]:
         """Those on offer, by name."""
-        return self._policies(self.run)
+        return self._policies(self._next)
 
     @property
     def policy(self) -> Coded:
@@ -103,6 +108,13 @@ class Desk:
     def policy_waits(self) -> bool:
         """Whether the controls show another policy than the one last given to all."""
         return self.policy.code != self._in_use
+
+    @property
+    def can_swap(self) -> bool:
+        """Whether the run is under way, and has the policy that the controls show."""
+        own = self.policy_name not in self.shelf.policies
+        outdated = own and self.setup != self.run.setup and self._next.own != self.run.own
+        return self.run.sim.trial > 0 and not outdated
 
     @property
     def participants(self) -> range:
@@ -119,8 +131,7 @@ class Desk:
 
     def watch(self, option: Any) -> None:
         """Draw the share of this option."""
-        data = self.shelf.data if self.name == self.shelf.first else None
-        self.option, self.people = option, people_of(self.run, data, option)
+        self.option, self.people = option, people_of(self.run, self._data, option, self._first)
 
     def pick_policy(self, name: str) -> None:
         """Show another policy in the controls."""
@@ -129,10 +140,10 @@ class Desk:
 
     def swap(self, participant: int | None) -> None:
         """Give the policy in the controls to one participant, or to all."""
-        self.run.swap(self.policy, participant)
-        if participant is None:
-            self._in_use = self.policy.code
-            self._stages.append(self._policy_label)
+        policy = self._policies(self.run)[self.policy_name].replace(self._policy_values)
+        self.run.swap(policy, participant)
+        self._stages.append(self._policy_label + f" for no. {participant}" * bool(participant))
+        self._in_use = self._in_use if participant else policy.code
 
     def keep(self) -> None:
         """Keep the run's curves on the plot."""
@@ -145,7 +156,7 @@ class Desk:
 
     def run_controls(self) -> list[Control]:
         """Return those of the run's size, its seed, and the scenario's own parameters."""
-        sim, given = self._first.sim, self.setup.arguments
+        sim = self._next.sim
         found: dict[str, tuple[Any, Range]] = {
             "participants": (sim.participants, PARTICIPANTS),
             "trials": (sim.trials, TRIALS),
@@ -157,13 +168,8 @@ class Desk:
             if owner == "scenario" and limits:
                 found[name] = value, limits
         return [
-            Control(
-                "seed" if name == "rng" else name,
-                given.get(name, first),
-                limits,
-                partial(self._set_argument, name, first, limits),
-            )
-            for name, (first, limits) in found.items()
+            Control(_shown(name), value, limits, partial(self._set_argument, name, limits))
+            for name, (value, limits) in found.items()
         ]
 
     def problem_controls(self) -> list[Control]:
@@ -175,10 +181,11 @@ class Desk:
                 name,
                 self.setup.problem_values.get(name, each[0][name]),
                 limits,
-                partial(self._set_problem_value, name, each[0][name]),
+                partial(self._set_problem_value, name),
             )
             for name, limits in problems[0].ranges.items()
-            if all(name in values and values[name] == each[0][name] for values in each)
+            if name in self.setup.problem_values
+            or all(name in values and values[name] == each[0][name] for values in each)
         ]
 
     def policy_controls(self) -> list[Control]:
@@ -192,7 +199,7 @@ class Desk:
                 name,
                 self._policy_values.get(name, first[name]),
                 limits,
-                partial(self._set_policy_value, name, first[name]),
+                partial(self._set_policy_value, name),
                 optional=first[name] is None,
             )
             for name, limits in policy.ranges.items()
@@ -204,9 +211,13 @@ class Desk:
         limits = Range(numbers[0], numbers[-1], whole=True)
 
         def pick(value: Any) -> None:
-            self.participant = limits.check(numbers[0] if value is None else value, "participant")
+            self.participant = limits.check(numbers[0] if value is FIRST else value, "participant")
 
         return Control("participant", self.participant, limits, pick)
+
+    @property
+    def _data(self) -> Trials | None:
+        return self.shelf.data if self.name == self.shelf.first else None
 
     @property
     def _policy_label(self) -> str:
@@ -219,32 +230,38 @@ class Desk:
             own[f"{OWN}, no. {i + 1}: {type(member).__name__}"] = Coded(member, f"own[{i}]")
         return own | dict(self.shelf.policies)
 
-    def _set_argument(self, name: str, first: Any, limits: Range, value: Any) -> None:
-        value = first if value is None else limits.check(value, "seed" if name == "rng" else name)
-        arguments = _with(self.setup.arguments, name, value, None if name == "rng" else first)
-        self._use(replace(self.setup, arguments=arguments))
+    def _set_argument(self, name: str, limits: Range, value: Any) -> None:
+        if name == "rng" and value is FIRST:
+            value = self._first.sim.seed
+        value = value if value is FIRST else limits.check(value, _shown(name))
+        self._use(replace(self.setup, arguments=_with(self.setup.arguments, name, value)))
 
-    def _set_problem_value(self, name: str, first: Any, value: Any) -> None:
-        values = _with(self.setup.problem_values, name, value, first)
-        self._use(replace(self.setup, problem_values=values))
+    def _set_problem_value(self, name: str, value: Any) -> None:
+        self._use(replace(self.setup, problem_values=_with(self.setup.problem_values, name, value)))
 
-    def _set_policy_value(self, name: str, first: Any, value: Any) -> None:
-        values = _with(self._policy_values, name, value, first)
+    def _set_policy_value(self, name: str, value: Any) -> None:
+        values = _with(self._policy_values, name, value)
         self.policies[self.policy_name].replace(values)
         self._policy_values = values
         self._settle()
 
     def _use(self, setup: Setup) -> None:
-        self._policies(Run(setup))[self.policy_name].replace(self._policy_values)
-        self.setup = setup
+        run = Run(setup)
+        try:
+            self._policies(run)[self.policy_name].replace(self._policy_values)
+        except (KeyError, InputError):  # the scenario now has another kind of policy
+            self.policy_name, self._policy_values = OWN, {}
+        self.setup, self._next = setup, run
         self._settle()
 
     def _settle(self) -> None:
-        if self.run.sim.trial == 0 and not any(swap.participant for swap in self.run.swaps):
+        if self.run.sim.trial == 0:
             self.reset()
 
 
-def _with(values: Any, name: str, value: Any, first: Any) -> dict[str, Any]:
-    """Return the values with this one, or without it if it is as it was at first."""
-    changed = {**values, name: value}
-    return {k: x for k, x in changed.items() if k != name or not (x is None or x == first)}
+def _shown(argument: str) -> str:
+    return "seed" if argument == "rng" else argument
+
+
+def _with(values: Any, name: str, value: Any) -> dict[str, Any]:
+    return {key: x for key, x in {**values, name: value}.items() if x is not FIRST}

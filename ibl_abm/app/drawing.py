@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -26,7 +27,7 @@ _DRAWING = Lock()  # Matplotlib's fonts are not safe for two threads
 
 def option_colour(index: int) -> str:
     """Return the colour of an option."""
-    return _OPTIONS[index % len(_OPTIONS)]
+    return _OPTIONS[index] if index < len(_OPTIONS) else to_hex(colormaps["tab20b"](index * 7 % 20))
 
 
 class Picture:
@@ -37,6 +38,7 @@ class Picture:
         left, bottom, right, top = 0.5 / width, 0.4 / height, 0.14 / width, 0.16 / height
         self.axes: Axes = self._figure.add_axes((left, bottom, 1 - left - right, 1 - bottom - top))
         rate_axes(self.axes, "")
+        self.axes.locator_params("x", min_n_ticks=1)
         self.axes.tick_params(labelsize=9, color="0.6")
         self.axes.xaxis.label.set_fontsize(9)
         self.axes.xaxis.set_label_coords(0.5, -0.125)
@@ -75,7 +77,7 @@ def draw_rates(axes: Axes, lines: Sequence[tuple[pd.Series, str]]) -> None:
 def draw_choices(axes: Axes, choices: Array, numbers: range, picked: int, options: int) -> None:
     """Draw choices by trial and participant; -1 is none."""
     colours = to_rgba_array([*map(option_colour, range(options)), "white"])
-    top, bottom = numbers[0] - numbers.step / 2, numbers[-1] + numbers.step / 2
+    top, bottom = numbers[0] - 0.5, numbers.stop - 0.5
     if len(choices):
         pixels = (colours * 255).astype(np.uint8)[choices.T]
         edges = (0.5, len(choices) + 0.5, bottom, top)
@@ -88,18 +90,18 @@ def draw_choices(axes: Axes, choices: Array, numbers: range, picked: int, option
     axes.grid(visible=False)
 
 
-def draw_values(axes: Axes, played: pd.DataFrame, options: Sequence[Any]) -> None:
+def draw_values(
+    axes: Axes, options: Sequence[Any], played: pd.DataFrame, blended: Array, inertia: Array
+) -> None:
     """Draw one participant's blended values and outcomes, over a strip of its choices."""
     trials, outcomes = played["trial"].to_numpy(), played["outcome"].to_numpy()
-    by_inertia = np.asarray(played.get("inertia", trials * 0)) == 1
-    strip, seen = axes.get_xaxis_transform(), [outcomes]
-    for index, option in enumerate(options):
+    by_inertia, strip, seen = inertia == 1, axes.get_xaxis_transform(), [outcomes]
+    for index, (option, own) in enumerate(zip(options, blended, strict=True)):
         colour, chosen = option_colour(index), (played["choice"] == option).to_numpy()
-        blended = played.get(f"blended_values_{option}")
-        if blended is not None and len(known := blended.dropna()):
-            axes.plot(trials, blended, color=colour, linewidth=1.4, marker="." * (len(known) == 1))
+        if len(known := own[np.isfinite(own)]):
+            axes.plot(trials, own, color=colour, linewidth=1.4, marker="." * (len(known) == 1))
             # The prior would flatten all the rest, so its early peaks may leave the picture.
-            seen.append(np.array([known.min(), known.quantile(0.8), known.iloc[-1]]))
+            seen.append(np.array([known.min(), np.quantile(known, 0.8), known[-1]]))
         axes.plot(trials[chosen], outcomes[chosen], "+", color=colour, markersize=3.5, mew=0.8)
         for marked, height in ((chosen, 0.085), (chosen & by_inertia, 0.03)):
             shade = colour if height > 0.03 else "0.35"
@@ -115,7 +117,7 @@ def draw_values(axes: Axes, played: pd.DataFrame, options: Sequence[Any]) -> Non
     values = np.concatenate(seen)
     low, high = (values.min(), values.max()) if len(values) else (0, 1)
     span = high - low or max(abs(high), 1)
-    peak = max([high, *played.filter(like="blended_values_").max().dropna()])
+    peak = blended.max(initial=high, where=np.isfinite(blended))
     span += (top := min(peak, high + span / 2)) - high
     axes.set_ylim(low - span / 4, top + span / 16)
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

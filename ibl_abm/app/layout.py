@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -91,13 +92,7 @@ def Settings(desk: Desk, changes: int, changed: Changed) -> None:
     """The scenario, the policy and the problems."""
     more, show_more = solara.use_state(False)
 
-    def then_show(act: Callable[..., None], *given: Any) -> Callable[..., None]:
-        def both(*picked: Any) -> None:
-            act(*given, *picked)
-            changed()
-
-        return both
-
+    then_show = partial(_then_show, changed)
     _text("h1", "ibl-abm")
     Menu("scenario", desk.shelf.scenario_names, desk.name, then_show(desk.open))
     _text("p", desk.description, "aside")
@@ -119,19 +114,27 @@ def Settings(desk: Desk, changes: int, changed: Changed) -> None:
         if any(control.optional for control in controls):
             label = "Fewer parameters" if more else "More parameters"
             solara.Button(label, lambda: show_more(not more), text=True, classes=["more"])
-    with solara.Div(classes=["swaps"]):
-        solara.Button("Swap for all", then_show(desk.swap, None), outlined=True)
-        solara.Button(
-            f"Swap for no. {desk.participant}",
-            then_show(desk.swap, desk.participant),
-            outlined=True,
-            disabled=not isinstance(desk.policy.value, Policy),
-        )
-    _text("p", "Swap it in, or Reset to start with it." * desk.policy_waits, "waiting")
+    Swaps(desk, changes, changed)
+    _text("p", "Not all have it yet. Swap, or Reset." * desk.policy_waits, "waiting")
 
     if controls := solara.use_memo(desk.problem_controls, [desk.setup]):
         _text("h2", "All problems" if problems[1:] else "Problem")
         fields(controls, changed, desk.name)
+
+
+@solara.component
+def Swaps(desk: Desk, changes: int, changed: Changed) -> None:
+    """Give the policy shown to all, or to the participant in view."""
+    update_counter.get()
+    swap, can_swap = partial(_then_show, changed, desk.swap), desk.can_swap
+    with solara.Div(classes=["swaps"]):
+        solara.Button("Swap for all", swap(None), outlined=True, disabled=not can_swap)
+        solara.Button(
+            f"Swap for no. {desk.participant}",
+            swap(desk.participant),
+            outlined=True,
+            disabled=not (can_swap and isinstance(desk.policy.value, Policy)),
+        )
 
 
 @solara.component
@@ -157,6 +160,14 @@ def View(desk: Desk, changes: int, changed: Changed) -> None:
             _picture(panels.past)
             _text("p", _KEY, "aside")
         _html("div", panels.decision, "decision")
+
+
+def _then_show(changed: Changed, act: Callable[..., None], *given: Any) -> Callable[..., None]:
+    def both(*picked: Any) -> None:
+        act(*given, *picked)
+        changed()
+
+    return both
 
 
 def _text(tag: str, text: str, kind: str = "") -> None:

@@ -49,17 +49,16 @@ class Painter:
                 own = [(rates[column], colour) for _, rates, colour in lines if column in rates]
                 drawing.draw_rates(axes[column], own)
             sampled = self._draw_choices(axes["choices"], everyone)
-            row = np.array([desk.participant - 1])
-            played = everyone._grid.taking(run.sim.trial, row).to_frame()
-            drawing.draw_values(self._past.start(*frame), played, trials.options)
-            options = [(x, drawing.option_colour(i)) for i, x in enumerate(trials.options[:8])]
+            past = run.past(desk.participant)
+            drawing.draw_values(self._past.start(*frame), trials.options, *past)
+            options = [(x, drawing.option_colour(i)) for i, x in enumerate(trials.options[:28])]
             return Panels(
                 status=self._status(trials),
                 pictures={self._title(name): x.png() for name, x in self._pictures.items()},
                 lines=_legend([(label, colour) for label, _, colour in lines[::-1]], "line"),
                 options=_legend(options, "box") + sampled,
                 past=self._past.png(),
-                decision=self._decision(len(played)),
+                decision=self._decision(len(past[0])),
             )
 
     def _title(self, name: str) -> str:
@@ -76,7 +75,8 @@ class Painter:
             if found := people.curves(desk.problem, desk.run.sim.trials):
                 lines.append((*found, colour))
         for kept, colour in zip(desk.kept, drawing.KEPT, strict=False):
-            lines.append((kept.label, curves(self._in_view(kept.trials), desk.option), colour))
+            if desk.option in kept.trials.options:
+                lines.append((kept.label, curves(self._in_view(kept.trials), desk.option), colour))
         return [*lines, ("This run", curves(trials, desk.option), drawing.RUN)]
 
     def _draw_choices(self, axes: Any, trials: Trials) -> str:
@@ -91,6 +91,7 @@ class Painter:
     def _status(self, trials: Trials) -> str:
         desk, sim = self._desk, self._desk.run.sim
         figures = {"Trial": f"{sim.trial:,} of {sim.trials:,}"}
+        figures["Trial"] += ", ended" * (sim.trial < sim.trials and not sim.running)
         rates = (trials.rate(desk.option), trials.a_rate())
         for name, rate in zip(MEASURES.values(), rates, strict=True):
             figures[self._title(name)] = "\N{EN DASH}" if np.isnan(rate) else f"{rate:.4f}"
@@ -120,6 +121,8 @@ class Painter:
         text += f"<p>{''.join(f'<span>{escape(line)}</span>' for line in rest)}</p>"
         if count := len(why.instances):
             strongest = why.instances.nlargest(_MOST_INSTANCES, "retrieval_probability")
+            main = ["option", "outcome", "activation", "retrieval_probability"]
+            strongest = strongest[[*main, *strongest.columns.drop(main)]]
             table = strongest.sort_index().rename(columns=lambda name: name.replace("_", " "))
             text += html(
                 Table(table), *[f"The likeliest of {count:,} instances."] * (count > len(table))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ibl_abm.app.run import Run, labelled
+from ibl_abm.app.run import Run, Setup, labelled
 from ibl_abm.errors import InputError
 from ibl_abm.trials.measures import Rates, msd
 from ibl_abm.trials.table import Trials
@@ -50,10 +50,10 @@ def watched_option(run: Run) -> Any:
     return sim.human.option if sim.human else "risky" if "risky" in sim.options else sim.options[0]
 
 
-def people_of(run: Run, data: Trials | None, option: Any) -> list[People]:
+def people_of(run: Run, data: Trials | None, option: Any, first: Run) -> list[People]:
     """Return the scenario's people and the user's, unless the page has changed their task."""
     sim, found = run.sim, []
-    if run.setup.problem_values or run.setup.arguments.keys() - {"rng", "participants", "trials"}:
+    if _task(run, run.setup) != _task(first, run.setup):
         return []
     if sim.human is not None and sim.human.option == option:
         found.append(People("People", sim.human))
@@ -63,6 +63,14 @@ def people_of(run: Run, data: Trials | None, option: Any) -> list[People]:
         some = f" ({len(rates.by_problem)} of {count} problems)" * (len(rates.by_problem) < count)
         found.append(People(f"Your data{some}", rates, data))
     return found
+
+
+def _task(run: Run, setup: Setup) -> list[Any]:
+    """Return a run's values of all that a setup changes in the task."""
+    names = sorted(setup.arguments.keys() - {"rng", "participants", "trials"})
+    each = [problem.parameters for problem in labelled(run.sim).values()]
+    problems = [values.get(name) for values in each for name in setup.problem_values]
+    return [*(getattr(run.sim, name) for name in names), *problems]
 
 
 def matched(data: Trials, run: Run) -> Trials:

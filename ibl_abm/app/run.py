@@ -8,15 +8,18 @@ from importlib.metadata import version
 from threading import RLock
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 import ibl_abm
 from ibl_abm.app.shelf import Coded, arguments
+from ibl_abm.arrays import Floats
 from ibl_abm.errors import InputError, explained
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.recipe import Recipe
 from ibl_abm.trials.table import Trials
 
 MAX_CHOICES = 10_000_000
-WATCHED = ("blended_values", "inertia")
 
 
 @dataclass(frozen=True)
@@ -92,9 +95,9 @@ class Run:
                 return
             done, policy = self.sim.trial, self.sim.policy
             try:
-                self.sim.step()
+                self._step(self.sim)
                 if self.sim.policy is not policy:
-                    self.marks.setdefault(done, "scenario")
+                    self.marks.setdefault(done if _has_decided(self.sim) else done + 1, "scenario")
             except Exception as error:
                 self.failure = explained(error)
                 # A hook may have run, which a script would run after the next swap, not before.
@@ -114,11 +117,16 @@ class Run:
             self.version += 1
 
     def trials(self) -> Trials:
-        """Return the trials so far, as the script gives them."""
+        """Return the trials so far."""
         with self.lock:
-            trials = self.sim.history
-        added = (name for name in trials.columns if name.startswith(self._added))
-        return Trials.from_grid(trials._grid.without(added), trials.info)
+            return self.sim.history
+
+    def past(self, participant: int) -> tuple[pd.DataFrame, Floats, Floats]:
+        """Return someone's trials, blended values by option and trial, and inertia's choices."""
+        row, grid = participant - 1, self.trials()._grid
+        played = grid.taking(self.sim.trial, np.array([row])).to_frame()
+        seen = np.reshape([x[:, row] for x in self._watched], (-1, len(grid.options) + 1))
+        return played, seen[: len(played), :-1].T, seen[: len(played), -1]
 
     def script(self) -> str:
         """Return a program that repeats the run up to here."""
@@ -151,15 +159,31 @@ class Run:
     def _replay(self, trials: int) -> None:
         sim = self.setup.build()
         self.own = sim.policy
-        self._added = tuple(name for name in WATCHED if name not in sim.record)
-        sim.record = (*sim.record, *self._added)
+        self._watched: list[Floats] = []
         for trial in range(trials + 1):
             if trial:
-                sim.step()
+                self._step(sim)
             for swap in self.swaps:
                 if swap.trial == trial:
                     swap.apply(sim)
         self.sim = sim
+
+    def _step(self, sim: Simulation) -> None:
+        """Take a step, and note what `past` needs. With `record`, it would join the trials."""
+        sim.step()
+        if sim.trial > len(self._watched):
+            seen = np.full((len(sim.options) + 1, sim._history.rows), np.nan)
+            for made in sim._progress.decisions:
+                rows = made.batch.cohort.index
+                seen[:-1, rows] = made.quantities.get("blended_values", np.nan)
+                seen[-1, rows] = made.quantities["inertia"]
+            self._watched.append(seen)
+
+
+def _has_decided(sim: Simulation) -> bool:
+    """Return whether the policies that it has now made the last choices."""
+    used = [made.batch.cohort for made in sim._progress.decisions]
+    return any(cohort in used for _, cohort in sim._policies.cohorts())
 
 
 def labelled(sim: Simulation) -> dict[Any, Any]:

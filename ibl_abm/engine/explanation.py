@@ -89,5 +89,6 @@ def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
 
 def _format(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{option} {_format(number)}" for option, number in value.items())
+        gap = " " if all(isinstance(option, str) for option in value) else " = "
+        return ", ".join(f"{option}{gap}{_format(number)}" for option, number in value.items())
     return f"{value:.4g}" if isinstance(value, float) else str(value)

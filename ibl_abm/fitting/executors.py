@@ -4,6 +4,7 @@ import signal
 import threading
 import warnings
 from concurrent.futures import Executor
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any, Protocol
 
@@ -98,13 +99,21 @@ def _connected(address: str) -> Any:
         raise missing_extra("A cluster", "cluster")
     from distributed import Client
 
-    try:
-        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError) as error:
+    found: list[Any] = []
+
+    def connect() -> None:
+        with suppress(OSError, ValueError):
+            found.append(Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False))
+
+    # Dask's own timeout does not cover a port that takes the call and then stays silent.
+    (caller := threading.Thread(target=connect, daemon=True)).start()
+    caller.join(_SECONDS_TO_CONNECT + 1)
+    if not found:
         raise InputError(
             f"No Dask scheduler answers at {address!r}. Start one with `dask scheduler` and give "
             "the address that it prints, or leave this out to use this machine's cores."
-        ) from error
+        )
+    return found[0]
 
 
 def _warm_up() -> None:

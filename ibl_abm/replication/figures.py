@@ -1,6 +1,5 @@
 """The paper's four figures, and one of the ridge along which decay and noise trade off."""
 
-
 import io
 from functools import partial
 

@@ -1,5 +1,6 @@
 """Paired 95% intervals for the difference between two models, by resampling problems."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class Difference(NamedTuple):
 def msd_difference(first: Floats, second: Floats, human: Floats, seed: int) -> Difference:
     """Compare the MSD, summed over measures. Each array is by measure and problem."""
     gaps = ((first - human) ** 2 - (second - human) ** 2).sum(axis=0)
-    return _interval(gaps.mean(), weights_of(len(gaps), np.random.default_rng(seed)) @ gaps)
+    return _interval(gaps.mean(), _seeded_weights(len(gaps), seed) @ gaps)
 
 
 def resampled_curve(
@@ -64,6 +65,11 @@ def _scores(model: Floats, human: Floats) -> Floats:
 def weights_of(problems: int, rng: np.random.Generator) -> Floats:
     """Return each problem's share of each resample."""
     return rng.multinomial(problems, np.full(problems, 1 / problems), RESAMPLES) / problems
+
+
+@lru_cache(1)
+def _seeded_weights(problems: int, seed: int) -> Floats:
+    return weights_of(problems, np.random.default_rng(seed))
 
 
 def _interval(estimate: float, draws: Floats) -> Difference:

@@ -4,7 +4,7 @@ A column that is the same along an axis has length 1 there. So a simulation's ar
 they are, and a rate by problem or by trial is a sum along one axis.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -98,11 +98,6 @@ class Grid:
         columns = {name: taken(values) for name, values in self.columns.items()}
         present = None if self.present is None else self.present[:trials, rows]
         return replace(self, choices=self.choices[:trials, rows], columns=columns, present=present)
-
-    def without(self, names: Iterable[str]) -> Self:
-        """Return the grid without some columns."""
-        dropped = set(names)
-        return replace(self, columns={k: x for k, x in self.columns.items() if k not in dropped})
 
     def with_column(self, name: str, values: Array) -> Self:
         """Return the grid with a further column."""

@@ -44,6 +44,7 @@ def chromium():
 class Tab:
     def __init__(self, browser, address):
         self.page, self.faults = browser.new_page(), []
+        self.page.set_default_timeout(20_000)
         own = (address, address.replace("http", "ws"), "blob:", "data:")
         for event in ("request", "websocket"):
             self.page.on(event, lambda x: x.url.startswith(own) or self.faults.append(x.url))

@@ -116,6 +116,15 @@ def test_resetting_twice_keeps_the_settings(tab):
     expect(tab.field("noise")).to_have_value("0.123")
 
 
+def test_typing_during_play_loses_no_key(tab):
+    tab.click("▶")
+    tab.at("[1-9]")
+    tab.field("decay").select_text()
+    tab.page.keyboard.type("1.2345\n", delay=250)
+    tab.click("Swap for all")
+    tab.shows("decay=1.2345,")
+
+
 def test_a_slider_sets_its_value(tab):
     tab.page.locator(".field", has=tab.field("p")).get_by_role("slider").press("ArrowRight")
     expect(tab.field("p")).to_have_value("0.63")

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT
@@ -14,6 +15,7 @@ from nbclient import NotebookClient
 
 from ibl_abm import (
     IBL,
+    Gambles,
     Inertia,
     InputError,
     Policy,
@@ -23,7 +25,7 @@ from ibl_abm import (
     parameter,
     score,
 )
-from ibl_abm.app.desk import Desk
+from ibl_abm.app.desk import FIRST, Desk
 from ibl_abm.app.panels import Painter
 from ibl_abm.app.shelf import Shelf
 from ibl_abm.catalog import scenario_names
@@ -116,6 +118,45 @@ def test_a_swap_after_a_failed_step_is_repeated():
     assert_repeats(desk, Fussy=Fussy)
 
 
+class Arms(Simulation):
+    arms: int = parameter(5, low=2, high=9)
+    record = ["p_inertia"]
+
+    def __init__(self, trials=None, rng=None):
+        super().__init__(trials=trials or 2 * self.arms, rng=rng)
+
+    def problems(self):
+        return [Gambles({arm: arm for arm in range(self.arms)})]
+
+    def policy(self):
+        return Inertia(IBL(decay=self.arms))
+
+    def after_trial(self, trial):
+        if trial == 2:
+            self.policy, self.record = IBL(), ["blended_values"]
+
+
+def test_controls_follow_what_a_scenario_works_out_from_its_parameters():
+    desk = opened(Arms)
+    desk.watch(4)
+    for _ in range(3):
+        desk.run.step()
+    assert desk.run.marks == {2: "scenario"} and np.isfinite(desk.run.past(1)[1]).all()
+    assert_repeats(desk, Arms=Arms)
+    control(desk, "arms").set(3)
+    assert (control(desk, "trials").value, control(desk, "decay").value) == (6, 3)
+    assert not desk.can_swap
+    control(desk, "trials").set(10)
+    desk.reset()
+    assert (desk.run.sim.trials, desk.option) == (10, 0)
+    desk.run.step()
+    desk.keep()
+    control(desk, "arms").set(FIRST)
+    desk.reset()
+    desk.watch(4)
+    assert "Run 1" not in Painter(desk).paint().lines
+
+
 def test_the_last_msd_is_the_score_of_the_run():
     desk = opened("tpt-estimation", participants=2)
     while desk.run.running:
@@ -127,6 +168,8 @@ def test_the_last_msd_is_the_score_of_the_run():
     assert len(desk.people) == 1
     desk.reset()
     assert desk.people == []  # they did not play this task
+    control(desk, "feedback").set("partial")
+    assert len(desk.people) == 1
 
 
 def test_data_are_matched_by_problem_or_refused():
