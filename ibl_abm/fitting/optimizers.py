@@ -41,19 +41,26 @@ def cma(losses: Losses, start: Floats, seed: int) -> None:
 
 
 def genetic(losses: Losses, start: Floats, seed: int) -> None:
-    """Run a genetic algorithm until its best point has not changed for 200 generations."""
+    """Run a genetic algorithm until its best point has not changed for 200 generations.
+
+    Points are rounded to a thousandth of each range, so a change is one that would show in the
+    paper's two decimals. A point that comes up again is not simulated again.
+    """
     from pymoo.algorithms.soo.nonconvex.ga import GA
     from pymoo.core.problem import Problem
     from pymoo.core.termination import NoTermination
 
     box = Problem(n_var=len(start), n_obj=1, xl=0.0, xu=1.0)
     search = GA(pop_size=_GA_POPULATION).setup(box, termination=NoTermination(), seed=seed)
-    best, unchanged = np.inf, 0
+    best, unchanged, known = np.inf, 0, dict[tuple[float, ...], float]()
     for _ in range(_GA_GENERATIONS):
         population = search.ask()
         if population is None:  # every child was a copy of its parents
             return
-        values = losses(population.get("X"))
+        points = list(map(tuple, population.get("X").round(3)))
+        if new := [point for point in dict.fromkeys(points) if point not in known]:
+            known.update(zip(new, losses(np.array(new)), strict=True))
+        values = np.array([known[point] for point in points])
         search.tell(infills=population.set("F", values[:, None]))
         best, unchanged = (values.min(), 0) if values.min() < best else (best, unchanged + 1)
         if unchanged == _GA_PATIENCE:

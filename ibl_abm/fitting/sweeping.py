@@ -66,12 +66,14 @@ def sweep(
     cells = [dict(zip(axes, cell, strict=True)) for cell in product(*axes.values())]
     labels = [{name: label for name, (label, _) in cell.items()} for cell in cells]
     variants = [{name: value for name, (_, value) in cell.items()} for cell in cells]
-    recipe, seed = load_recipe(scenario, settings).with_one_prior(variants), settle_seed(rng)
-    tasks = [
-        ({**labels[cell], "replication": run}, variants[cell], child_seed(seed, cell, run))
-        for cell, run in product(range(len(cells)), range(1, replications + 1))
-    ]
     with Workers(jobs, scheduler) as workers:
+        if runs > 1:
+            workers.start()
+        recipe, seed = load_recipe(scenario, settings).with_one_prior(variants), settle_seed(rng)
+        tasks = [
+            ({**labels[cell], "replication": run}, variants[cell], child_seed(seed, cell, run))
+            for cell, run in product(range(len(cells)), range(1, replications + 1))
+        ]
         results = workers.map(partial(_measured, recipe, measure), tasks)
         shown = tqdm(results, "Sweeping", runs, leave=False, unit=" runs", disable=not progress)
         table = pd.DataFrame([row for rows in shown for row in rows])
