@@ -1,6 +1,7 @@
 """Array types and the few array tools that every layer uses."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,11 +18,15 @@ _FLOAT = np.dtype(float)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(function: Function) -> Function:
-    """Compile a function with Numba, and keep the result on disk for later runs."""
+def compiled(function: Function, **flags: Any) -> Function:
+    """Compile a function with Numba, and keep the result on disk if there is a place for it."""
     # Of the fast-math flags only fused multiply-add is safe: infinities and NaN carry meaning.
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-    return cast(Function, jit(function))
+    jit = numba.njit(
+        function, nogil=True, error_model="numpy", **{"fastmath": {"contract"}} | flags
+    )
+    with suppress(RuntimeError):  # neither the package's folder nor the user's can be written
+        jit.enable_caching()
+    return cast(Function, jit)
 
 
 @compiled

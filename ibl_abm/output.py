@@ -1,10 +1,13 @@
 """Writing results so that a failure leaves what was there before."""
 
+import filecmp
 import os
 import re
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
@@ -33,22 +36,46 @@ def check_writable(folder: Path, names: Iterable[str]) -> None:
 
 
 @contextmanager
-def staged(folder: Path, replacing: Iterable[str] = ()) -> Iterator[Path]:
-    """Lend an empty folder, whose files replace those in `folder` once all are complete.
+def staged(folder: Path, names: Sequence[str], keep: bool = False) -> Iterator[Path]:
+    """Lend an empty folder, whose files replace these in `folder` once all are complete.
 
-    Any of `replacing` that was not written is from an earlier run, and is removed with the rest.
+    One that was not written is removed. The last goes first and comes back last, so if it is
+    there, the others belong with it. With `keep`, what is replaced is copied to `earlier/N`.
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as name:
-            yield Path(name)
-            written = {path.name for path in Path(name).iterdir()}
-            for file in written:
-                Path(name, file).replace(folder / file)
-            for file in set(replacing) - written:
-                (folder / file).unlink(missing_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as temporary:
+            yield (new := Path(temporary))
+            if keep:
+                _keep(folder, new, names)
+            _flush(new)
+            if len(names) > 1:
+                (folder / names[-1]).unlink(missing_ok=True)
+            for name in names:
+                if (new / name).exists():
+                    (new / name).replace(folder / name)
+                else:
+                    (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(folder, error) from None
+
+
+def _keep(folder: Path, new: Path, names: Sequence[str]) -> None:
+    old = [name for name in names if (folder / name).exists()]
+    if len(filecmp.cmpfiles(folder, new, old, shallow=False)[0]) < len(old):
+        (copies := new / "earlier").mkdir()
+        for name in old:
+            shutil.copyfile(folder / name, copies / name)
+        _flush(copies)
+        (earlier := folder / "earlier").mkdir(exist_ok=True)
+        copies.rename(next(x for n in count(1) if not (x := earlier / str(n)).exists()))
+
+
+def _flush(folder: Path) -> None:
+    """See that its files are on the disk. Some file systems report being full only now."""
+    for path in folder.iterdir():
+        with path.open("rb+") as file:
+            os.fsync(file)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -5,9 +5,9 @@ are most of the work in IBL. These versions have no branches and no calls.
 """
 
 import math
+from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -135,7 +135,7 @@ def _signed_power(x: Floats, power: Floats) -> Floats:
     return result
 
 
-@numba.njit(cache=True, fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+@partial(compiled, fastmath={"reassoc"})
 def mean(values: Floats) -> float:
     """Return the mean, added up in whichever order is fastest."""
     total = 0.0

@@ -31,15 +31,19 @@ def test_a_known_parameter_is_recovered(people, optimizer, monkeypatch):
     assert fit.loss != fit.candidates["loss"].min(), "scores must come from fresh draws"
 
 
-def test_the_genetic_algorithm_stops_after_200_generations_without_change():
-    generations = []
+def test_the_genetic_algorithm_stops_after_200_generations_without_change(monkeypatch):
+    from pymoo.algorithms.soo.nonconvex.ga import GA
+
+    generations, tried, ask = [], [], GA.ask
+    monkeypatch.setattr(GA, "ask", lambda search: generations.append(1) or ask(search))
 
     def losses(points):
-        generations.append(len(points))
+        tried.extend(map(tuple, points))
         return np.full(len(points), 1.0 if len(generations) < 7 else 0.5)
 
     optimizers.genetic(losses, np.zeros(3), seed=1)
-    assert generations == [20] * 207
+    assert len(generations) == 207
+    assert len(tried) == len(set(tried)) > 1000
 
 
 def test_candidates_share_their_draws_so_an_idle_parameter_is_noticed(people):
@@ -63,13 +67,12 @@ def test_two_cores_give_what_one_does(people, monkeypatch, tmp_path):
         def after_trial(self, trial):
             (tmp_path / str(os.getpid())).touch()
 
-    def are_up(self, check=workers.Workers._are_up):
-        check(self)
-        return [future.result() for future in self._starting]
+    def start(self, begin=workers.Workers.start):
+        begin(self)
+        assert self._pool.up.wait(60)
 
     one = calibrate(None, Local, people, free="p", **FAST)
-    monkeypatch.setattr(workers, "_SECONDS_ALONE", 0)
-    monkeypatch.setattr(workers.Workers, "_are_up", are_up)
+    monkeypatch.setattr(workers.Workers, "start", start)
     two = calibrate(None, Local, people, free="p", **FAST | {"jobs": 2})
     assert len(list(tmp_path.iterdir())) > 1
     assert two.candidates.equals(one.candidates)

@@ -1,6 +1,5 @@
 """The commands that work on people's trials."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,8 @@ import click
 
 from ibl_abm.cli import files, options
 from ibl_abm.cli.options import PATH, POLICY
+
+_UNFINISHED = "fits-unfinished.csv"
 
 _policies = click.option(
     "--policy",
@@ -56,12 +57,13 @@ def fit(
     import warnings
 
     from ibl_abm.catalog import load_policy
+    from ibl_abm.cli.saving import Folder
     from ibl_abm.fitting import fits, reporting
     from ibl_abm.fitting.estimating import Model
-    from ibl_abm.output import check_writable
+    from ibl_abm.output import write_csv
 
-    check_writable(out, reporting.FILES)
-    files.check_apart(file, *(out / name for name in reporting.FILES))
+    output = Folder(out, reporting.FILES)
+    unfinished = Folder(out, [_UNFINISHED], record=f"{_UNFINISHED}.run.json")
     trials, chosen = files.read(file, given), load_policy(policy, settings).replace(**settings)
     if given["free"] is None:  # what was set is fixed
         given["free"] = [name for name in Model.of(chosen, None, None).free if name not in settings]
@@ -77,13 +79,14 @@ def fit(
             **given,
         )
     click.echo(found)
+    seed, used = found.settings["seed"], {"policy": chosen, "free": found.parameters}
     if found.interrupted:
-        files.write(found.table.assign(**found.settings), out / "fits-unfinished.csv")
-        raise KeyboardInterrupt
-    seed = [] if given["rng"] is not None else ["--seed", str(found.settings["seed"])]
-    command = shlex.join(["ibl-abm", *click.get_current_context().meta["arguments"], *seed])
-    about = {"policy": policy, "file": file.name, "command": command}
-    reporting.write_fit(found, trials, given["scenario"], out, about)
+        with unfinished.writing(seed, **used) as folder:
+            write_csv(found.table.assign(**found.settings), folder / _UNFINISHED)
+        raise KeyboardInterrupt(f"Wrote {out / _UNFINISHED}")
+    about = {"policy": policy, "file": file.name, "command": output.command(seed)}
+    with output.writing(seed, **used) as folder:
+        reporting.write_fit(found, trials, given["scenario"], folder, about)
     click.echo(f"Open {out / 'report.html'}")
     if found.failures:
         raise click.ClickException(f"{len(found.failures)} fits failed, and are not in fits.csv.")
@@ -105,14 +108,14 @@ def fit(
 @options.reading
 def compare(file: Path, policies: tuple[str, ...], out: Path | None, **given: Any) -> None:
     """Rank policies on the held-out people or problems of a FILE."""
+    from ibl_abm.cli.saving import File
     from ibl_abm.fitting import comparing
 
-    files.check_out(out)
-    files.check_apart(file, out)
+    output = File(out)
     trials = files.read(file, given)
     found = comparing.compare(policies, trials, progress=sys.stderr.isatty(), **given)
     click.echo(found)
-    files.write(found.table.assign(**found.settings), out)
+    output.write(found.table.assign(**found.settings), found.settings["seed"])
 
 
 @click.command()
@@ -128,10 +131,10 @@ def recover(file: Path | None, policies: tuple[str, ...], out: Path | None, **gi
     """Test whether parameters and models can be recovered, in a FILE's design or a scenario."""
     from scipy.stats import loguniform
 
+    from ibl_abm.cli.saving import File
     from ibl_abm.fitting import recovering
 
-    files.check_out(out)
-    files.check_apart(file, out)
+    output = File(out)
     design = files.read(file, given) if file else None
     given = {name: value for name, value in given.items() if name not in options.READING}
     given["ranges"] = {
@@ -139,7 +142,8 @@ def recover(file: Path | None, policies: tuple[str, ...], out: Path | None, **gi
     }
     found = recovering.recover(policies, design, progress=sys.stderr.isatty(), **given)
     click.echo(found)
-    files.write(found.table.assign(seed=found.settings["seed"]), out)
+    seed = found.settings["seed"]
+    output.write(found.table.assign(seed=seed), seed)
 
 
 COMMANDS = (describe, fit, compare, recover)

@@ -1,5 +1,7 @@
 """Failures as a line or two, with no traceback."""
 
+import signal
+from functools import partial
 from typing import Any
 
 import click
@@ -15,6 +17,9 @@ class Commands(click.Group):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A batch system ends a job with SIGTERM. As Ctrl-C, it stops the workers and cleans up.
+        ctx.call_on_close(partial(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM)))
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):

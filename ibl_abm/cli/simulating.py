@@ -23,15 +23,16 @@ def reproduce(
 
     with Workers(jobs, scheduler) as workers:
         workers.start()
+        from ibl_abm.cli.saving import Folder
         from ibl_abm.draws import settle_seed
-        from ibl_abm.output import check_writable
         from ibl_abm.replication.claims import judge
         from ibl_abm.replication.results import FILES, summary, write_results
         from ibl_abm.replication.study import run_study
 
-        check_writable(out, FILES)
+        output = Folder(out, FILES)
         study = run_study(optimizer, settle_seed(seed), workers, sys.stderr.isatty())
-        write_results(study, claims := judge(study), out, workers)
+        with output.writing(study.seed) as folder:
+            write_results(study, claims := judge(study), folder, workers)
     click.echo(f"{summary(study, claims)}\n\nSeed {study.seed}. Open {out / 'report.html'}")
 
 
@@ -63,23 +64,19 @@ def run(
 ) -> None:
     """Run a SCENARIO: a name from `ibl-abm list`, or file.py[:Class]."""
     from ibl_abm.catalog import load_recipe
+    from ibl_abm.cli.saving import File
     from ibl_abm.cli.summaries import run_summary
-    from ibl_abm.output import staged
 
-    files.check_out(out, "--out", (".csv", ".parquet"))
-    files.check_out(plot, "--plot", (".png", ".pdf", ".svg"))
+    table, picture = File(out, (".csv", ".parquet")), File(plot, (".png", ".pdf", ".svg"), "--plot")
     simulation = load_recipe(scenario, _settings(**given)).build(seed)
     simulation.record = tuple(dict.fromkeys([*simulation.record, *record]))
     at_first = simulation.policy
     trials = simulation.run()
     click.echo(run_summary(simulation, at_first))
-    if out:
-        trials.save(out)
-        click.echo(f"Wrote {out}")
-    if plot:
-        with staged(plot.parent) as folder:
-            simulation.plot().savefig(folder / plot.name, dpi=150)
-        click.echo(f"Wrote {plot}")
+    used = {"policy": at_first, "prior": simulation.prior_in_use}
+    used |= {"participants": simulation.participants, "trials": simulation.trials}
+    table.write(trials.save, simulation.seed, **used)
+    picture.write(lambda path: simulation.plot().savefig(path, dpi=150), simulation.seed, **used)
 
 
 @click.command()
@@ -113,13 +110,13 @@ def calibrate(
     The default is tpt-estimation, or with --data one in which options pay what they paid there.
     Ctrl-C ends the search and shows the best so far.
     """
+    from ibl_abm.cli.saving import File
     from ibl_abm.cli.summaries import calibration_table, ranking
     from ibl_abm.draws import settle_seed
     from ibl_abm.fitting.calibration import calibrate_recipe, recipe_for
     from ibl_abm.fitting.workers import Workers
 
-    files.check_out(out)
-    files.check_apart(data, out)
+    output = File(out)
     target = files.read(data, given) if data else None
     scenario = scenario or ("observed" if data else "tpt-estimation")
     given = {name: value for name, value in given.items() if name not in options.READING}
@@ -139,7 +136,7 @@ def calibrate(
                 raise KeyboardInterrupt(f"{out} was not written." if out else "")
     if len(fits) > 1:
         click.echo(ranking(fits))
-    files.write(calibration_table(fits), out)
+    output.write(calibration_table(fits), seed)
 
 
 @click.command()
@@ -167,12 +164,13 @@ def sweep(
 ) -> None:
     """Run a SCENARIO for every combination of values, and give its rates."""
     from ibl_abm.catalog import load_policy
+    from ibl_abm.cli.saving import File
     from ibl_abm.fitting import sweeping
 
-    files.check_out(out)
+    output = File(out)
     settings = _settings(**given)
     if "policy" in grid:
-        grid["policy"] = {name: load_policy(str(name), settings) for name in grid["policy"]}
+        grid = grid | {"policy": {x: load_policy(str(x), settings) for x in grid["policy"]}}
     table = sweeping.sweep(
         scenario,
         grid,
@@ -187,7 +185,7 @@ def sweep(
     shown = table.drop(columns=["seed", *({"prior"} - grid.keys())])
     click.echo(shown.to_string(index=False, max_rows=60, float_format="{:.4g}".format))
     click.echo(f"{len(table):,} rows, seed {table.attrs['seed']}")
-    files.write(table, out)
+    output.write(table, table.attrs["seed"])
 
 
 def _settings(settings: dict[str, Any], **options: Any) -> dict[str, Any]:

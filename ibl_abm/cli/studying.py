@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ibl_abm.cli import files, options
+from ibl_abm.cli import options
 from ibl_abm.cli.options import PATH
 
 _ARCHIVE = "The raw trials of the TPT's estimation set: RawDecExpEst.zip."
@@ -25,18 +25,19 @@ def inertia(
     out: Path, data: Path | None, seed: int | None, jobs: int | None, scheduler: str | None
 ) -> None:
     """Compare the forms of inertia and their rivals, and write a report."""
+    from ibl_abm.cli.saving import Folder
     from ibl_abm.draws import settle_seed
     from ibl_abm.fitting.workers import Workers
-    from ibl_abm.output import check_writable
     from ibl_abm.reading.archives import read_tpt
     from ibl_abm.studies.inertia import run_inertia
     from ibl_abm.studies.inertia_report import FILES, summary, write_inertia
 
-    check_writable(out, FILES)
+    output = Folder(out, FILES)
     people = read_tpt(data) if data else None
     with Workers(jobs, scheduler) as workers:
         found = run_inertia(people, settle_seed(seed), workers, sys.stderr.isatty())
-    write_inertia(found, out)
+    with output.writing(found.seed) as folder:
+        write_inertia(found, folder)
     click.echo(f"{summary(found)}\n\nSeed {found.seed}. Open {out / 'report.html'}")
 
 
@@ -57,16 +58,17 @@ def adaptive(
     scheduler: str | None,
 ) -> None:
     """Refit ibl-adaptive on the estimation set, and cross-validate it."""
+    from ibl_abm.cli.saving import File
     from ibl_abm.draws import settle_seed
     from ibl_abm.fitting.workers import Workers
     from ibl_abm.reading.archives import read_tpt
     from ibl_abm.studies.adaptive import refit
 
-    files.check_out(out)
+    output = File(out)
     seed = settle_seed(seed)
     with Workers(jobs, scheduler) as workers:
         policy, scores = refit(read_tpt(data), parts, seed, workers, sys.stderr.isatty())
     table = scores.pivot_table("score", "model", "measure", sort=False)
     click.echo(", ".join(f"{name}={value:.3g}" for name, value in policy.parameters.items()))
     click.echo(f"Cross-validated, seed {seed}:\n{table.to_string(float_format='{:.4g}'.format)}")
-    files.write(scores.assign(seed=seed), out)
+    output.write(scores.assign(seed=seed), seed)

@@ -13,7 +13,7 @@ from ibl_abm.errors import InputError
 from ibl_abm.fitting.fits import Fit
 from ibl_abm.likelihood.designs import Scenario, simulate_like
 from ibl_abm.likelihood.observed import OBSERVED
-from ibl_abm.output import staged, write_csv
+from ibl_abm.output import write_csv
 from ibl_abm.report import write_report
 from ibl_abm.trials.curves import HUMAN, plain, rate_axes
 from ibl_abm.trials.table import Trials
@@ -25,7 +25,7 @@ _MODEL: dict[str, Any] = {"color": "#0072b2", "linewidth": 2, "label": "Fitted m
 
 
 def write_fit(
-    fit: Fit, trials: Trials, scenario: Scenario | None, out: Path, about: dict[str, str]
+    fit: Fit, trials: Trials, scenario: Scenario | None, folder: Path, about: dict[str, str]
 ) -> None:
     """Write `fits.csv` and the report. `about` names the policy, the file and the command."""
     fitted = _fitted_trials(fit, trials)
@@ -44,15 +44,14 @@ def write_fit(
         unsimulated = str(error)
     if len(fit.table) > 1 and fit.parameters:
         figures["parameters.png"] = _parameters(fit)
-    with staged(out, replacing=FILES) as folder:
-        write_csv(fit.table.assign(**fit.settings), folder / "fits.csv")
-        if len(fit.differences):
-            write_csv(fit.differences, folder / "differences.csv")
-        for name, figure in figures.items():
-            figure.savefig(folder / name, dpi=150)
-        shown = {"figures": list(figures), "runs": runs, "unsimulated": unsimulated}
-        details = {"description": trials.describe(), "observed": scenario in (None, OBSERVED)}
-        write_report("fit.html", folder, fit=fit, **about, **shown, **details)
+    write_csv(fit.table.assign(**fit.settings), folder / "fits.csv")
+    if len(fit.differences):
+        write_csv(fit.differences, folder / "differences.csv")
+    for name, figure in figures.items():
+        figure.savefig(folder / name, dpi=150)
+    shown = {"figures": list(figures), "runs": runs, "unsimulated": unsimulated}
+    details = {"description": trials.describe(), "observed": scenario in (None, OBSERVED)}
+    write_report("fit.html", folder, fit=fit, **about, **shown, **details)
 
 
 def _mean(runs: list[pd.Series]) -> pd.Series:

@@ -9,7 +9,7 @@ from ibl_abm import tpt
 from ibl_abm.fitting.calibration import RIDGE, SCORING_PEOPLE
 from ibl_abm.fitting.optimizers import OPTIMIZERS
 from ibl_abm.fitting.workers import Workers
-from ibl_abm.output import staged, write_csv
+from ibl_abm.output import write_csv
 from ibl_abm.policies.presets import preset
 from ibl_abm.replication import figures
 from ibl_abm.replication.claims import ABOUT, Claim, Verdict
@@ -23,35 +23,34 @@ PUBLISHED_MSD = {"ibl": {"R": 0.016, "A": 0.005}, "ibl-inertia": {"R": 0.008, "A
 """On the estimation set, from the paper's text."""
 
 
-def write_results(study: Study, claims: list[Claim], out: Path, workers: Workers) -> None:
+def write_results(study: Study, claims: list[Claim], folder: Path, workers: Workers) -> None:
     """Write the tables, the figures and the report."""
     tables = {name: study.table(name) for name in tpt.SETS}
     optimizer = study.fits["ibl"].optimizer
-    with staged(out) as folder:
-        for number, table in enumerate(tables.values(), start=1):
-            write_csv(table, folder / f"table{number}.csv")
-        write_csv(study.sweep_table(), folder / "sweep.csv")
-        pictures = workers.map(partial(figures.png, study), figures.NAMES)
-        for name, picture in zip(figures.NAMES, pictures, strict=True):
-            (folder / name).write_bytes(picture)
-        write_report(
-            "replication.html",
-            folder,
-            study=study,
-            claims=claims,
-            verdicts=list(Verdict),
-            tables=tables,
-            models=MODELS,
-            optimizer=optimizer,
-            method=OPTIMIZERS[optimizer],
-            published_msd=PUBLISHED_MSD,
-            published=preset("ibl-inertia").parameters,
-            at_published={name: scores(study.published_values[name], name, 3) for name in tables},
-            sampling_error=tpt.SAMPLING_ERROR,
-            people={"scoring": SCORING_PEOPLE, "ridge": RIDGE_PEOPLE},
-            resamples=RESAMPLES,
-            about=ABOUT,
-        )
+    for number, table in enumerate(tables.values(), start=1):
+        write_csv(table, folder / f"table{number}.csv")
+    write_csv(study.sweep_table(), folder / "sweep.csv")
+    pictures = workers.map(partial(figures.png, study), figures.NAMES)
+    for name, picture in zip(figures.NAMES, pictures, strict=True):
+        (folder / name).write_bytes(picture)
+    write_report(
+        "replication.html",
+        folder,
+        study=study,
+        claims=claims,
+        verdicts=list(Verdict),
+        tables=tables,
+        models=MODELS,
+        optimizer=optimizer,
+        method=OPTIMIZERS[optimizer],
+        published_msd=PUBLISHED_MSD,
+        published=preset("ibl-inertia").parameters,
+        at_published={name: scores(study.published_values[name], name, 3) for name in tables},
+        sampling_error=tpt.SAMPLING_ERROR,
+        people={"scoring": SCORING_PEOPLE, "ridge": RIDGE_PEOPLE},
+        resamples=RESAMPLES,
+        about=ABOUT,
+    )
 
 
 def summary(study: Study, claims: list[Claim]) -> str:

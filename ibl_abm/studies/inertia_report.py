@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ibl_abm import tpt
 from ibl_abm.fitting.calibration import RIDGE, SCORING_PEOPLE
-from ibl_abm.output import staged, write_csv
+from ibl_abm.output import write_csv
 from ibl_abm.report import write_report
 from ibl_abm.studies.inertia import DRAWS, EVENTS, MODELS, STANDARD, TRAIT_DRAWS, InertiaStudy
 from ibl_abm.trials.curves import HUMAN, rate_axes
@@ -20,16 +20,15 @@ FILES = ("report.html", "scores.csv", "repeats.csv", "tasks.csv", *_FIGURES)
 _COLOURS = {name: f"C{place}" for place, name in enumerate(MODELS)} | {"people": "0.15"}
 
 
-def write_inertia(study: InertiaStudy, out: Path) -> None:
+def write_inertia(study: InertiaStudy, folder: Path) -> None:
     """Write the tables, the figures and the report."""
-    with staged(out) as folder:
-        for name in ("scores", "repeats", "tasks"):
-            write_csv(getattr(study, name), folder / f"{name}.csv")
-        for name, draw in zip(_FIGURES, (_scores, _curves, _repeats, _tasks), strict=True):
-            draw(study).savefig(folder / name, dpi=150)
-        method = {"people": SCORING_PEOPLE, "draws": DRAWS, "trait_draws": TRAIT_DRAWS}
-        known = {"standard": STANDARD, "floor": tpt.SAMPLING_ERROR, "ridge": RIDGE}
-        write_report("inertia.html", folder, study=study, **known, **method)
+    for name in ("scores", "repeats", "tasks"):
+        write_csv(getattr(study, name), folder / f"{name}.csv")
+    for name, draw in zip(_FIGURES, (_scores, _curves, _repeats, _tasks), strict=True):
+        draw(study).savefig(folder / name, dpi=150)
+    method = {"people": SCORING_PEOPLE, "draws": DRAWS, "trait_draws": TRAIT_DRAWS}
+    known = {"standard": STANDARD, "floor": tpt.SAMPLING_ERROR, "ridge": RIDGE}
+    write_report("inertia.html", folder, study=study, **known, **method)
 
 
 def summary(study: InertiaStudy) -> str:

@@ -98,7 +98,7 @@ class Trials:
         path = Path(path)
         if path.suffix.lower() not in (".parquet", ".csv"):
             raise InputError(f"Cannot save trials as {path.name}. End it in .parquet or .csv.")
-        with staged(path.parent) as folder:
+        with staged(path.parent, [path.name]) as folder:
             if path.suffix.lower() == ".csv":
                 write_csv(self.to_frame(), folder / path.name)
             else:
