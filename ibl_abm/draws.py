@@ -35,7 +35,7 @@ def settle_seed(rng: Seed) -> int:
     if rng is None or isinstance(rng, np.random.Generator):
         return int(np.random.default_rng(rng).integers(10**12))
     # A row of a table gives its seed as a float.
-    if not (isinstance(rng, Real) and float(rng) >= 0 and float(rng) % 1 == 0):
+    if not (isinstance(rng, Real) and not rng < 0 and rng % 1 == 0):
         raise InputError(f"The seed is {rng!r}. Give a whole number, 0 or more, such as rng=1.")
     return int(rng)
 

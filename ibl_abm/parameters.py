@@ -41,7 +41,8 @@ class Range:
             if value not in self.choices:
                 raise InputError(f"{place} is {value!r}. Give {self}.")
             return self.choices[self.choices.index(value)]
-        number = float(value) if isinstance(value, Real | np.bool_) else math.nan
+        too_long = isinstance(value, int) and value.bit_length() > 1000  # for a float
+        number = float(value) if isinstance(value, Real | np.bool_) and not too_long else math.nan
         fits = math.isfinite(number) and self.low <= number <= self.high
         if not fits or (self.whole and not number.is_integer()):
             if isinstance(value, Field):

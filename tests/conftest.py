@@ -1,3 +1,4 @@
+import os
 import sys
 
 import matplotlib
@@ -7,7 +8,8 @@ from hypothesis import settings
 
 matplotlib.use("Agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("quick")
+settings.register_profile("long", deadline=None, max_examples=600, database=None)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """The examples in the README and the manual run, and print what they say."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -46,3 +47,8 @@ def test_examples(page, cli, capsys):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    made = runpy.run_path(str(ROOT / "docs/make_api.py"))["reference"]()
+    assert made == (ROOT / "docs/api.md").read_text(encoding="utf-8"), "Run docs/make_api.py."

@@ -1,18 +1,16 @@
 """Several problems for the same people, one after another."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
 
 from ibl_abm.batch import Batch
 from ibl_abm.errors import InputError
-from ibl_abm.history import Option
 from ibl_abm.parameters import parameter
-from ibl_abm.problems.base import Problem, checked_problem, highest_of
+from ibl_abm.problems.base import Problem, checked_problem
+from ibl_abm.problems.composite import Composite
 from ibl_abm.traits import is_distribution
 
 
-class Blocks(Problem):
+class Blocks(Composite):
     """Each problem in turn, for `length` trials; the last goes on to the end of the run.
 
     Memory carries over, with its clock, and so does the last choice. The trials get a column
@@ -24,43 +22,14 @@ class Blocks(Problem):
     length: int = parameter(50, low=1)
 
     @property
-    def options(self) -> tuple[Option, ...]:
-        return self.problems[0].options
-
-    @property
-    def players(self) -> int:
-        return self.problems[0].players
-
-    @property
-    def highest_outcome(self) -> float | None:
-        return highest_of(problem.highest_outcome for problem in self.problems)
-
-    @property
-    def mean_outcome(self) -> Any:
-        return self.problems[0].mean_outcome
-
-    @property
     def columns(self) -> tuple[str, ...]:
-        return ("block", *(name for problem in self.problems for name in problem.columns))
+        return ("block", *super().columns)
 
     @property
-    def hidden(self) -> tuple[str, ...]:
-        return tuple(name for problem in self.problems for name in problem.hidden)
+    def _inner(self) -> Sequence[Problem]:
+        return self.problems
 
-    @cached_property
-    def presents(self) -> bool:
-        return any(problem.presents for problem in self.problems)
-
-    def situations(self, batch: Batch) -> Any:
-        return self._now(batch).situations(batch)
-
-    def offers(self, batch: Batch) -> Any:
-        return self._now(batch).offers(batch)
-
-    def payoffs(self, batch: Batch) -> Any:
-        return self._now(batch).payoffs(batch)
-
-    def _now(self, batch: Batch) -> Problem:
+    def now(self, batch: Batch) -> Problem:
         block = min((batch.trial - 1) // self.length, len(self.problems) - 1)
         batch.publish("block", block + 1)
         batch.earlier_trials = block * self.length

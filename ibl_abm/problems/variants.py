@@ -1,6 +1,6 @@
 """Problems that change one aspect of another: its values over time, its feedback, its end."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,58 +10,21 @@ from immutabledict import immutabledict
 from ibl_abm.batch import Batch
 from ibl_abm.batch.state import State
 from ibl_abm.errors import InputError
-from ibl_abm.history import Option
 from ibl_abm.parameters import parameter
 from ibl_abm.problems.base import Problem, checked_problem, highest_of
+from ibl_abm.problems.composite import Composite
 from ibl_abm.schedules import checked_feedback, feedback_at, stage_at, stages
 from ibl_abm.stacking import varied
 
 
-class Variant(Problem):
+class Variant(Composite):
     """Another problem, as `now` gives it for each trial."""
 
     base: Problem
 
     @property
-    def options(self) -> tuple[Option, ...]:
-        return self.base.options
-
-    @property
-    def players(self) -> int:
-        return self.base.players
-
-    @property
-    def highest_outcome(self) -> float | None:
-        return self.base.highest_outcome
-
-    @property
-    def mean_outcome(self) -> Any:
-        return self.base.mean_outcome
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.base.columns
-
-    @property
-    def hidden(self) -> tuple[str, ...]:
-        return self.base.hidden
-
-    @cached_property
-    def presents(self) -> bool:
-        return self.base.presents
-
-    def now(self, batch: Batch) -> Problem:
-        """Return the problem as it is on this trial."""
-        return self.base
-
-    def situations(self, batch: Batch) -> Any:
-        return self.now(batch).situations(batch)
-
-    def offers(self, batch: Batch) -> Any:
-        return self.now(batch).offers(batch)
-
-    def payoffs(self, batch: Batch) -> Any:
-        return self.now(batch).payoffs(batch)
+    def _inner(self) -> Sequence[Problem]:
+        return (self.base,)
 
     def _check(self) -> None:
         name = type(self).__name__

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.reading.reader import naming
-from ibl_abm.reading.sources import check_size
+from ibl_abm.reading.sources import opening
 from ibl_abm.trials.table import Trials
 
 # The organisers' site is gone. The Internet Archive is said to hold its files.
@@ -67,12 +67,11 @@ def read_tpt(path: str | PathLike[str]) -> Trials:
 
 
 def _texts(path: Path) -> dict[str, bytes]:
+    if path.is_file() and not zipfile.is_zipfile(path):
+        return {}
     if path.is_dir():
         return {file.stem: file.read_bytes() for file in path.glob("*.txt")}
-    check_size(path)
-    if not zipfile.is_zipfile(path):
-        return {}
-    with zipfile.ZipFile(path) as archive:
+    with opening(path), zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if name.lower().endswith(".txt")]
         return {Path(name).stem: archive.read(name) for name in names}
 

@@ -75,10 +75,10 @@ def naming(source: object) -> Iterator[None]:
 
 
 def _saved(path: Path) -> Trials | None:
-    sources.check_size(path)
-    if path.suffix.lower() != ".parquet" or not storage.is_saved(path):
-        return None
-    return Trials.from_grid(*storage.restored(sources.read_parquet(path)))
+    with sources.opening(path):
+        if path.suffix.lower() != ".parquet" or not storage.is_saved(path):
+            return None
+        return Trials.from_grid(*storage.restored(sources.read_parquet(path)))
 
 
 class _Reader:

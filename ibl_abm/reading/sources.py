@@ -4,7 +4,8 @@ import csv
 import io
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +27,30 @@ _HEAD = 50  # lines in which to look for the header
 
 def read_table(path: Path, score: HeaderScore, sheet: str | None = None) -> pd.DataFrame:
     """Return the table in a text file, a workbook or a Parquet file."""
-    check_size(path)
-    try:
+    with opening(path):
         if path.suffix.lower() in _WORKBOOKS:
             return _workbook(path, score, sheet)
         if path.suffix.lower() == ".parquet":
             return numbered(read_parquet(path).to_pandas())
         return _text(path, score)
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Check a file's size, and turn whatever a library raises about it into an `InputError`."""
+    try:
+        _check_size(path)
+        yield
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # each reader has errors of its own
+    except Exception as error:
         reason = str(error).strip().rstrip(".")
-        raise InputError(f"cannot read it: {reason}. Mend that, or save it again as CSV.") from None
+        raise InputError(
+            f"cannot read it: {reason}. Mend that, or save or fetch it again."
+        ) from None
 
 
-def check_size(path: Path) -> None:
+def _check_size(path: Path) -> None:
     """Raise if there is no such file, or if it is too large, packed or unpacked."""
     if not path.is_file():
         raise InputError("there is no such file. Check the name and the folder.")
@@ -56,7 +66,7 @@ def read_parquet(path: Path) -> Any:
     """Return an Arrow table, unless it would be too large."""
     from pyarrow import parquet  # slow to import
 
-    with parquet.ParquetFile(path) as file:
+    with parquet.ParquetFile(path, page_checksum_verification=True) as file:
         rows, columns = file.metadata.num_rows, file.metadata.num_columns
         if rows > MAX_ROWS or rows * columns > MAX_BYTES:
             raise InputError(f"it has {rows:,} rows of {columns:,} columns: too many. Split it.")

@@ -31,7 +31,7 @@ def save(grid: grids.Grid, info: Mapping[str, Any], path: Path) -> None:
     about = {"format": FORMAT, "options": _plain(grid.options), "info": _plain(dict(info))}
     table = pa.Table.from_pandas(frame, preserve_index=False)
     metadata = table.schema.metadata | {_KEY: json.dumps(about | {"json": as_json})}
-    parquet.write_table(table.replace_schema_metadata(metadata), path)
+    parquet.write_table(table.replace_schema_metadata(metadata), path, write_page_checksum=True)
 
 
 def is_saved(path: Path) -> bool:

@@ -1,0 +1,58 @@
+"""A problem that is made of others."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from ibl_abm.batch import Batch
+from ibl_abm.history import Option
+from ibl_abm.problems.base import Problem, highest_of
+
+
+class Composite(Problem):
+    """It is like the problems in it, and on each trial it is the one that `now` gives."""
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return self._inner[0].options
+
+    @property
+    def players(self) -> int:
+        return self._inner[0].players
+
+    @property
+    def highest_outcome(self) -> float | None:
+        return highest_of(problem.highest_outcome for problem in self._inner)
+
+    @property
+    def mean_outcome(self) -> Any:
+        return self._inner[0].mean_outcome
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name for problem in self._inner for name in problem.columns)
+
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        return tuple(name for problem in self._inner for name in problem.hidden)
+
+    @cached_property
+    def presents(self) -> bool:
+        return any(problem.presents for problem in self._inner)
+
+    def now(self, batch: Batch) -> Problem:
+        """Return the problem as it is on this trial."""
+        return self._inner[0]
+
+    def situations(self, batch: Batch) -> Any:
+        return self.now(batch).situations(batch)
+
+    def offers(self, batch: Batch) -> Any:
+        return self.now(batch).offers(batch)
+
+    def payoffs(self, batch: Batch) -> Any:
+        return self.now(batch).payoffs(batch)
+
+    @property
+    def _inner(self) -> Sequence[Problem]:
+        raise NotImplementedError
