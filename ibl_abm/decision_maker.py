@@ -69,7 +69,9 @@ class DecisionMaker(Experience):
         self._require_idle()
         self._offer(options, situation)
         self._decisions = decide(self._history, self._policies)
-        self._chosen = int(self._decisions[0].choices[0])
+        (made,) = self._decisions
+        # Its own copy, since the history's is overwritten if another choice is dictated.
+        made.choices, self._chosen = made.choices.copy(), int(made.choices[0])
         return self.options[self._chosen]
 
     def observe(

@@ -51,6 +51,18 @@ def test_candidates_share_their_draws_so_an_idle_parameter_is_noticed(people):
         calibrate(None, Pair, people, free={"p_high": (1 - 1e-12, 1)}, **FAST)
 
 
+def test_the_best_fit_is_scored_on_seeds_that_the_search_never_used(people):
+    seeds = []
+
+    class Noted(Pair):
+        def after_trial(self, trial):
+            seeds.extend([self.seed] * (trial == 1))
+
+    fit = calibrate(None, Noted, people, free="p", participants=1000, **FAST)
+    assert len(seeds) == len(fit.candidates) + 1
+    assert len(set(seeds[:-1])) == 1 and seeds[-1] != seeds[0]
+
+
 def test_hooks_run_for_every_candidate(people):
     class Frozen(Pair):
         def before_trial(self, trial):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_extending import Delta, Stubborn
 
-from ibl_abm import IBL, DecisionMaker, Inertia, InputError
+from ibl_abm import IBL, DecisionMaker, Inertia, InputError, Linear
 
 
 def test_a_dictated_history_gives_the_exact_values():
@@ -94,3 +94,20 @@ def test_the_foragers_learn_to_go_east(capsys):
     runpy.run_path(str(ROOT / "docs/examples/foragers.py"), run_name="__main__")
     words = capsys.readouterr().out.split()
     assert float(words[-4]) > 3 > float(words[-7])
+
+
+def test_the_explanation_is_of_the_policys_choice_though_another_is_dictated():
+    mind = DecisionMaker(Inertia(IBL(), p=1), rng=1)
+    mind.observe(1, choice="b")
+    assert mind.choose(["a", "b"]) == "b"
+    mind.observe(1, choice="a")
+    assert (mind.explain().choice, mind.explain().inertia) == ("b", True)
+
+
+def test_what_is_expected_of_a_sure_option_is_exactly_its_outcome():
+    for seed in range(40):
+        mind = DecisionMaker(IBL(untried=3, mismatch=1, similarity={"x": Linear(9)}), rng=seed)
+        for x in (1, 2, 7):
+            mind.observe(3, choice="a", situation={"x": x})
+        mind.choose(["a"], situation={"x": 4})
+        assert mind.expect().expected == 3

@@ -92,6 +92,12 @@ def test_noise_is_logistic_and_fresh_for_each_instance_and_trial():
     assert np.abs(np.corrcoef(draws) - np.eye(4)).max() < 0.13
 
 
+def test_instances_of_one_option_have_noise_of_their_own():
+    person = after(HISTORY, IBL(1, 1))
+    noisy, still = (person.explain(noise).instances["activation"] for noise in (True, False))
+    assert (noisy - still).round(6).nunique() == len(noisy) == 5
+
+
 @pytest.mark.parametrize(("decay", "noise"), [(10, 0.5), (10, 0.02), (5, 0.5)])
 def test_choices_between_options_that_share_an_outcome_follow_exact_arithmetic(decay, noise):
     sim = Simulation(tpt.problems("estimation")[:1], IBL(decay, noise), 4, 40, rng=1)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import GAMBLE, ROOT, small
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ibl_abm import InputError, Sampling, Trials, fetch_tpt, read_tpt, read_trials, read_wide, tpt
@@ -164,6 +164,7 @@ def test_a_zip_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch):
 
 
 @given(st.binary(max_size=60), st.text(',;"\n\t1a.-', max_size=40))
+@example(b"", "1,1")
 def test_any_bytes_give_trials_or_a_clear_error(tmp_path_factory, junk, cells):
     path = tmp_path_factory.mktemp("fuzz") / "t.csv"
     for content in (junk, b"id,trial,choice,reward\n" + cells.encode()):

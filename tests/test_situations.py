@@ -105,7 +105,8 @@ def test_a_decision_maker_matches_pyactup(seed):
         if rng.random() < 0.4:
             expected = mind.explain().blended_values[choice]
             waiting.append((mind.expect(), instance, outcome, now))
-            assert waiting[-1][0].expected == expected
+            assert waiting[-1][0].expected == pytest.approx(expected, rel=1e-13)
+            expected = waiting[-1][0].expected
             memory.learn(instance | {"outcome": expected})
         else:
             mind.observe(outcome)

@@ -33,7 +33,7 @@ class Chance(Past):
         p, cohort, size = self._probability(p, "chance"), self.cohort, self.size
         if cohort.integration or not (is_per_row(then, size) and is_per_row(otherwise, size)):
             return np.where(self.uniform() < p, then, otherwise)
-        drawn, key = np.empty(size), stream(cohort.history.root, cohort.purpose, self.trial)
+        drawn, key = np.empty(size), self._stream(cohort.purpose)
         _chance(drawn, key, self._reserve(1), cohort.keys, p, then, otherwise)
         return drawn
 
@@ -89,9 +89,8 @@ class Chance(Past):
         if not (values.min() >= 0 and values.max() <= 1):
             bad = values[~((values >= 0) & (values <= 1))][0]
             raise InputError(f"{method}() got the probability {bad}. Keep it from 0 to 1.")
-        if (
-            values.ndim and not values.flags.writeable
-        ):  # a parameter, which will be the same on the next trial
+        # A parameter cannot be written to, and will be the same on the next trial.
+        if values.ndim and not values.flags.writeable:
             self.cohort.kept[method] = values
         return values if values.ndim else float(values)
 

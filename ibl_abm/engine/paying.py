@@ -96,7 +96,7 @@ def _obtain(obtained: Floats, payoffs: Floats, choices: Array) -> bool:
     """Fill in what the choices paid. Return whether all the payoffs were within bounds."""
     faults = 0
     for i in range(len(choices)):
-        obtained[i] = payoffs[np.uint64(choices[i]), i]
+        obtained[i] = payoffs[np.uint64(choices[i]), i] + 0.0  # never -0.0
     for option in range(len(payoffs)):
         for i in range(len(choices)):
             faults += not abs(payoffs[option, i]) <= MAX_OUTCOME

@@ -1,20 +1,22 @@
 """Spreading independent tasks over the machine's cores, or over a cluster."""
 
 import pickle
+import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import suppress
 from functools import lru_cache
 from queue import SimpleQueue
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import cloudpickle
 import loky
 
-from ibl_abm.errors import InputError
+from ibl_abm.errors import InputError, explained
 from ibl_abm.fitting.executors import LOST, Cluster, Pool, Processes
 from ibl_abm.parameters import Range
 from ibl_abm.report import versions
@@ -25,6 +27,14 @@ Result = TypeVar("Result")
 _JOBS = Range(1, 1024, whole=True)
 # Tasks are sent in chunks of about this length, so that sending costs little and progress shows.
 _SECONDS_A_CHUNK = 0.25
+
+
+class _Job(NamedTuple):
+    """A packed function, with the versions and the folders that unpacking it calls for."""
+
+    versions: dict[str, str]
+    folders: list[str]
+    function: bytes
 
 
 class Workers:
@@ -81,24 +91,28 @@ class Workers:
         finally:
             waiting.clear()
 
-    def _share(self, function: Any, tasks: Sequence[Any], *queues: Any) -> None:
+    def _share(
+        self, function: Any, tasks: Sequence[Any], waiting: deque[int], arrived: SimpleQueue[Any]
+    ) -> None:
         # Packed here, since running a task may add to the objects in it.
         try:
-            packed = cloudpickle.dumps((versions(), function)), list(map(cloudpickle.dumps, tasks))
-        except (pickle.PicklingError, TypeError) as error:
-            if self._works_here:
-                return
-            raise InputError(
-                f"The work cannot be sent to the cluster: {error}. Keep open files and the like "
-                "out of scenarios, policies and measures."
-            ) from error
+            job = _Job(versions(), list(sys.path) * self._works_here, cloudpickle.dumps(function))
+            packed = list(map(cloudpickle.dumps, tasks))
+        except Exception as error:
+            fault = (
+                f"The work cannot be sent to other processes: {error}. Keep locks, open files and "
+                "the like out of scenarios, policies and measures."
+            )
+            if not self._works_here:
+                raise InputError(fault) from error
+            warnings.warn(f"{fault} Using one core.", stacklevel=1)
+            return
         self.start()
-        threading.Thread(
-            target=self._feed, args=(self._pool, *packed, *queues), daemon=True
-        ).start()
+        arguments = (self._pool, pickle.dumps(job), packed, waiting, arrived)
+        threading.Thread(target=self._feed, args=arguments, daemon=True).start()
 
     def _feed(
-        self, pool: Pool, function: bytes, tasks: list[bytes], waiting: deque[int], arrived: Any
+        self, pool: Pool, job: bytes, tasks: list[bytes], waiting: deque[int], arrived: Any
     ) -> None:
         """Keep the pool at work while any task waits."""
         running: set[Future[bytes]] = set()
@@ -109,7 +123,7 @@ class Workers:
                 room = pool.room()
                 while len(running) < room and (chunk := _claim(waiting, self._size(waiting, room))):
                     own = {place: tasks[place] for place in chunk}
-                    running.add(pool.executor.submit(_run, function, own))
+                    running.add(pool.executor.submit(_run, job, own))
                 done, running = wait(running, timeout=2, return_when=FIRST_COMPLETED)
                 for future in done:
                     arrived.put(future.result())
@@ -137,25 +151,33 @@ def _timed(function: Callable[[Any], Any], tasks: dict[int, Any]) -> tuple[float
     return time.perf_counter() - start, found
 
 
-def _run(function: bytes, tasks: dict[int, bytes]) -> bytes:
+def _run(job: bytes, tasks: dict[int, bytes]) -> bytes:
     try:
-        unpacked = _function(function), {place: pickle.loads(x) for place, x in tasks.items()}
+        unpacked = _function(job), {place: pickle.loads(x) for place, x in tasks.items()}
     except ModuleNotFoundError as error:
         raise InputError(
-            f"A worker has no module {error.name!r}. Install it there, or send it with "
-            "client.upload_file."
+            f"A worker has no module {error.name!r}. Install it there, or on a cluster send it "
+            "with client.upload_file."
         ) from None
-    packed: bytes = cloudpickle.dumps(_timed(*unpacked))
+    try:
+        packed: bytes = cloudpickle.dumps(_timed(*unpacked))
+    except Exception as error:
+        try:
+            pickle.loads(cloudpickle.dumps(error))
+        except Exception:  # it would not survive the way back
+            raise RuntimeError(explained(error)) from error
+        raise
     return packed
 
 
 @lru_cache(1)
 def _function(packed: bytes) -> Any:
-    wanted, function = pickle.loads(packed)
+    job: _Job = pickle.loads(packed)
     for name in ("ibl-abm", "numpy", "scipy"):
-        if versions()[name] != wanted[name]:
+        if versions()[name] != job.versions[name]:
             raise InputError(
-                f"A worker has {name} {versions()[name]}, and this machine {wanted[name]}, so "
+                f"A worker has {name} {versions()[name]}, and the client {job.versions[name]}, so "
                 "results might differ. Install the same on both."
             )
-    return function
+    sys.path += [folder for folder in job.folders if folder not in sys.path]
+    return pickle.loads(job.function)

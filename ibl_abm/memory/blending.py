@@ -149,10 +149,17 @@ class Blend:
 
     @property
     def expected_outcomes(self) -> Floats:
-        """The blended values, but of outcomes rather than their utilities."""
-        if self._blender.recall.utility is None:
-            return self.values
-        return self._evaluate(self._found.outcomes, self._blender.settings)[0]
+        """The blended values, but of outcomes rather than their utilities.
+
+        One that only rounding tells from a known outcome is that outcome, so that the two
+        make one instance if it is stored.
+        """
+        values, settings = self.values, self._blender.settings
+        if self._blender.recall.utility is not None:
+            values = self._evaluate(self._found.outcomes, settings)[0]
+        for known in (settings[PRIOR], *self._found.outcomes.reshape(-1, *values.shape)[1:]):
+            values = np.where(abs(known - values) <= 1e-14 * abs(values), known, values)
+        return values
 
     def instances(self, i: int) -> pd.DataFrame:
         """Return the i-th row's instances, with their activations and retrieval probabilities."""

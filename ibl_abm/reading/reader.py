@@ -162,7 +162,9 @@ class _Reader:
                 first.setdefault(str(value).casefold(), value)
             keys = [str(value).casefold() for value in values]
             is_missed = [key in none or columns.plain(key) in _MISSED for key in keys]
-            return pd.Series([first[key] for key in keys], dtype=object).mask(np.array(is_missed))
+            return pd.Series([first[key] for key in keys], dtype=object).mask(
+                np.array(is_missed, bool)
+            )
 
         choice = self.table[name]
         # A blank's usual spelling, but one that was paid: PsychoPy's for a miss, or an option.

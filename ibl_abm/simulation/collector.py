@@ -9,6 +9,8 @@ import mesa
 import numpy as np
 import pandas as pd
 
+from ibl_abm.errors import InputError
+
 if TYPE_CHECKING:
     from ibl_abm.simulation.model import Simulation
 
@@ -28,6 +30,9 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         agent_reporters: Mapping[str, Any] | None = None,
         tables: Mapping[str, list[str]] | None = None,
     ) -> None:
+        for given in (model_reporters, agent_reporters):
+            if not isinstance(given, Mapping | None):
+                raise InputError(f"Reporters are {given!r}. Give a dict by name, as in Mesa.")
         self._own = mesa.DataCollector(model_reporters, agent_reporters)
         self._model: Simulation | None = None
         self._model_values: dict[int, dict[str, Any]] = {}

@@ -21,7 +21,7 @@ def share(
 ) -> Any:
     """Return the share of counted cells that are hits, or the mean if `hits` holds numbers.
 
-    Groups with none counted are left out. Both arrays may be changed.
+    Groups with none counted are left out. To save memory, arrays of booleans are overwritten.
     """
     if grid.present is not None:
         counted &= grid.present
