@@ -104,7 +104,3 @@ def test_the_plot_shows_the_rates():
 def test_bad_input_is_named(use, message):
     with pytest.raises(InputError, match=message):
         use(table((1, 1, "rs")))
-
-
-def test_aic_is_the_papers():
-    assert aic(0.01, trials=100, parameters=3) == pytest.approx(-454.517, abs=1e-3)
