@@ -27,6 +27,7 @@ def call(name, function):
         x.replace(annotation=x.empty) for x in signature.parameters.values() if x.name != "self"
     ]
     text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
+    text = re.sub(r"=<dataclasses._MISSING_TYPE [^>]+>", "=...", text)
     return name + re.sub(r"<function ([\w.]+) at \w+>", r"\1", text).replace("(/, ", "(")
 
 

@@ -33,6 +33,14 @@ def missing_extra(feature: str, extra: str) -> InputError:
     )
 
 
+def pass_on_interrupt(error: BaseException | None) -> None:
+    """Raise Ctrl-C again if it caused this error. Numba, for one, makes a SystemError of it."""
+    while isinstance(error, Exception):
+        error = error.__cause__
+    if isinstance(error, KeyboardInterrupt):
+        raise error from None
+
+
 def explained(error: Exception) -> str:
     """Return an error with no traceback but the last line of the user's that it passed."""
     frames = [
@@ -42,6 +50,8 @@ def explained(error: Exception) -> str:
         and not any(Path(frame.filename).is_relative_to(folder) for folder in _NOT_THE_USERS)
     ]
     place = [f"At {frame.filename}, line {frame.lineno}: {frame.line}" for frame in frames[-1:]]
+    if isinstance(error, MemoryError):
+        return "This needs more memory than there is. Use a smaller run or file, or several."
     if isinstance(error, InputError):
         return "\n".join([str(error), *getattr(error, "__notes__", ()), *place])
     return "\n".join(["".join(traceback.format_exception_only(error)).strip(), *place])

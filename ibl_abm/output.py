@@ -14,6 +14,7 @@ import pandas as pd
 
 from ibl_abm.errors import InputError
 
+_UNFINISHED = ".unfinished-"
 # A spreadsheet would run such a cell. One that starts with the guard itself gets another.
 _FORMULA = r"^(?='*[=+\-@\t\r])"
 GUARDED = re.compile(r"^'(?='*[=+\-@\t\r])")
@@ -44,7 +45,7 @@ def staged(folder: Path, names: Sequence[str], keep: bool = False) -> Iterator[P
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as temporary:
+        with tempfile.TemporaryDirectory(dir=folder, prefix=_UNFINISHED) as temporary:
             yield (new := Path(temporary))
             if keep:
                 _keep(folder, new, names)
@@ -92,6 +93,7 @@ def _guarded(values: Iterable[object]) -> pd.Series:
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:
+    folder = folder.parent if folder.name.startswith(_UNFINISHED) else folder
     return InputError(
         f"Cannot write in {folder}: {error.strerror or error}. "
         "Choose a folder that you can write in, with room to spare."

@@ -8,7 +8,19 @@ from scipy import optimize, stats
 from test_extending import Delta
 
 import ibl_abm as ibl
-from ibl_abm import IBL, Inertia, InputError, RandomChoice, Trials, Uniform, compare, fit, replay
+from ibl_abm import (
+    IBL,
+    Inertia,
+    InputError,
+    RandomChoice,
+    RiskySafe,
+    Simulation,
+    Trials,
+    Uniform,
+    compare,
+    fit,
+    replay,
+)
 from ibl_abm.likelihood.replaying import Likelihood
 
 FAST = {"progress": False, "jobs": 1, "rng": 1}
@@ -168,3 +180,20 @@ def test_the_commands(cli):
     line = "recover t.csv --scenario observed --policy win-stay-lose-shift --range stay=0.5:1:log"
     assert "loguniform(0.5, 1)" in cli(f"{line} --jobs 1").output
     assert "is the data file" in cli("compare t.csv --policy ibl --out t.csv").stderr
+
+
+def test_ctrl_c_in_compiled_code_is_not_taken_for_one_persons_failure():
+    calls = []
+
+    class Stopped(IBL):
+        def probabilities(self, batch):
+            calls.append(1)
+            if len(calls) == 5:
+                raise SystemError(
+                    "returned a result with an exception set"
+                ) from KeyboardInterrupt()
+            return super().probabilities(batch)
+
+    people = Simulation([RiskySafe(4, 0.8, 0, 3)], IBL(), 2, 5, rng=1).run()
+    with pytest.raises(KeyboardInterrupt):
+        fit(Stopped(), people, free=[], jobs=1, progress=False)

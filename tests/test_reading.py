@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import GAMBLE, ROOT, small
@@ -289,3 +290,15 @@ def test_the_cpc18_data():
     assert (len(frame), frame["participant"].nunique()) == (3750, 30)
     assert trials.rate(1) == pytest.approx(0.4939, abs=5e-5)
     assert frame["feedback"].equals(frame["trial"] > 5)
+
+
+def test_small_files_that_would_fill_memory_are_refused(tmp_path, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["XFD1048576"] = 1
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(InputError, match="row 1,048,576, column 16,384"):
+        read_trials(tmp_path / "far.xlsx")
+    monkeypatch.setattr("ibl_abm.reading.sources.MAX_ROWS", 10_000)
+    pd.DataFrame({"choice": ["x" * 1000] * 9000}).to_parquet(tmp_path / "long.parquet")
+    with pytest.raises(InputError, match="9,000 rows of 1 columns are too much"):
+        read_trials(tmp_path / "long.parquet")

@@ -59,3 +59,11 @@ def test_work_that_cannot_be_sent_stays_here_and_says_so():
     lock = threading.Lock()
     with Workers(2) as workers, pytest.warns(UserWarning, match="Using one core"):
         assert list(workers.map(lambda x: lock.locked() + x, [1, 2])) == [1, 2]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs signals")
+def test_workers_end_with_a_parent_that_is_killed():
+    killed = SCRIPT.replace("break", "os.kill(HERE, 9)")
+    # The pipes close only once every process that shares them has ended.
+    run = subprocess.run([sys.executable, "-c", killed], capture_output=True, timeout=30)
+    assert run.returncode == -9

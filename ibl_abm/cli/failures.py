@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ibl_abm.errors import InputError, explained
+from ibl_abm.errors import InputError, explained, pass_on_interrupt
 
 
 class Commands(click.Group):
@@ -21,7 +21,11 @@ class Commands(click.Group):
         ctx.call_on_close(partial(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM)))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            except Exception as error:
+                pass_on_interrupt(error)
+                raise
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt as interrupt:
@@ -31,5 +35,5 @@ class Commands(click.Group):
             if ctx.params["debug"]:
                 raise
             more = "\nFor more, run it again as `ibl-abm --debug ...`."
-            more = "" if isinstance(error, InputError) else more
+            more = "" if isinstance(error, InputError | MemoryError) else more
             raise click.ClickException(explained(error) + more) from None

@@ -4,12 +4,13 @@ from dataclasses import FrozenInstanceError
 
 import numpy as np
 
-from ibl_abm.errors import InputError
+from ibl_abm.errors import InputError, pass_on_interrupt
 from ibl_abm.parameters import Parameterised
 
 
 def blamed(error: Exception, owner: Parameterised, trial: int) -> Exception:
     """Return the error with its place added. It keeps its type and its traceback."""
+    pass_on_interrupt(error)
     place = f"{_name(owner)}, trial {trial}"
     if isinstance(error, InputError):
         error.args = (f"{place}: {error}",)

@@ -1,11 +1,14 @@
 """Where tasks are sent: processes on this machine, or a Dask cluster."""
 
+import os
 import signal
 import threading
+import time
 import warnings
 from concurrent.futures import Executor
 from contextlib import suppress
 from importlib.util import find_spec
+from multiprocessing import resource_tracker
 from typing import Any, Protocol
 
 import loky
@@ -52,11 +55,13 @@ class Processes:
             self.executor.shutdown(kill_workers=True)
 
     def _start(self) -> None:
-        # Ctrl-C reaches every process in the terminal. Only this one should act on it.
-        ignore = (signal.SIGINT, signal.SIG_IGN)
         self.executor = loky.ProcessPoolExecutor(
-            self._count, initializer=signal.signal, initargs=ignore, env=_ONE_THREAD
+            self._count, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
         )
+        if os.name == "posix":
+            # They inherit this thread's mask, and so are deaf to Ctrl-C even while they start.
+            resource_tracker.ensure_running()  # which would lift the mask
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         for _ in range(self._count):
             self.executor.submit(_warm_up).add_done_callback(lambda _: self.up.set())
 
@@ -114,6 +119,19 @@ def _connected(address: str) -> Any:
             "the address that it prints, or leave this out to use this machine's cores."
         )
     return found[0]
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C, which reaches every process in the terminal, to the parent. End with it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _warm_up() -> None:

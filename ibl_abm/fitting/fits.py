@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from ibl_abm.catalog import load_policy
 from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed
-from ibl_abm.errors import InputError
+from ibl_abm.errors import InputError, pass_on_interrupt
 from ibl_abm.fitting.estimating import Estimate, Estimator, Model
 from ibl_abm.fitting.space import Free
 from ibl_abm.fitting.workers import Workers
@@ -241,6 +241,7 @@ def _estimate(model: Model, how: tuple[int, bool], likelihood: Likelihood) -> Es
     try:
         return Estimator(model, likelihood).run(*how)
     except Exception as error:
+        pass_on_interrupt(error)
         return error
 
 

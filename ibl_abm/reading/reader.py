@@ -16,7 +16,7 @@ from ibl_abm.output import GUARDED
 from ibl_abm.reading import cells, columns, numbering, sources
 from ibl_abm.reading.columns import Columns, ask, header_score
 from ibl_abm.trials import storage
-from ibl_abm.trials.grid import CORE
+from ibl_abm.trials.grid import CORE, MAX_CELLS
 from ibl_abm.trials.table import Trials
 
 _MISSED = ("timeout", "timedout", "miss", "missed", "missing", "noresponse", "tooslow")
@@ -78,7 +78,7 @@ def _saved(path: Path) -> Trials | None:
     with sources.opening(path):
         if path.suffix.lower() != ".parquet" or not storage.is_saved(path):
             return None
-        return Trials.from_grid(*storage.restored(sources.read_parquet(path)))
+        return Trials.from_grid(*storage.restored(sources.read_parquet(path, MAX_CELLS)))
 
 
 class _Reader:

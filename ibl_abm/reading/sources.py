@@ -16,6 +16,7 @@ from ibl_abm.errors import InputError, unknown
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 20_000_000
+_BYTES_A_ROW = 100  # of a Parquet file with the most rows, in memory
 
 HeaderScore = Callable[[Sequence[str]], int]
 """How much a row looks like the header; 0 for not at all."""
@@ -62,15 +63,21 @@ def _check_size(path: Path) -> None:
         raise InputError(f"it holds {size:,} bytes, and at most {MAX_BYTES:,} are read. Split it.")
 
 
-def read_parquet(path: Path) -> Any:
+def read_parquet(path: Path, most_rows: int = MAX_ROWS) -> Any:
     """Return an Arrow table, unless it would be too large."""
-    from pyarrow import parquet  # slow to import
+    from pyarrow import Table, parquet  # slow to import
 
     with parquet.ParquetFile(path, page_checksum_verification=True) as file:
         rows, columns = file.metadata.num_rows, file.metadata.num_columns
-        if rows > MAX_ROWS or rows * columns > MAX_BYTES:
-            raise InputError(f"it has {rows:,} rows of {columns:,} columns: too many. Split it.")
-        return file.read()
+        most, size, batches = _BYTES_A_ROW * max(MAX_ROWS, min(rows, most_rows)), 0, []
+        # Its size on disk says little: one long text may stand for millions.
+        for batch in file.iter_batches(4096) if rows * columns * 8 <= most else ():
+            if rows > most_rows or (size := size + batch.nbytes) > most:
+                break
+            batches.append(batch)
+        if sum(map(len, batches)) < rows:
+            raise InputError(f"its {rows:,} rows of {columns:,} columns are too much. Split it.")
+        return Table.from_batches(batches, file.schema_arrow)
 
 
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:
@@ -119,12 +126,18 @@ def _text(path: Path, score: HeaderScore) -> pd.DataFrame:
 
 def _workbook(path: Path, score: HeaderScore, sheet: str | None) -> pd.DataFrame:
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "The default load_merged_cells"
-        )  # pandas's call, not ours
-        sheets = pd.read_excel(
-            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
+        # That is about pandas's call, not ours.
+        warnings.filterwarnings("ignore", "The default load_merged_cells")
+        with pd.ExcelFile(path, engine="calamine") as file:
+            book: Any = file.book
+            for name in file.sheet_names:
+                row, column = book.get_sheet_by_name(name).end or (0, 0)
+                if row * column > MAX_BYTES / 8:
+                    raise InputError(
+                        f"the sheet {name!r} has a cell in row {row + 1:,}, column {column + 1:,}: "
+                        "too far out. Delete it, or save the trials as CSV."
+                    )
+            sheets = pd.read_excel(file, None, header=None, dtype=object, na_filter=False)
     if sheet is not None and sheet not in sheets:
         raise unknown("sheet", sheet, sheets)
     heads = {name: cells.head(_HEAD).map(str).to_numpy().tolist() for name, cells in sheets.items()}
