@@ -137,6 +137,6 @@ CASES = {
 COMMANDS = [
     "--help",
     "run habit --seed 1",
-    "reproduce --seed 1",
+    "reproduce --seed 1 --optimizer cma",
     "reproduce --seed 1 --optimizer genetic",
 ]

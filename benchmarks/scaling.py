@@ -25,6 +25,9 @@ JOBS = {
     "`sweep`, 200 cells of 12,000 participants": lambda jobs: sweep(
         "tpt-estimation", GRID, participants=200, jobs=jobs, **QUIET
     ),
+    "`sweep`, the same three times over": lambda jobs: sweep(
+        "tpt-estimation", GRID, participants=200, replications=3, jobs=jobs, **QUIET
+    ),
     "`fit`, 40 people with 200 trials": lambda jobs: fit(
         "ibl-inertia", people(), jobs=jobs, **QUIET
     ),

@@ -18,6 +18,10 @@ MAX_OPTIONS = 1000
 PAPER_PRIOR = 30.0
 _NEVER = 2**31 - 1
 
+# Once it has freed so large a block, glibc stops handing a trial's arrays back to the system,
+# only to ask for them again on the next. The block is never touched, and so costs nothing.
+np.empty(31 << 20, np.uint8)
+
 
 def prior_above(highest_outcome: float) -> float:
     """Return the prior for a task: one above every outcome, so that each option gets tried."""
