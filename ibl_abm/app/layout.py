@@ -126,7 +126,13 @@ def Settings(desk: Desk, changes: int, changed: Changed) -> None:
 def Swaps(desk: Desk, changes: int, changed: Changed) -> None:
     """Give the policy shown to all, or to the participant in view."""
     update_counter.get()
-    swap, can_swap = partial(_then_show, changed, desk.swap), desk.can_swap
+    SwapButtons(desk, desk.can_swap, changes, changed)
+
+
+@solara.component
+def SwapButtons(desk: Desk, can_swap: bool, changes: int, changed: Changed) -> None:
+    """Apart, since a control that is made anew for each frame of Play can miss a click."""
+    swap = partial(_then_show, changed, desk.swap)
     with solara.Div(classes=["swaps"]):
         solara.Button("Swap for all", swap(None), outlined=True, disabled=not can_swap)
         solara.Button(
@@ -143,6 +149,7 @@ def View(desk: Desk, changes: int, changed: Changed) -> None:
     update_counter.get()
     run, painter = desk.run, solara.use_memo(lambda: Painter(desk), [])
     panels = solara.use_memo(painter.paint, [changes, id(run), run.version])
+    picker = solara.use_memo(desk.participant_control, [changes])
     with solara.Div(classes=["card"]):
         _html("dl", panels.status, "status")
         _text("pre", run.failure and f"{run.failure}\nSwap in another policy, or Reset.", "fault")
@@ -156,7 +163,7 @@ def View(desk: Desk, changes: int, changed: Changed) -> None:
             _html("div", panels.options, "legend")
     with solara.Div(classes=["card", "one"]):
         with solara.Div():
-            Field(desk.participant_control(), changed)
+            Field(picker, changed)
             _picture(panels.past)
             _text("p", _KEY, "aside")
         _html("div", panels.decision, "decision")

@@ -1,10 +1,12 @@
 """Reset, Play and Step, which are Mesa's SolaraViz."""
 
+import time
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import solara
+from reacton.core import get_render_context
 from solara.components.applayout import appbar_portal, apptitle_portal, sidebar_portal
 
 from ibl_abm.app.desk import Desk
@@ -26,6 +28,8 @@ def Stepper(desk: Desk, changes: int, changed: Callable[[], None]) -> None:
         stalled.current, revivals.current = False, revivals.current + 1
     key = current.current = f"{desk.name} {revivals.current}"
 
+    drawing = get_render_context().thread_lock
+
     class Model:
         steps = time = 0
 
@@ -43,6 +47,10 @@ def Stepper(desk: Desk, changes: int, changed: Callable[[], None]) -> None:
             return not stalled.current
 
         def step(self) -> None:
+            # Whichever thread is drawing also draws the frames that come in meanwhile. If Play did
+            # not wait for it, the thread that handles clicks would never get back to them.
+            while drawing.locked():
+                time.sleep(0.005)
             if self.running:
                 desk.run.step()
 
