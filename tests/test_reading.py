@@ -13,7 +13,17 @@ from helpers import GAMBLE, ROOT, small
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ibl_abm import InputError, Sampling, Trials, fetch_tpt, read_tpt, read_trials, read_wide, tpt
+from ibl_abm import (
+    InputError,
+    Sampling,
+    Trials,
+    fetch_tpt,
+    load_scenario,
+    read_tpt,
+    read_trials,
+    read_wide,
+    tpt,
+)
 from ibl_abm.reading import archives, sources
 
 SHARED = ROOT.parent / "shared/data"
@@ -302,3 +312,17 @@ def test_small_files_that_would_fill_memory_are_refused(tmp_path, monkeypatch):
     pd.DataFrame({"choice": ["x" * 1000] * 9000}).to_parquet(tmp_path / "long.parquet")
     with pytest.raises(InputError, match="9,000 rows of 1 columns are too much"):
         read_trials(tmp_path / "long.parquet")
+
+
+def test_text_that_looks_the_same_is_the_same(tmp_path):
+    rows = ["1,a b,caf\u00e9,1", "1,a\u00a0b,cafe\u0301,2"]
+    (tmp_path / "t.csv").write_text("\n".join(["id,problem,choice,reward", *rows]), "utf-8")
+    frame = read_trials(tmp_path / "t.csv").to_frame()
+    assert frame[["problem", "choice"]].to_numpy().tolist() == [["a b", "caf\u00e9"]] * 2
+
+
+def test_a_true_minus_sign_does_not_make_utf_8_look_like_another_encoding(tmp_path):
+    trials = load_scenario("rare-events")(participants=2, trials=6, rng=1).run()
+    text = trials.to_frame().to_csv(index=False)
+    (tmp_path / "t.csv").write_text(text.replace(",-", ",\N{MINUS SIGN}"), "utf-8")
+    assert read_trials(tmp_path / "t.csv").mean_outcome() == trials.mean_outcome()

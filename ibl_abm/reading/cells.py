@@ -1,5 +1,6 @@
 """Cells as values: blanks, words and numbers, however they were typed."""
 
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -32,7 +33,8 @@ def tidy(column: pd.Series) -> pd.Series:
     def trimmed(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        text = value.strip()
+        # Two spellings that look the same would be two people, problems or options.
+        text = unicodedata.normalize("NFC", value).replace("\N{NO-BREAK SPACE}", " ").strip()
         return None if text.lower() in _BLANK else GUARDED.sub("", text) if text[0] == "'" else text
 
     try:

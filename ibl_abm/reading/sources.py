@@ -92,6 +92,8 @@ def _text(path: Path, score: HeaderScore) -> pd.DataFrame:
     decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1)
     if (text := decoded.best()) is None:
         raise InputError("it is not text in a usual encoding. Save it as CSV in UTF-8.")
+    if text.encoding == "cp1252":  # nearly any bytes are, but few are UTF-8 by chance
+        text = next((other for other in decoded if other.encoding == "utf_8"), text)
     lines = io.StringIO(str(text), newline=None)
     head = [lines.readline() for _ in range(_HEAD)]
     readings = [
