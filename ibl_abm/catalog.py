@@ -71,16 +71,15 @@ def load_recipe(scenario: type[Simulation] | str, settings: Mapping[str, Any]) -
     return Recipe(scenario, settings)
 
 
-def policies_in(scenario: str) -> list[str]:
-    """Return the names of the policies that a scenario's file defines and that have defaults."""
+def policies_in(scenario: str) -> dict[str, Policy]:
+    """Return by "file.py:Class" the policies of a scenario's file that have defaults."""
     if not _is_file(scenario):
-        return []
+        return {}
     path, _, names = _run_file(scenario)
-    found = []
+    found: dict[str, Policy] = {}
     for cls in _defined(names, Policy):
         with suppress(InputError):
-            _made(cls, {})
-            found.append(f"{path}:{cls.__name__}")
+            found[f"{path}:{cls.__name__}"] = _made(cls, {})
     return found
 
 

@@ -47,7 +47,7 @@ def child_seed(seed: int, *path: int) -> int:
     return int(state[0]) >> 11
 
 
-def stream(root: int, purpose: int, trial: int) -> int:
+def stream(root: int, purpose: Purpose, trial: int) -> int:
     """Return the key to all draws of one purpose in one trial."""
     return (root ^ ((purpose << 40 | trial) * 0xD1342543DE82EF95 & _MASK)) >> 1
 

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 
 from ibl_abm.errors import InputError
 
-_UNFINISHED = ".unfinished-"
 # A spreadsheet would run such a cell. One that starts with the guard itself gets another.
 _FORMULA = r"^(?='*[=+\-@\t\r])"
 GUARDED = re.compile(r"^'(?='*[=+\-@\t\r])")
@@ -45,7 +45,7 @@ def staged(folder: Path, names: Sequence[str], keep: bool = False) -> Iterator[P
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=_UNFINISHED) as temporary:
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as temporary:
             yield (new := Path(temporary))
             if keep:
                 _keep(folder, new, names)
@@ -79,7 +79,7 @@ def _flush(folder: Path) -> None:
             os.fsync(file)
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path | BinaryIO) -> None:
     """Write a table. Text that a spreadsheet would take for a formula gets an apostrophe."""
     guarded = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
@@ -93,7 +93,6 @@ def _guarded(values: Iterable[object]) -> pd.Series:
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:
-    folder = folder.parent if folder.name.startswith(_UNFINISHED) else folder
     return InputError(
         f"Cannot write in {folder}: {error.strerror or error}. "
         "Choose a folder that you can write in, with room to spare."

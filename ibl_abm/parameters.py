@@ -31,12 +31,6 @@ class Range:
 
     def check(self, value: object, place: str) -> Any:
         """Return the value as a plain one, or raise if it is not in this range."""
-        if (
-            type(value) is float
-            and self.low < value < self.high
-            and not (self.whole or self.choices)
-        ):
-            return value
         if self.choices:
             if value not in self.choices:
                 raise InputError(f"{place} is {value!r}. Give {self}.")

@@ -82,11 +82,9 @@ class Desk:
             run.swap(policy)
         self.run, self._in_use = run, policy.code
         self._stages = [self._policy_label]
-        self.problem = self.problem if self.problem in labelled(run.sim) else None
+        self.view(self.problem if self.problem in labelled(run.sim) else None)
         usual = watched_option(run)
         self.watch(self.option if self.option in run.sim.options else usual)
-        if self.participant not in self.participants:
-            self.participant = self.participants[0]
 
     @property
     def description(self) -> str:

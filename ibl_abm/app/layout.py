@@ -1,6 +1,6 @@
 """The page: settings on the left, and the run on the right."""
 
-import tempfile
+import io
 import time
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +17,7 @@ from ibl_abm.app.panels import Painter
 from ibl_abm.app.run import Run, labelled
 from ibl_abm.app.shelf import Shelf
 from ibl_abm.app.stepper import Stepper, update_counter
+from ibl_abm.output import write_csv
 from ibl_abm.policies.base import Policy
 
 Changed = Callable[[], None]
@@ -191,6 +192,5 @@ def _html(tag: str, escaped: str, kind: str) -> None:
 
 
 def _csv(run: Run) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        run.trials().save(path := Path(folder, "trials.csv"))
-        return path.read_bytes()
+    write_csv(run.trials().to_frame(), file := io.BytesIO())
+    return file.getvalue()

@@ -49,7 +49,7 @@ class Painter:
                 own = [(rates[column], colour) for _, rates, colour in lines if column in rates]
                 drawing.draw_rates(axes[column], own)
             sampled = self._draw_choices(axes["choices"], everyone)
-            past = run.past(desk.participant)
+            past = run.past(desk.participant, everyone)
             drawing.draw_values(self._past.start(*frame), trials.options, *past)
             options = [(x, drawing.option_colour(i)) for i, x in enumerate(trials.options[:28])]
             return Panels(

@@ -121,9 +121,9 @@ class Run:
         with self.lock:
             return self.sim.history
 
-    def past(self, participant: int) -> tuple[pd.DataFrame, Floats, Floats]:
-        """Return someone's trials, blended values by option and trial, and inertia's choices."""
-        row, grid = participant - 1, self.trials()._grid
+    def past(self, participant: int, trials: Trials) -> tuple[pd.DataFrame, Floats, Floats]:
+        """Return someone's part of the trials so far, blended values, and inertia's choices."""
+        row, grid = participant - 1, trials._grid
         played = grid.taking(self.sim.trial, np.array([row])).to_frame()
         seen = np.reshape([x[:, row] for x in self._watched], (-1, len(grid.options) + 1))
         return played, seen[: len(played), :-1].T, seen[: len(played), -1]

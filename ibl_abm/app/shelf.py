@@ -68,8 +68,8 @@ class Shelf:
         own = {str(name): _written_out(checked_policy(x, name)) for name, x in policies.items()}
         if isinstance(scenario, str):
             coded = _loaded(catalog.load_scenario, scenario)
-            for name in catalog.policies_in(scenario):
-                own[name.rpartition(":")[2]] = _loaded(catalog.load_policy, name)
+            for name, made in catalog.policies_in(scenario).items():
+                own[type(made).__name__] = Coded(made, _call(catalog.load_policy, name))
         else:
             coded = Coded(Recipe(scenario).scenario, scenario.__name__)
         if policy is not None and policy not in PRESETS:
@@ -95,7 +95,11 @@ def _shipped(name: str) -> Coded:
 
 
 def _loaded(load: Any, name: str) -> Coded:
-    return Coded(load(name), f"{load.__name__}({catalog.absolute(name)!r})")
+    return Coded(load(name), _call(load, name))
+
+
+def _call(load: Any, name: str) -> str:
+    return f"{load.__name__}({catalog.absolute(name)!r})"
 
 
 def _written_out(policy: Policy) -> Coded:

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from ibl_abm.arrays import Array, Floats, PerRow, compiled, of_row
 from ibl_abm.batch.chance import Chance
 from ibl_abm.batch.cohort import Cohort
-from ibl_abm.draws import Purpose, stream, uniforms
+from ibl_abm.draws import Purpose, uniforms
 from ibl_abm.errors import InputError
 from ibl_abm.memory import Blend, Blender, IntegratedBlend, Memory, Recall
 
 _PLAIN = Recall()
-_ACTIVATION = Purpose.ACTIVATION.value
 
 
 class Choosing(Chance):
@@ -73,7 +72,7 @@ class Choosing(Chance):
             )
             probes = None if scene is None or scene.ids is None else scene.ids[:, index]
             is_open = None if is_open is None else is_open[:, index]
-        noise_key = stream(history.root, _ACTIVATION, trial)
+        noise_key = self._stream(Purpose.ACTIVATION)
         if integration and integration.draws and step == integration.copies and not quiet:
             still = blender.blend(trial, noise_key, probes, is_open, noisy=False)
             blend = cast(Blend, IntegratedBlend(still, blender, integration.draws, step == 1))

@@ -17,7 +17,6 @@ from ibl_abm.policies.base import Policy
 
 # Loose enough for probabilities that were computed in single precision.
 _TOLERANCE = 1e-6
-_CHOICE = Purpose.CHOICE.value
 _TILE = 512
 
 
@@ -43,7 +42,7 @@ class Decision:
 def decide(history: History, policies: Roster[Policy]) -> list[Decision]:
     """Draft every row's choice on the next trial, and return how they came about."""
     trial = history.completed + 1
-    key = stream(history.root, _CHOICE, trial)
+    key = stream(history.root, Purpose.CHOICE, trial)
     choices = history.draft_choices()
     decisions = []
     for policy, cohort in policies.cohorts():

@@ -95,7 +95,9 @@ class Blend:
 
     Attributes:
         values: Blended values, by option and row.
-        terms: What the activations are blended with: the outcomes, `used` and the settings.
+        outcomes: What is blended, by slot and row: the outcomes, or their utilities.
+        used: For each option, the number of ranks in use.
+        settings: As in `layout`, with the prior on that same scale.
     """
 
     def __init__(
@@ -113,7 +115,7 @@ class Blend:
         if (utility := blender.recall.utility) is not None:
             settings = settings.copy()
             outcomes, settings[PRIOR] = _utilities(utility, outcomes, found.used, settings[PRIOR])
-        self.terms = outcomes, found.used, settings
+        self.outcomes, self.used, self.settings = outcomes, found.used, settings
         # Only a blend without noise is made for its details.
         self._details = NOTHING if noisy else self._room_for_details()
         self.values, best = self._evaluate(outcomes, settings, self._details)
@@ -123,7 +125,7 @@ class Blend:
     def best(self) -> Floats:
         """Return by option and row 1 for the highest open value, shared evenly among ties."""
         # Each caller gets an array of its own, and there is seldom a second.
-        return self._best.pop() if self._best else self._evaluate(*self.terms[::2])[1]
+        return self._best.pop() if self._best else self._evaluate(self.outcomes, self.settings)[1]
 
     def details(self) -> list[Floats]:
         """Return the activations by slot and row, and by option their highest and total weight.
@@ -131,9 +133,9 @@ class Blend:
         An activation is minus infinity where there is no instance.
         """
         if not len(self._details):
-            self._evaluate(*self.terms[::2], details := self._room_for_details())
+            self._evaluate(self.outcomes, self.settings, details := self._room_for_details())
             self._details = details
-        slots, options = len(self.terms[0]), len(self.values)
+        slots, options = len(self.outcomes), len(self.values)
         return [self._details[:slots], self._details[slots:-options], self._details[-options:]]
 
     @cached_property
@@ -175,7 +177,7 @@ class Blend:
         columns |= blender.memory.situations.columns(pairs.stored)
         columns["outcome"] = np.where(rank, found.outcomes[slots, i], blender.settings[PRIOR, i])
         if blender.recall.utility is not None:
-            columns["utility"] = np.where(rank, self.terms[0][slots, i], self.terms[2][PRIOR, i])
+            columns["utility"] = np.where(rank, self.outcomes[slots, i], self.settings[PRIOR, i])
         if found.penalties is not None:
             penalty = np.broadcast_to(blender.recall.mismatch, len(blender.rows))[i]
             terms = blender.matcher.terms(type(pairs)(*(x[rank > 0] for x in pairs)))

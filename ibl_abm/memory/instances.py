@@ -56,7 +56,7 @@ class Memory:
         layer = self.layers
         if layer == len(self.times):
             self.events, self.times = grown(self.events, layer + 1), grown(self.times, layer + 1)
-        self._make_room(self.slots + len(self.used))
+        self._make_room()
         highest = self._find(options, outcomes, ids, self.events[layer])
         self.times[layer], self.layers = time, layer + 1
         return highest
@@ -64,7 +64,7 @@ class Memory:
     def replace(self, time: int, options: Array, outcomes: Floats, ids: Array | None) -> None:
         """Store instances in place of those in the first layer of a time, for the rows not NaN."""
         self.check_room()
-        self._make_room(self.slots + len(self.used))
+        self._make_room()
         rows, event = np.flatnonzero(~np.isnan(outcomes)), self.events[self.layers_before(time)]
         # Copies, since the last decision may still be explained from these.
         self.outcomes = self.outcomes.copy()
@@ -78,7 +78,7 @@ class Memory:
     def tell(self, time: int, rows: Array, option: int, outcome: float, situation: int) -> None:
         """Put an instance into some rows' memory, as if it had been seen at this time."""
         self.check_room()
-        self._make_room(self.slots + len(self.used))
+        self._make_room()
         size = self.events.shape[1]
         outcomes, event = np.full(size, np.nan), np.empty(size, self.events.dtype)
         outcomes[rows] = outcome
@@ -116,7 +116,7 @@ class Memory:
 
         self.outcomes, self.slots = widened(self.outcomes, np.nan), ranks * (options + count)
         self.situation_ids = None if self.situation_ids is None else widened(self.situation_ids, 0)
-        self._make_room(len(self.outcomes))
+        self._make_room()
         self.events[: self.layers] = moved[self.events[: self.layers]]
         self.used = np.append(self.used, np.ones(count, np.int64))
         self.edits += 1
@@ -159,7 +159,9 @@ class Memory:
             return self.layers
         return int(self.times[: self.layers].searchsorted(time))
 
-    def _make_room(self, slots: int) -> None:
+    def _make_room(self) -> None:
+        """See that the arrays can hold one more rank."""
+        slots = self.slots + len(self.used)
         if slots > len(self.outcomes):
             self.outcomes = grown(self.outcomes, slots, np.nan)
         if slots > 256:

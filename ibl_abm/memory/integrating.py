@@ -47,7 +47,7 @@ class IntegratedBlend:
     def __init__(self, still: Blend, blender: Blender, draws: FixedDraws, averaged: bool) -> None:
         self._still, self._draws, self._averaged = still, draws, averaged
         self._noise = blender.settings[NOISE]
-        slots, table = len(still.terms[0]), len(draws.noise)
+        slots, table = len(still.outcomes), len(draws.noise)
         self._starts = _starts(still.key, blender.keys, slots, draws.count, table)
         if blender.at_usual_temperature:
             values, self._best, self._unsure = self._quick()
@@ -69,7 +69,7 @@ class IntegratedBlend:
 
     def _quick(self) -> tuple[Floats, Floats, Array]:
         still, starts = self._still, self._starts
-        outcomes, used, settings = still.terms
+        outcomes, used, settings = still.outcomes, still.used, still.settings
         closed = np.zeros(still.values.shape, bool)
         if still.is_open is not None:
             closed[:] = ~still.is_open
@@ -83,7 +83,7 @@ class IntegratedBlend:
     def _slow(self, rows: Array) -> tuple[Floats, Floats]:
         """Use the simulation's own equations, which settle near ties and take any temperature."""
         still, count = self._still, self._draws.count
-        outcomes, used, settings = still.terms
+        outcomes, used, settings = still.outcomes, still.used, still.settings
         noise = self._draws.noise[self._starts[rows].T[:, :, None] + np.arange(count)]
         noisy = still.details()[0][:, rows, None] + self._noise[rows, None] * noise
         each = rows.repeat(count)

@@ -258,8 +258,7 @@ class Simulation(Swappable):
         self._recorder.note((*self.record, *self._problem_columns), decisions, paid, self._policies)
         history.commit()
         self._progress.decisions = decisions
-        if history.due:
-            deliver(history)
+        deliver(history)
         if history.last_trial is not None:
             self._policies.drop_ended()
             self._problems.drop_ended()

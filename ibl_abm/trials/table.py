@@ -99,10 +99,7 @@ class Trials:
         if path.suffix.lower() not in (".parquet", ".csv"):
             raise InputError(f"Cannot save trials as {path.name}. End it in .parquet or .csv.")
         with staged(path.parent, [path.name]) as folder:
-            if path.suffix.lower() == ".csv":
-                write_csv(self.to_frame(), folder / path.name)
-            else:
-                storage.save(self._grid, self.info, folder / path.name)
+            self._write(folder / path.name)
 
     def describe(self) -> str:
         """Return what it holds, where memory restarts, its rates, and anything suspicious."""
@@ -236,6 +233,13 @@ class Trials:
         from ibl_abm.trials.curves import plot_curves  # Matplotlib is slow to import
 
         return plot_curves(self, by, interval, human)
+
+    def _write(self, path: Path) -> None:
+        """Write the file in place, for a caller that stages it."""
+        if path.suffix.lower() == ".csv":
+            write_csv(self.to_frame(), path)
+        else:
+            storage.save(self._grid, self.info, path)
 
     def _alternations(self) -> tuple[Array, Array]:
         """Return where the choice changed, and where there was one before it to change from."""

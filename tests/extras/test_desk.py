@@ -141,7 +141,8 @@ def test_controls_follow_what_a_scenario_works_out_from_its_parameters():
     desk.watch(4)
     for _ in range(3):
         desk.run.step()
-    assert desk.run.marks == {2: "scenario"} and np.isfinite(desk.run.past(1)[1]).all()
+    blended = desk.run.past(1, desk.run.trials())[1]
+    assert desk.run.marks == {2: "scenario"} and np.isfinite(blended).all()
     assert_repeats(desk, Arms=Arms)
     control(desk, "arms").set(3)
     assert (control(desk, "trials").value, control(desk, "decay").value) == (6, 3)
