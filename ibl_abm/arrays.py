@@ -1,7 +1,10 @@
 """Array types and the few array tools that every layer uses."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,6 +15,9 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 PerRow = float | Floats
 """A parameter inside a batch: one number for all rows, or one for each."""
+
+EXACT_WHOLE = 2**53
+"""From here on, floats no longer hold every whole number."""
 
 _FLOAT = np.dtype(float)
 
@@ -24,9 +30,20 @@ def compiled(function: Function, **flags: Any) -> Function:
     jit = numba.njit(
         function, nogil=True, error_model="numpy", **{"fastmath": {"contract"}} | flags
     )
+    # Numba names its cache after the function, and notices a change to that function's file alone.
+    # But a kernel holds a copy of those that it calls, so the name must stand for all of them.
+    name, function.__qualname__ = function.__qualname__, f"{function.__qualname__}-{_kernels()}"
     with suppress(RuntimeError):  # neither the package's folder nor the user's can be written
         jit.enable_caching()
+    function.__qualname__ = name
     return cast(Function, jit)
+
+
+@cache
+def _kernels() -> str:
+    """Return a checksum of the files that have compiled code, or the constants that it uses."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return f"{zlib.crc32(b''.join(source for source in sources if b'compiled' in source)):08x}"
 
 
 @compiled
@@ -49,6 +66,13 @@ def grown(array: Array, length: int, fill: float = 0) -> Array:
     longer = np.full((max(length, len(array) * 3 // 2), *array.shape[1:]), fill, array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def fits_floats(values: Array) -> bool:
+    """Return whether these are numbers that floats hold exactly."""
+    if values.dtype.kind in "iu" and values.size:
+        return max(int(values.max()), -int(values.min())) <= EXACT_WHOLE
+    return values.dtype.kind in "biuf"
 
 
 def is_per_row(value: Any, rows: int) -> bool:

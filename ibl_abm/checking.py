@@ -50,17 +50,11 @@ def check_problem(problem: Problem, **settings: Any) -> None:
     sizes: dict[str, Any] = {"participants": people, "trials": _TRIALS, "rng": 0} | settings
     _check(problem, lambda problems: Simulation(problems, RandomChoice(), **sizes))
     sizes["participants"] *= 40
-    paid = Simulation(problem, RandomChoice(), **sizes)
-    outcomes, declared = paid.run().to_frame()["outcome"], problem._ceiling
+    outcomes = Simulation(problem, RandomChoice(), **sizes).run().to_frame()["outcome"]
+    declared = problem._ceiling
     # An unbounded distribution declares its .999 quantile.
     if declared is not None and (outcomes > declared).mean() > 0.005:
         raise _fault(problem, f"paid {outcomes.max():g}, above its highest_outcome. Raise that.")
-    if declared is None and outcomes.max() >= (paid.prior or 0):
-        raise _fault(
-            problem,
-            f"paid {outcomes.max():g}, which reaches the usual prior. Add "
-            "`highest_outcome = ...`, so that a prior can be settled above it.",
-        )
 
 
 def _check(rule: Rule, build: Build) -> None:

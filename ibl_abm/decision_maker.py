@@ -209,8 +209,8 @@ class DecisionMaker(Experience):
     def _place(self) -> str:
         return f"DecisionMaker, trial {self.trial + 1}"
 
-    def _prior(self) -> float | None:
-        return self._history.prior_of(self._policies.drawn(0))
+    def _prior(self) -> Any:
+        return self._history.prior_of(self._policies.drawn(0), 0)
 
     def _tell(self, option: Option, *instance: Any) -> None:
         self._require_idle()

@@ -2,30 +2,26 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats, grown
+from ibl_abm.arrays import Array, Floats, PerRow, grown
 from ibl_abm.draws import child_seed
 from ibl_abm.errors import InputError
 from ibl_abm.memory import Memory
 from ibl_abm.parameters import Parameterised
+from ibl_abm.priors import Priors
 from ibl_abm.scene import Scene
 
 Option = Hashable
 
 MAX_OPTIONS = 1000
-PAPER_PRIOR = 30.0
 _NEVER = 2**31 - 1
 
 # Once it has freed so large a block, glibc stops handing a trial's arrays back to the system,
 # only to ask for them again on the next. The block is never touched, and so costs nothing.
 np.empty(31 << 20, np.uint8)
-
-
-def prior_above(highest_outcome: float) -> float:
-    """Return the prior for a task: one above every outcome, so that each option gets tried."""
-    return PAPER_PRIOR if highest_outcome < PAPER_PRIOR else highest_outcome * 11 / 10
 
 
 def checked_options(options: object, place: str) -> tuple[Option, ...]:
@@ -64,8 +60,7 @@ class History:
         planned_by_row: In a replay whose rows differ in length, those lengths.
         people: Whose each row is, where a person has several, for drawing traits.
         players: How many rows, one after another, make a group.
-        prior: The task's prior, for policies that set none.
-        prior_is_sure: Whether it was given, or is above all that the problems say they can pay.
+        priors: Each row's, for policies that set none.
         mean_outcomes: Gives the mean payoff of random play for each row, or NaN.
     """
 
@@ -84,7 +79,6 @@ class History:
         self.delayed: dict[int, Array] = {}
         self.due: dict[int, Array] = {}
         self._expected: Floats | None = None
-        self._highest = -np.inf
         self.memory = Memory(len(options), rows, planned)
         self.last_trial: Array | None = None
         self.made: Array | None = None
@@ -93,8 +87,7 @@ class History:
         self.people: Array | None = None
         self._all_chose_by = 0
         self.players = 1
-        self.prior = PAPER_PRIOR
-        self.prior_is_sure = False
+        self.priors = Priors(rows, self._seen_on)
         self.mean_outcomes: Callable[[], Floats] = partial(np.full, rows, np.nan)
 
     def is_playing(self, rows: slice | Array) -> Array:
@@ -173,7 +166,7 @@ class History:
         memory.forget_from(trial)  # Ctrl-C may have cut an earlier try short
         chosen = self.chosen_situations(trial) if self.scenes else None
         if trial not in self.seen:
-            self._store(trial, self.choices[now], self.outcomes[now], chosen)
+            memory.store(trial, self.choices[now], self.outcomes[now], chosen)
         else:
             if trial in self.delayed:
                 assert self._expected is not None
@@ -182,14 +175,15 @@ class History:
             for option, outcomes in enumerate(self.seen[trial]):
                 if not np.isnan(outcomes).all():
                     options = np.full(self.rows, option, self.choices.dtype)
-                    self._store(trial, options, outcomes, None if ids is None else ids[option])
+                    memory.store(trial, options, outcomes, None if ids is None else ids[option])
         memory.situations.settled, self.completed = True, trial
 
     def reveal(self, trial: int, outcomes: Floats) -> None:
         """Show a trial's delayed outcomes, to the rows for which they are not NaN."""
         self.memory.replace(trial, self.choices[trial - 1], outcomes, self.chosen_situations(trial))
         np.copyto(self.shown[trial - 1], outcomes, where=~np.isnan(outcomes))
-        self._highest = max(self._highest, np.nanmax(outcomes))
+        rows = np.flatnonzero(~np.isnan(outcomes))
+        self.priors.add(self.completed, rows, outcomes[rows])
 
     def chosen_situations(self, trial: int) -> Array | None:
         """Return the situation of each row's choice on a trial, if there were any."""
@@ -213,26 +207,21 @@ class History:
         self.choices = self.choices.astype(_index_type(options), copy=False)
         self.options = options
 
-    def prior_of(self, policy: Parameterised) -> float | None:
-        """Return the prior that a policy blends with, or None if it has none."""
+    def prior_at(self, trial: int) -> PerRow:
+        """Return each row's prior on a trial, for policies that set none."""
+        return self.priors.at(trial, self.memory.highest)
+
+    def prior_of(self, policy: Parameterised, row: int) -> Any:
+        """Return the prior that a policy now blends with in a row, or None if it has none."""
         if "prior" not in policy.ranges or policy.parameters.get("untried") is not None:
             return None
-        prior: float | None = policy.parameters["prior"]
-        return self.prior if prior is None else prior
+        if (prior := policy.parameters["prior"]) is not None:
+            return prior
+        return np.broadcast_to(self.prior_at(self.completed + 1), self.rows).item(row)
 
-    def usable_prior(self) -> float:
-        """Return the task's prior, unless an outcome has reached it."""
-        if (highest := self._highest) >= self.prior and not self.prior_is_sure:
-            raise InputError(
-                f"an outcome of {highest:g} has reached the prior of {self.prior:g}, so untried "
-                "options no longer look worth trying. Set a prior above every outcome, such as "
-                f"IBL(prior={prior_above(highest):g}), or give the problem a `highest_outcome`."
-            )
-        return self.prior
-
-    def _store(self, trial: int, options: Array, outcomes: Floats, ids: Array | None) -> None:
-        if (highest := self.memory.store(trial, options, outcomes, ids)) > self._highest:
-            self._highest = highest
+    def _seen_on(self, trial: int) -> Floats:
+        """Return the outcomes that a trial showed at the time, with rows last."""
+        return self.seen[trial] if trial in self.seen else self.outcomes[trial - 1 : trial]
 
 
 def _index_type(options: Sequence[Option]) -> type:

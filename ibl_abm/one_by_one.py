@@ -130,8 +130,8 @@ class ParticipantView(Player):
         by_name = dict(zip(self._history.options, own, strict=True))
         return {option: by_name[option] for option in self.options}
 
-    def _prior(self) -> float | None:
-        return self._history.prior_of(self._turn.own_rules[self._i])
+    def _prior(self) -> Any:
+        return self._history.prior_of(self._turn.own_rules[self._i], self._row)
 
 
 class _Turn:

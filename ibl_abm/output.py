@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
@@ -47,18 +47,35 @@ def staged(folder: Path, names: Sequence[str], keep: bool = False) -> Iterator[P
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as temporary:
             yield (new := Path(temporary))
-            if keep:
-                _keep(folder, new, names)
             _flush(new)
-            if len(names) > 1:
-                (folder / names[-1]).unlink(missing_ok=True)
-            for name in names:
-                if (new / name).exists():
-                    (new / name).replace(folder / name)
-                else:
-                    (folder / name).unlink(missing_ok=True)
+            with _alone_in(folder):
+                if keep:
+                    _keep(folder, new, names)
+                _move_in(folder, new, names)
     except OSError as error:
         raise _unwritable(folder, error) from None
+
+
+def _alone_in(folder: Path) -> AbstractContextManager[object]:
+    """Make commands that finish together take turns."""
+    from filelock import SoftFileLock, Timeout  # slow to import
+
+    lock = SoftFileLock(path := folder / ".unfinished-lock", timeout=60)
+    try:
+        return lock.acquire()
+    except Timeout:  # moving files takes a moment, so the holder was killed, on another machine
+        path.unlink(missing_ok=True)
+        return lock.acquire()
+
+
+def _move_in(folder: Path, new: Path, names: Sequence[str]) -> None:
+    if len(names) > 1:
+        (folder / names[-1]).unlink(missing_ok=True)
+    for name in names:
+        if (new / name).exists():
+            (new / name).replace(folder / name)
+        else:
+            (folder / name).unlink(missing_ok=True)
 
 
 def _keep(folder: Path, new: Path, names: Sequence[str]) -> None:

@@ -14,6 +14,8 @@ import numpy as np
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.traits import is_distribution, shown
 
+UNITS = PAYOFF, PER_PAYOFF = "payoff", "1/payoff"
+
 
 @dataclass(frozen=True)
 class Range:
@@ -23,6 +25,7 @@ class Range:
     high: float = math.inf
     whole: bool = False
     choices: tuple[Any, ...] = ()
+    unit: str | None = None
 
     @property
     def bounded(self) -> bool:
@@ -77,13 +80,19 @@ def parameter(
     low: float = -math.inf,
     high: float = math.inf,
     choices: Sequence[Any] = (),
+    unit: str | None = None,
 ) -> Any:
     """Declare a parameter of a policy, problem or scenario: a number, or one of some `choices`.
 
     Values are checked against the range, and `calibrate` searches it. A field annotated `int`
     takes whole numbers. One whose default is None may be left unset. In a policy or problem the
     value may be a distribution, which makes it a trait: each person draws from it once.
+
+    `unit` is "payoff" for an amount, such as a prior, and "1/payoff" for what multiplies amounts,
+    such as a precision. Fits search such a parameter on the scale of the task's own outcomes.
     """
+    if unit not in (None, *UNITS):
+        raise unknown("unit", unit, UNITS, "A parameter")
     if isinstance(default, str) and not choices:
         raise InputError(
             f"A parameter is {default!r}. List its values: choices=({default!r}, ...)."
@@ -91,7 +100,7 @@ def parameter(
     if not low < high:
         raise InputError(f"A parameter's range is low={low}, high={high}. Put low below high.")
     return dataclasses.field(
-        default=default, metadata={"range": Range(low, high, choices=tuple(choices))}
+        default=default, metadata={"range": Range(low, high, choices=tuple(choices), unit=unit)}
     )
 
 

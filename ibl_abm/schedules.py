@@ -37,6 +37,12 @@ def stage_at(schedule: Stages, trial: int) -> int | None:
 
 def checked_feedback(feedback: Any, place: str) -> str | Stages:
     """Return a kind of feedback, or a schedule of kinds."""
+    if not isinstance(feedback, str | Mapping):
+        raise InputError(
+            f"{place}: feedback is {feedback!r}. Give one kind, or a dict by the trial from which "
+            "each holds, such as {1: 'full', 51: 'partial'}. For conditions that differ in "
+            "feedback, make each a problem of its own, with Feedback(problem, kind)."
+        )
     schedule = (
         {1: feedback} if isinstance(feedback, str) else stages(feedback, f"{place}: feedback")
     )

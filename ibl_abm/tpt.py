@@ -6,7 +6,7 @@ import pandas as pd
 from ibl_abm.draws import Seed, settle_seed
 from ibl_abm.errors import unknown
 from ibl_abm.parameters import Range
-from ibl_abm.problems.risky_safe import RiskySafe
+from ibl_abm.problems.risky_safe import RiskySafe, TPTProblem
 from ibl_abm.problems.variants import Sampling
 from ibl_abm.shipped import DATA
 from ibl_abm.trials.measures import Rates
@@ -26,7 +26,7 @@ It is averaged over problems, and comes from the raw archives.
 def problems(name: str) -> list[RiskySafe]:
     """Return the 60 problems of the "estimation" or the "competition" set."""
     payoffs = _read("problem", name)[["high", "p_high", "low", "safe"]]
-    return [RiskySafe(*row) for row in payoffs.itertuples(index=False)]
+    return [TPTProblem(*row) for row in payoffs.itertuples(index=False)]
 
 
 def human(name: str) -> Rates:
@@ -66,7 +66,7 @@ def generate(count: int, rng: Seed = None) -> list[RiskySafe]:
     safe = draw.normal(mean, np.minimum(np.minimum(mean - low, high - mean) / 2, 2))
     shift = draw.integers(-1, 2, count) * (high - low)
     high, low, safe = np.round(np.array([high, low, safe]) + shift, 1) + 0.0
-    return [RiskySafe(*values) for values in zip(high, p_high, low, safe, strict=True)]
+    return [TPTProblem(*values) for values in zip(high, p_high, low, safe, strict=True)]
 
 
 def _read(unit: str, name: str, file: str = "") -> pd.DataFrame:

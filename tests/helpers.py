@@ -31,11 +31,11 @@ class Table(Problem):
 
 
 def after(history, policy, options=("risky", "safe"), **settings):
-    """One participant, who lives through (choice, payoffs) pairs and then decides by the policy."""
+    """One participant with prior 30, who decides after living through (choice, payoffs) pairs."""
     choices = tuple(choice for choice, _ in history)
     amounts = [np.broadcast_to(paid, len(options)) for _, paid in [*history, (None, 0)]]
     table = Table(options, tuple(map(tuple, amounts)))
-    sim = Simulation([table], Scripted(choices), 1, len(history) + 1, rng=1, **settings)
+    sim = Simulation([table], Scripted(choices), 1, len(history) + 1, rng=1, prior=30, **settings)
     for _ in history:
         sim.step()
     sim.policy = policy

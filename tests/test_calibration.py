@@ -27,7 +27,7 @@ def test_a_known_parameter_is_recovered(people, optimizer, monkeypatch):
     monkeypatch.setattr(optimizers, "_GA_PATIENCE", 5)
     fit = calibrate(None, Pair, people, free="p", optimizer=optimizer, **FAST)
     assert fit.parameters == pytest.approx({"p": 0.3}, abs=0.03)
-    assert fit.policy == PAPER.replace(p=fit.parameters["p"], prior=30)
+    assert fit.policy == PAPER.replace(p=fit.parameters["p"]), "each problem has its own prior"
     assert fit.loss != fit.candidates["loss"].min(), "scores must come from fresh draws"
 
 
@@ -111,7 +111,7 @@ def test_ctrl_c_keeps_the_best_so_far(people):
     ("arguments", "message"),
     [
         ({"free": "dekay"}, "Did you mean 'decay'"),
-        ({"free": "prior"}, "no range with two ends"),
+        ({"free": "temperature"}, "no range with two ends"),
         ({"free": {"p": (0, 2)}}, "A bound of p is 2"),
         ({"free": {"p": (1, 0)}}, "lower one first"),
         ({"optimizer": "ga"}, "unknown optimizer 'ga'"),
@@ -119,6 +119,7 @@ def test_ctrl_c_keeps_the_best_so_far(people):
         ({"trials": 5}, "People played trials 1 to 12"),
         ({"problems": [GAMBLE]}, "Only the human rates have problem 2"),
         ({"free": "p", "p": 0.5}, "both free and fixed"),
+        ({"problems": [GAMBLE], "target": Pair([GAMBLE]).run()}, "2 rates cannot fix 3 parameters"),
         ({"jobs": 0}, "jobs is 0"),
     ],
 )

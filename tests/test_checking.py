@@ -85,11 +85,6 @@ class Boastful(Jackpot):
     highest_outcome = 5
 
 
-class Rich(Jackpot):
-    def pay(self, option, participant):
-        return 100
-
-
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
@@ -100,7 +95,6 @@ class Rich(Jackpot):
         (Branches(), "np.where, not `if`"),
         (Locked(), "cannot be sent to other cores"),
         (Boastful(), "paid 20, above its highest_outcome"),
-        (Rich(), "Add `highest_outcome"),
     ],
     ids=lambda value: type(value).__name__,
 )

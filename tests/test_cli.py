@@ -42,7 +42,7 @@ def test_every_shipped_scenario_runs_and_plots(cli, name):
 def test_run_writes_what_python_gives(cli):
     result = cli("run habit --policy ibl --set decay=2 --participants 7 --seed 4 --out new/t.csv")
     trials = load_scenario("habit")(policy=IBL(2, 1.5), participants=7, rng=4).run()
-    assert pd.read_csv("new/t.csv").equals(trials.to_frame())
+    assert pd.read_csv("new/t.csv").equals(trials.to_frame().assign(ibl_prior=7.6))
     assert f"A-rate: {trials.a_rate():.4f}" in result.output
 
 

@@ -13,7 +13,7 @@ from ibl_abm import IBL, DecisionMaker, Inertia, InputError, Linear
 
 
 def test_a_dictated_history_gives_the_exact_values():
-    mind = DecisionMaker(IBL(5, 1.5), rng=1)
+    mind = DecisionMaker(IBL(5, 1.5, prior=30), rng=1)
     for choice, outcome in [("risky", 4), ("safe", 3), ("risky", 0), ("risky", 4)]:
         mind.choose(["risky", "safe"])
         mind.observe(outcome, choice=choice)
@@ -22,7 +22,7 @@ def test_a_dictated_history_gives_the_exact_values():
     assert values == pytest.approx({"risky": 3.8396527009, "safe": 9.2305068830}, abs=1e-9)
 
 
-@pytest.mark.parametrize("policy", [PAPER, Delta(), Stubborn()])
+@pytest.mark.parametrize("policy", [PAPER.replace(prior=9), Delta(), Stubborn()])
 def test_it_chooses_as_a_simulated_participant_does(policy):
     mind = DecisionMaker(policy, rng=1)
     for row in small(policy, trials=60).run().where(participant=1).to_frame().itertuples():
@@ -35,7 +35,7 @@ offers = st.lists(st.sampled_from(["a", "b", 3, (4, 4), "e"]), min_size=1, uniqu
 
 @given(st.lists(st.tuples(offers, st.none() | st.integers(0, 3), st.booleans()), max_size=25))
 def test_changing_options_and_missing_feedback_match_the_reference(trials):
-    mind, seen = DecisionMaker(Inertia(IBL(1, 0.5), 0.5), rng=1), []
+    mind, seen = DecisionMaker(Inertia(IBL(1, 0.5, prior=30), 0.5), rng=1), []
     for now, (options, outcome, show_others) in enumerate(trials, start=1):
         choice = mind.choose(options)
         assert choice in options

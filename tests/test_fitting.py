@@ -57,7 +57,7 @@ def test_each_persons_fit_is_the_analytic_one():
 
 def test_profile_intervals_span_what_a_grid_finds():
     trials = small(IBL(4, 1), participants=1, trials=150).run()
-    row = fit(IBL(), trials, draws=64, **FAST).table.iloc[0]
+    row = fit(IBL(), trials, free=["decay", "noise"], draws=64, **FAST).table.iloc[0]
     grid = pd.MultiIndex.from_product([np.linspace(0.5, 10, 39), np.linspace(0.1, 3.5, 52)])
     likelihood = Likelihood.of(trials, None, 1, 64, 1, 0.002)
     logs = likelihood.by_person([IBL(*point) for point in grid], np.arange(len(grid))[:, None])[0]
@@ -73,9 +73,13 @@ def test_a_pooled_fit_recovers_ibl_inertia_and_repeats_exactly():
     trials = small(truth, problems=ibl.tpt.problems("estimation")[1:9], trials=40).run()
     found, again = (fit(PAPER, trials, None, intervals=False, draws=64, **FAST) for _ in range(2))
     assert found.table.equals(again.table)
-    assert found.policy.parameters["prior"] == found.settings["prior"] == 30
-    assert found.table.loc[0, ["decay", "noise", "p"]].tolist() == pytest.approx(
-        [3, 0.8, 0.4], rel=0.15
+    assert found.parameters == ["p", "decay", "noise", "prior", "lapse"]
+    assert 15 < found.policy.parameters["prior"] < 60 and found.policy.lapse < 0.03
+    decay, noise, p = found.table.loc[0, ["decay", "noise", "p"]]
+    assert [decay / noise, p] == pytest.approx([3 / 0.8, 0.4], rel=0.2)
+    assert (
+        found.table["log_likelihood"][0]
+        > np.log(replay(truth, trials, rng=1, lapse=0.002, draws=64)["p_choice"]).sum()
     )
 
 
@@ -84,9 +88,7 @@ def test_a_difference_between_groups_has_a_bootstrap_over_people():
     trials = Trials.concat(groups)
     found = fit(REPEAT, trials, None, differs={"p": "condition"}, **FAST)
     own = [p_from(group.a_rate("participant")) for group in groups.values()]
-    error = np.hypot(*(stats.sem(values, ddof=0) for values in own))
-    gap = own[1].mean() - own[0].mean()
-    expected = [gap, gap - 1.96 * error, gap + 1.96 * error]
+    expected = [own[1].mean() - own[0].mean(), *stats.ttest_ind(*own[::-1]).confidence_interval()]
     assert found.differences.iloc[0].tolist()[1:] == pytest.approx(expected, abs=0.015)
     assert found.policy["b"].p == found.table["p[b]"][0]
 
@@ -94,7 +96,7 @@ def test_a_difference_between_groups_has_a_bootstrap_over_people():
 def test_bounds_are_flagged_and_what_is_not_free_stays():
     found = fit(PAPER, repeaters(0.9, 1), free={"p": (0, 0.2)}, draws=8, **FAST)
     assert found.table.loc[0, ["p", "at_bound"]].tolist() == [0.2, "p"]
-    assert found.policy[1].base == PAPER.base.replace(prior=30)
+    assert found.policy[1].base == PAPER.base.replace(prior=7.6)
     assert "at a bound" in repr(found)
 
 

@@ -81,7 +81,7 @@ def test_an_old_instance_counts_after_thousands_of_trials():
 
 
 def test_noise_is_logistic_and_fresh_for_each_instance_and_trial():
-    sim, draws = small(IBL(decay=1, noise=2), participants=600), []
+    sim, draws = small(IBL(decay=1, noise=2, prior=30), participants=600), []
     for _ in range(2):
         sim.step()
         tables = [person.explain().instances for person in sim.agents]

@@ -43,7 +43,7 @@ def test_a_fork_shares_the_past_and_nothing_after():
 def test_displays_hold_the_numbers_and_keep_text_as_text():
     problem = Gambles({"<b>x</b>": [0, 4], "=1+1": [3]})
     sim = Simulation({"<i>p</i>": problem}, IBL(), 3, 8, rng=1)
-    assert "trial 0 of 8" in sim._repr_html_() and "<td>30" in sim.agents[0]._repr_html_()
+    assert "trial 0 of 8" in sim._repr_html_() and "<td>10<" in sim.agents[0]._repr_html_()
     assert "No trials" in sim.history._repr_html_()
     trials, first = sim.run(), sim.agents[0]
     fitted = fit(IBL(), trials, free=["noise"], intervals=False, draws=8, rng=1, progress=False)

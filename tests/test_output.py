@@ -7,6 +7,9 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -51,6 +54,7 @@ def test_a_stored_record_of_format_1_still_repeats_its_run(cli):
     stored = json.loads((ROOT / "tests/stored/run-1.json").read_text())
     assert cli(shlex.split(stored["command"])[1:]).exit_code == 0
     made = json.loads(Path("trials.csv.run.json").read_text())
+    assert made["parameters"].pop("prior") == 7.6 and stored["parameters"].pop("prior") == 30
     assert {**made, "versions": None} == {**stored, "versions": None}
     assert made["versions"].keys() == stored["versions"].keys()
 
@@ -116,3 +120,20 @@ def test_a_kill_or_a_full_disk_in_mid_write_leaves_the_folder_as_it_was(cli, dat
     if fault == "9":  # nothing can clean up after that
         after = {name: x for name, x in after.items() if not name.startswith(".unfinished-")}
     assert after == before
+
+
+def test_commands_that_finish_together_each_keep_their_result(tmp_path, monkeypatch):
+    names, replace, together = ["a", "b", "record"], Path.replace, threading.Barrier(4)
+    monkeypatch.setattr(Path, "replace", lambda *paths: time.sleep(0.01) or replace(*paths))
+
+    def write(text):
+        with staged(tmp_path, names, keep=True) as new:
+            for name in names:
+                (new / name).write_text(text)
+            together.wait()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, "wxyz"))
+    folders = [tmp_path, *(tmp_path / "earlier").iterdir()]
+    kept = ["".join((folder / name).read_text() for name in names) for folder in folders]
+    assert sorted(kept) == ["www", "xxx", "yyy", "zzz"]

@@ -1,5 +1,8 @@
+import re
+import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 from hatchling.builders.wheel import WheelBuilder
@@ -18,3 +21,29 @@ def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
     assert printed.split() == [str(tmp_path / "ibl_abm/_shipped/data"), "60"]
     for name in ("templates/replication.html", "py.typed", "_shipped/data/tpt-summary/README.md"):
         assert (tmp_path / "ibl_abm" / name).is_file()
+
+
+def test_an_edit_to_one_kernel_reaches_the_cached_kernels_that_call_it(tmp_path):
+    shutil.copytree(ROOT / "ibl_abm", tmp_path / "ibl_abm", ignore=lambda *_: ["__pycache__"])
+    (tmp_path / "ibl_abm/caller.py").write_text(
+        "from ibl_abm.arrays import compiled\nfrom ibl_abm.memory.layout import TILE\n"
+        "from ibl_abm.simd import exp\ncall = compiled(lambda: TILE * exp(0.0))"
+    )
+    code, printed = "from ibl_abm.caller import call; print(call())", []
+    edits = [("simd.py", "", ""), ("simd.py", "result if x > -700", "2 * result if x > -700")]
+    for name, old, new in [*edits, ("memory/layout.py", "TILE = 224", "TILE = 8")]:
+        path = tmp_path / "ibl_abm" / name
+        path.write_text(path.read_text().replace(old, new))
+        printed.append(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path))
+    assert list(map(float, printed)) == [224, 448, 16]
+    assert list(tmp_path.rglob("caller*.nbi")), "it was cached"
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    listed = [*project["dependencies"], *extras["app"], *extras["cluster"]]
+    declared = {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in listed}
+    source = "\n".join(path.read_text() for path in (ROOT / "ibl_abm").rglob("*.py"))
+    lines = re.findall(r"^ *(?:import (\w+)|from (\w+)\S* import )", source, re.M)
+    assert set(map("".join, lines)) - declared - sys.stdlib_module_names == {"ibl_abm"}

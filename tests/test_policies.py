@@ -106,7 +106,7 @@ def test_utility_is_applied_to_outcomes_and_the_prior():
 
 def test_the_other_players_payoff_can_count():
     policies = [Scripted(("cooperate",) * 4), Scripted(("cooperate", "defect", "cooperate") * 2)]
-    sim = Simulation([ibl.PrisonersDilemma()], policies, 2, rng=1)
+    sim = Simulation([ibl.PrisonersDilemma()], policies, 2, prior=30, rng=1)
     for _ in range(3):
         sim.step()
     sim.agents[0].policy = IBL(1, 1, temperature=2, other_weight=0.5)
@@ -209,3 +209,12 @@ def test_a_whole_number_trait_includes_both_ends():
 def test_bad_input_is_named(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+def test_tit_for_tat_does_not_guess_when_the_option_to_copy_is_closed():
+    class Closing(ibl.PrisonersDilemma):
+        def offer(self, participant):
+            return ["defect"] if participant.trial == 3 else self.options
+
+    with pytest.raises(ibl.InputError, match="trial 3: it must choose 'cooperate'"):
+        ibl.Simulation([Closing()], ibl.TitForTat(), 2, 5).run()

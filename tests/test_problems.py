@@ -45,25 +45,6 @@ def test_mean_and_highest_outcome_are_as_declared(problem):
     assert outcomes.quantile(0.999) <= problem.highest_outcome
 
 
-def test_an_unbounded_distribution_settles_the_prior_and_may_exceed_it():
-    wide = stats.lognorm(2, scale=10)
-    sim = small(IBL(), problems=[Gambles({"a": wide, "b": wide})], participants=500)
-    assert sim.prior == pytest.approx(1.1 * wide.ppf(0.999))
-    assert sim.run().to_frame()["outcome"].max() > sim.prior
-
-
-def test_a_problems_traits_count_towards_the_prior():
-    assert small(problems=[GAMBLE.replace(high=Uniform(0, 100))]).prior == pytest.approx(110)
-
-
-def test_problems_that_pay_more_than_the_prior_cannot_come_in_unnoticed():
-    sim = small()
-    sim.step()
-    sim.problems = [ibl.RiskySafe(100, 0.5, 60, 70)]
-    with pytest.raises(InputError, match="has reached the prior of 30"):
-        sim.run()
-
-
 def test_in_probability_learning_exactly_one_option_pays():
     frame = played(ibl.ProbabilityLearning(0.7), Scripted(("left",) * 20), feedback="full")
     assert (frame["outcome"] + frame["forgone_right"] == 1).all()
@@ -75,7 +56,7 @@ def test_a_schedule_changes_any_field():
     frame = played(problem, Stubborn(), participants=1, trials=6, record="high")
     assert frame["outcome"].tolist() == [4, 4, 100, 6, 5, 5]
     assert frame["high"].tolist() == [4, 4, 100, 100, 100, 100]
-    assert small(problems=[problem]).prior == pytest.approx(110)
+    assert problem.highest_outcome == 100
     swap = Schedule(Gambles({"risky": 1}), {"gambles": {2: {"risky": 2}}})
     assert played(swap, participants=1, trials=3)["outcome"].tolist() == [1, 2, 2]
 
@@ -191,7 +172,7 @@ def test_a_group_can_share_a_draw_and_a_policy_cannot_peek():
 
 
 def test_an_instance_put_into_memory_counts_from_that_time():
-    sim = small(IBL(1, 1), problems=[GAMBLE, GAMBLE], participants=2)
+    sim = small(IBL(1, 1, 30), problems=[GAMBLE, GAMBLE], participants=2)
     sim.remember("risky", -50, problem=2)
     for _ in range(3):
         sim.step()

@@ -19,7 +19,7 @@ from ibl_abm import IBL, Inertia, Simulation, score, tpt
     ],
 )
 def test_rates_on_one_gamble(decay, noise, p, r_rate, a_rate):
-    trials = Simulation([GAMBLE], Inertia(IBL(decay, noise), p), 40_000, rng=1).run()
+    trials = Simulation([GAMBLE], Inertia(IBL(decay, noise, prior=30), p), 40_000, rng=1).run()
     assert (trials.r_rate(), trials.a_rate()) == pytest.approx((r_rate, a_rate), abs=0.003)
 
 
@@ -56,7 +56,7 @@ def test_curves_match_a_naive_simulation(feedback):
     ]
     risky = np.array(runs) == "risky"
     trials = Simulation(
-        [GAMBLE], Inertia(IBL(3, 1), 0.3), 40_000, 12, feedback=feedback, rng=1
+        [GAMBLE], Inertia(IBL(3, 1, prior=30), 0.3), 40_000, 12, feedback=feedback, rng=1
     ).run()
     assert list(trials.r_rate("trial")) == pytest.approx(risky.mean(axis=0), abs=0.03)
     assert list(trials.a_rate("trial")) == pytest.approx(np.diff(risky).mean(axis=0), abs=0.03)

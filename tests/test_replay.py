@@ -38,7 +38,7 @@ def test_the_likelihood_is_that_of_the_simulation(policy, problem):
             shares.append(policy.probabilities(batch)[chosen].mean())
             return batch.best([chosen == 0, chosen == 1])
 
-    Simulation([paid], Guided(), 20_000, 20, rng=1).run()
+    Simulation([paid], Guided(), 20_000, 20, prior=person.info["prior"], rng=1).run()
     assert chances(policy, person, draws=8192) == pytest.approx(shares, abs=0.02)
 
 
@@ -118,7 +118,7 @@ def one_person(choices, outcomes):
 
 def test_on_a_missed_trial_time_passes_and_nothing_else():
     trials = one_person([None, "a", None, "a", "b"], [9, 4, 9, np.nan, 1])
-    policy = Inertia(ibl.Softmax(IBL(1, 0, temperature=1), 0.1), 0.5)
+    policy = Inertia(ibl.Softmax(IBL(1, 0, 30, temperature=1), 0.1), 0.5)
     frame = replay(policy, trials, record="blended_values")
     value = reference.blended_value([(2, "a", 4)], "a", 4, 1, 1)
     assert frame["blended_values_a"][3] == pytest.approx(value)
@@ -208,7 +208,7 @@ def test_observed_payoffs_keep_each_problems_feedback_or_are_refused():
     with pytest.raises(InputError, match="differ in their feedback"):
         ibl.simulate_like(Trials(design.to_frame().assign(problem=1)), PAPER, "observed")
     gains = small(problems=[GAMBLE, ibl.RiskySafe(-1, 0.8, -5, -2)], trials=60).run().to_frame()
-    with pytest.raises(InputError, match="differ in what 'risky' paid"):
+    with pytest.raises(InputError, match=r"differ in what '(risky|safe)' paid"):
         ibl.simulate_like(Trials(gains.assign(problem=1)), PAPER, "observed")
     short = design.where(lambda frame: frame["trial"] <= 10 * frame["problem"])
     with pytest.raises(InputError, match="from 10 to 20 trials"):

@@ -48,7 +48,7 @@ def test_memory_stays_when_the_problems_change():
     sim = Cut(policy=IBL(5, 1.5), trials=40, rng=1)
     sim.run()
     memory = sim.agents[0].memory.to_frame()
-    assert set(memory["outcome"][memory["option"] == "safe"]) == {30, 3, -1}
+    assert set(memory["outcome"][memory["option"] == "safe"]) == {7.6, 3, -1}
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_market_entry_follows_the_markets_capacity():
 
 def test_the_iowa_task_needs_no_prior_and_deck_b_is_a_favourite():
     trials = run("iowa-gambling")
-    assert trials.info["prior"] == pytest.approx(110)
+    assert trials.info["prior"] == pytest.approx(500)
     assert trials.to_frame().groupby("participant")["choice"].nunique().min() == 4
     good = trials.assign(late=lambda frame: frame.trial > 50).rate(["C", "D"], "late")
     assert good[True] > max(good[False], 0.5)

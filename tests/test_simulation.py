@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import math
 import weakref
@@ -9,7 +10,16 @@ from helpers import GAMBLE, PAPER, Scripted, Table, small
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ibl_abm import IBL, Inertia, InputError, Participant, RiskySafe, Simulation, load_scenario
+from ibl_abm import (
+    IBL,
+    Feedback,
+    Inertia,
+    InputError,
+    Participant,
+    RiskySafe,
+    Simulation,
+    load_scenario,
+)
 
 
 def choices(trials):
@@ -94,7 +104,7 @@ def test_a_mixed_population_acts_as_its_members_would_alone():
 
 def test_the_habit_scenario_alternates_less_from_trial_51():
     by_trial = load_scenario("habit")(participants=2000, rng=1).run().a_rate("trial")
-    assert by_trial[50] > 0.25
+    assert by_trial[50] > 0.2
     assert by_trial[51] == pytest.approx(0.1 * by_trial[50], abs=0.015)
 
 
@@ -122,20 +132,6 @@ def test_full_feedback_adds_forgone_outcomes():
     frame = small(Scripted(("risky", "safe")), trials=2, feedback="full").run().to_frame()
     assert frame["forgone_safe"].dropna().tolist() == [3] * 12
     assert frame["forgone_risky"].notna().equals(frame["choice"] == "safe")
-
-
-def test_the_prior_rises_above_a_task_that_pays_more():
-    sim = small(IBL(5, 1.5), problems=[GAMBLE, RiskySafe(100, 0.5, 50, 70)])
-    assert sim.prior == pytest.approx(110)
-    assert sim.run().a_rate("trial")[2] == 1
-    assert small().prior == 30
-
-
-def test_an_outcome_that_reaches_an_unset_prior_stops_the_run():
-    problem = Table(("a", "b"), ((50, 50),) * 20)
-    with pytest.raises(InputError, match=r"IBL, trial 2: an outcome of 50 .* IBL\(prior=55\)"):
-        small(IBL(), problems=[problem]).run()
-    assert len(small(IBL(prior=55), problems=[problem]).run()) == 240
 
 
 def test_participants_keep_their_identity_and_attributes():
@@ -221,3 +217,46 @@ def test_explain_shows_what_the_choice_was_made_by():
 def test_bad_input_is_named(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+def test_time_is_the_trial_after_a_failed_or_an_idle_step():
+    class Stumbling(Simulation):
+        faults = 2
+
+        def before_trial(self, trial):
+            if trial == 3 and self.faults:
+                self.faults -= 1
+                raise ZeroDivisionError
+
+    sim, fired = small(scenario=Stumbling, trials=6), []
+
+    def note():
+        fired.append(sim.trial)
+
+    events = [4.5, 5, 10] if hasattr(sim, "schedule_event") else []  # Mesa 3.5
+    for time in events:
+        sim.schedule_event(note, at=time)
+    for _ in range(12):
+        with contextlib.suppress(ZeroDivisionError):
+            sim.step()
+        assert sim.time == sim.steps == sim.trial
+    sim.trials = 14
+    if events:
+        sim.run_until(12)
+        assert sim.time == sim.trial == 12
+    sim.run()
+    assert fired == list(map(int, events)) and sim.time == 14
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: small().reset_rng(2), r"Make a new one, as in Simulation\(..., rng=2\)"),
+        (lambda: small().reset_randomizer(), "cannot be given another seed"),
+        (lambda: small(feedback=["full", "partial"]), "a dict by the trial"),
+        (lambda: Feedback(GAMBLE, ("full", "partial")), "a dict by the trial"),
+    ],
+)
+def test_what_would_be_ignored_or_misread_is_refused(mistake, message):
+    with pytest.raises(InputError, match=message):
+        mistake()

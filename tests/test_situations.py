@@ -193,7 +193,7 @@ def test_situations_are_the_same_in_both_forms_and_hidden_ones_stay_hidden():
             assert list(participant.situation) == ["size", "shape"]
             return super().choose(participant)
 
-    policy = Looks(mismatch=1, similarity={"shape": cosine})
+    policy = Looks(prior=30, mismatch=1, similarity={"shape": cosine})
     small_form, batch_form = (small(policy, problems=[cls()]).run() for cls in (Small, Batched))
     assert small_form.to_frame().astype(str).equals(batch_form.to_frame().astype(str))
     assert small_form.columns[5:] == ["size_risky", "size_safe", "shape", "secret"]
@@ -309,3 +309,20 @@ def test_a_misspelt_attribute_on_the_first_trial_can_be_mended():
 def test_bad_input_is_named(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("values", [(2**60 + 1, 2**60), (2**60 + 1, 0.5), (-(2**70) - 1, 1)])
+def test_a_large_whole_number_is_recorded_as_it_was_given(values):
+    class Numbered(ibl.RiskySafe):
+        def situation(self, participant):
+            return {"code": values[participant.trial % 2]}
+
+        def payoffs(self, batch):
+            batch.publish("ticket", 2**60 + 1)
+            return [1, 1]
+
+    sim = ibl.Simulation([Numbered(1, 1, 1, 1)], IBL(), 1, 2, record="ticket", rng=1)
+    frame = sim.run().to_frame()
+    assert frame["code"].tolist() == [values[1], values[0]]
+    assert frame["ticket"].tolist() == [2**60 + 1] * 2
+    assert values[0] in sim.agents[0].memory.to_frame()["code"].tolist()

@@ -36,8 +36,8 @@ def test_cells_are_independent():
     assert abs(rates.corr().iloc[0, 1]) < 0.25
 
 
-def test_one_prior_serves_the_whole_sweep():
-    assert sweep(Short, {"bonus": [0, 96]}, **FAST)["prior"].tolist() == pytest.approx([110, 110])
+def test_each_run_has_the_prior_of_its_own_problem():
+    assert sweep(Short, {"bonus": [0, 96]}, **FAST)["prior"].tolist() == pytest.approx([7.6, 334])
 
 
 def test_policies_are_labelled():

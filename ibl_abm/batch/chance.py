@@ -69,10 +69,9 @@ class Chance(Past):
 
     def _drawn(self, number: int, shared: bool) -> Floats:
         self._note_draw()
-        rows = (
-            self.cohort.group_rows if shared and not self.cohort.integration else self.cohort.keys
-        )
-        return uniforms(self._stream(self.cohort.purpose), number, rows, 1).ravel()
+        cohort = self.cohort
+        keys = cohort.group_keys if shared and not cohort.integration else cohort.keys
+        return uniforms(self._stream(cohort.purpose), number, keys, 1).ravel()
 
     def _stream(self, purpose: Purpose) -> int:
         return stream(self.cohort.history.root, purpose, self.trial)

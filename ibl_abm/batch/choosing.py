@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ibl_abm.arrays import Array, Floats, PerRow, compiled, of_row
+from ibl_abm.arrays import Array, Floats, PerRow, compiled, of_row, read_only
 from ibl_abm.batch.chance import Chance
 from ibl_abm.batch.cohort import Cohort
 from ibl_abm.draws import Purpose, uniforms
@@ -32,22 +32,28 @@ class Choosing(Chance):
         self._inertia: list[tuple[Floats, PerRow]] = []
 
     @property
-    def prior(self) -> float:
-        """The task's prior: a value above every outcome."""
-        return self.cohort.history.usable_prior()
+    def prior(self) -> PerRow:
+        """The task's prior, which is above its outcomes: one for all rows, or one for each."""
+        priors, kept = self.cohort.history.prior_at(self.trial), self.cohort.kept
+        if isinstance(priors, float):
+            return priors
+        if kept.get("priors", (None,))[0] is not priors:
+            kept["priors"] = priors, read_only(priors[self.cohort.index])
+        own: Floats = kept["priors"][1]
+        return own
 
     def blend(
         self,
         decay: PerRow,
         noise: PerRow,
         temperature: PerRow | None,
-        prior: PerRow,
+        prior: PerRow | None,
         recall: Recall = _PLAIN,
         memory: Memory | None = None,
     ) -> Blend:
         """Blend each row's instances. Noise is drawn once a trial, however often this is called.
 
-        `memory` is one of the policy's own, with the rows of this batch.
+        A prior of None is the task's. `memory` is one of the policy's own, for this batch's rows.
         """
         settings, cohort = (decay, noise, temperature, prior, recall), self.cohort
         key: Any = (memory, *settings)
@@ -65,6 +71,8 @@ class Choosing(Chance):
             blender = cohort.blenders[key] = self._blender(memory, quiet, *settings)
         history, trial = cohort.history, self.trial
         step, probes, is_open = self.size // len(blender.rows), None, history.open.get(trial)
+        if prior is None:
+            blender.use_prior(self.prior, step)
         if is_open is not None or history.scenes:
             index, scene = (
                 cohort.index if step == 1 else cohort.rows[::step],

@@ -68,14 +68,15 @@ class Cohort:
         self.kept: dict[Any, Any] = {}
 
     @cached_property
-    def group_rows(self) -> Array:
-        """The first row of each row's group of players."""
-        first: Array = self.rows - self.rows % np.uint32(self.history.players)
+    def group_keys(self) -> Array:
+        """What the draws that a group of players shares are tied to."""
+        first: Array = self.keys - self.keys % np.uint32(self.history.players)
         return first
 
     @cached_property
     def others(self) -> list["Cohort"]:
         """For each further seat, the rows that sit so many places on from these."""
-        players, first = self.history.players, self.group_rows.astype(int)
+        players = self.history.players
+        first = self.rows.astype(int) // players * players
         seats = [(self.rows + step) % players for step in range(1, players)]
         return [Cohort(self.history, first + seat, self.purpose) for seat in seats]

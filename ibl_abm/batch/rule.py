@@ -10,7 +10,7 @@ from ibl_abm.errors import InputError
 from ibl_abm.parameters import Parameterised
 
 # Nothing else would fail if one of these were misspelt.
-_OPTIONAL = ("next_state", "highest_outcome", "players")
+_OPTIONAL = ("next_state", "highest_outcome", "standard_prior", "players")
 
 
 class Rule(Parameterised):

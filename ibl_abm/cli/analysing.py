@@ -59,14 +59,15 @@ def fit(
     from ibl_abm.catalog import load_policy
     from ibl_abm.cli.saving import Folder
     from ibl_abm.fitting import fits, reporting
-    from ibl_abm.fitting.estimating import Model
+    from ibl_abm.fitting.models import Model
     from ibl_abm.output import write_csv
 
     output = Folder(out, reporting.FILES)
     unfinished = Folder(out, [_UNFINISHED], record=f"{_UNFINISHED}.run.json")
     trials, chosen = files.read(file, given), load_policy(policy, settings).replace(**settings)
     if given["free"] is None:  # what was set is fixed
-        given["free"] = [name for name in Model.of(chosen, None, None).free if name not in settings]
+        fixed = [*settings, *fits.fixed_by(given["scenario"], given["lapse"])]
+        given["free"] = list(Model.of(chosen, None, fixed=fixed).free)
     for note in trials.suspicions():
         click.echo(f"Note: {note}", err=True)
     with warnings.catch_warnings():

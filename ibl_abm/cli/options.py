@@ -139,7 +139,11 @@ optimizer = click.option(
 )
 likelihood = _together(
     click.option("--scenario", metavar="NAME", help="For its payoffs or hooks; or `observed`."),
-    click.option("--lapse", default=0.002, show_default=True, help="Share of random choices."),
+    click.option(
+        "--lapse",
+        type=float,
+        help="The share of random choices, held fixed.  [default: fitted for IBL, or else 0.002]",
+    ),
     click.option("--draws", default=256, show_default=True, metavar="N", help="Of the noise."),
     click.option("--seed", "rng", type=click.IntRange(min=0), metavar="N"),
     workers,

@@ -44,12 +44,11 @@ def catalogue() -> str:
 def run_summary(simulation: Simulation, first_policy: Any) -> str:
     """Return what was run, its rates, and how they compare with people's."""
     trials, problems = simulation.history, len(simulation.problems)
-    prior = simulation.prior_in_use
     rates = [f"{option} {trials.rate(option):.4f}" for option in trials.options]
     lines = [
         f"{type(simulation).__name__}: {problems} problem{'s' * (problems > 1)} x "
         f"{simulation.participants:,} participants x {simulation.trial:,} trials, "
-        f"{'' if prior is None else f'prior {shown(prior)}, '}seed {simulation.seed}",
+        f"{_priors(simulation._priors_in_use())}seed {simulation.seed}",
         f"Policy: {first_policy}",
         *([f"At the end: {simulation.policy}"] if simulation.policy != first_policy else []),
         f"Choice rates: {', '.join(rates)}",
@@ -85,6 +84,13 @@ def ranking(fits: Mapping[str, Calibration]) -> str:
     }
     table = pd.DataFrame.from_dict(rows, orient="index").sort_values("MSD sum")
     return table.to_string(float_format=_FOUR_PLACES)
+
+
+def _priors(priors: list[Any]) -> str:
+    numbers = [prior for prior in priors if isinstance(prior, float)]
+    if len(numbers) > 1:
+        return f"priors from {min(numbers):.4g} to {max(numbers):.4g}, "
+    return f"prior {shown(priors[0])}, " if priors else ""
 
 
 def _setting(name: str, value: Any, limits: Range | None) -> str:

@@ -45,3 +45,4 @@ def tell(
         raise InputError(f"{place}: {error}") from None
     memory.forget_from(history.completed + 1)
     memory.tell(time, rows, history.options.index(option), outcome, known)
+    history.priors.add(history.completed, rows, np.full(len(rows), outcome))

@@ -16,9 +16,10 @@ from ibl_abm.arrays import Floats
 from ibl_abm.catalog import load_recipe
 from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed, child_seed, settle_seed
+from ibl_abm.engine.surveying import random_play
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.fitting.optimizers import OPTIMIZERS, Optimizer
-from ibl_abm.fitting.space import Free, Space, is_searchable, named_bounds
+from ibl_abm.fitting.space import Free, Scale, Space, is_searchable, named_bounds
 from ibl_abm.fitting.workers import Workers
 from ibl_abm.likelihood.dataset import Dataset
 from ibl_abm.likelihood.observed import OBSERVED, observed_scenario
@@ -43,7 +44,7 @@ class Calibration(Displayed):
     """The best parameters found, scored on draws that the search never saw.
 
     Attributes:
-        policy: The policy with the fitted values, and with the task's prior if it had none.
+        policy: The policy with the fitted values, and with the task's prior if that has just one.
         parameters: The fitted values, by name.
         scores: `msd`, `mse`, `r` and `aic` for the measures "R" and "A".
         rates: The fitted model's rates, behind those scores.
@@ -79,7 +80,9 @@ class Calibration(Displayed):
         yield f"{method}, {len(self.candidates):,} candidates, seed {self.seed}"
         if self.at_bounds:
             yield f"At a bound: {', '.join(self.at_bounds)}."
-        if {"decay", "noise"} <= self.parameters.keys():
+        if len(self.parameters) > self.rates.size:
+            yield _too_many(list(self.parameters), self.rates.size)
+        elif {"decay", "noise"} <= self.parameters.keys():
             yield RIDGE
 
 
@@ -107,7 +110,8 @@ def calibrate(
             options pay the outcomes that they paid in the target's trials.
         target: People's rates or trials. The default is the scenario's `human`.
         free: Names of the parameters to fit, or a dict of their bounds. They may be the policy's,
-            the problems' or the scenario's. The default is the policy's that have two bounds.
+            the problems' or the scenario's. The default is the policy's that have two bounds,
+            if people's rates are at least as many.
         optimizer: "cma", or "genetic" for the paper's algorithm and stopping rule.
         rng: The seed.
         jobs: The number of cores to use; all by default. It does not change the result.
@@ -153,8 +157,14 @@ def calibrate_recipe(
     example = recipe.build(seed)
     human = _human_rates(target, example)
     space = _space(example, free, recipe.settings)
-    corners = [space.values(np.full(len(space.start), end)) for end in (0.0, 1.0)]
-    recipe = recipe.with_one_prior(corners)
+    if free is None and len(space.bounds) > human.size:
+        name = next(reversed(space.bounds))
+        raise InputError(
+            f"{_too_many(list(space.bounds), human.size)} Say which to fit, as in free=[{name!r}] "
+            f"or --free {name}. With people's trials, `fit` can find more of them."
+        )
+    for end in (0.0, 1.0):  # so that a bound that cannot be used shows before work begins
+        recipe.with_settings(space.values(np.full(len(space.start), end))).build(seed)
 
     def seeds(purpose: int, people: int) -> list[int]:
         runs = math.ceil(people / example.participants)
@@ -174,10 +184,18 @@ def calibrate_recipe(
         scores=score(rates, human, len(best)),
         rates=rates,
         candidates=pd.DataFrame([{**values, "loss": value} for values, value in tried]),
-        at_bounds=space.at_bounds(best),
+        at_bounds=space.near_bounds(best),
         optimizer=optimizer,
         seed=seed,
         interrupted=interrupted,
+    )
+
+
+def _too_many(names: Sequence[str], rates: int) -> str:
+    given = "1 rate" if rates == 1 else f"{rates} rates"
+    return (
+        f"People's {given} cannot fix {len(names)} parameters ({', '.join(names)}): many other "
+        "values would fit just as well."
     )
 
 
@@ -274,15 +292,21 @@ def _space(simulation: Simulation, free: Free, fixed: Collection[str]) -> Space:
     if not wanted:
         raise InputError(
             "There is nothing to calibrate. Declare a parameter with parameter(low=..., "
-            "high=...), or name one with its bounds, as in free={'prior': (0, 50)}."
+            "high=...), or name one with its bounds, as in free={'temperature': (0, 5)}."
         )
     for name in wanted.keys() & set(fixed):
         raise InputError(f"{name} is both free and fixed. Keep one.")
-    return Space({name: find_setting(simulation, name, settings) for name in wanted}, wanted)
+    found = {name: find_setting(simulation, name, settings) for name in wanted}
+    scale = Scale()
+    if any(setting.range and setting.range.unit for setting in found.values()):
+        scale = Scale.of(
+            np.concatenate(random_play(simulation._problems.held(), simulation.trials))
+        )
+    return Space(found, wanted, scale)
 
 
 def _with_prior(simulation: Simulation) -> Any:
-    policy, prior = simulation.policy, simulation._history.prior
+    policy, prior = simulation.policy, simulation._history.prior_at(1)
     return (
         with_prior(policy, prior)
         if isinstance(policy, Policy)

@@ -1,6 +1,6 @@
 """`compare`: which policy best predicts choices that it was not fitted to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +12,14 @@ from ibl_abm.arrays import Array
 from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed
 from ibl_abm.errors import InputError, unknown
-from ibl_abm.fitting.estimating import Model
-from ibl_abm.fitting.fits import STARTS, Fit, as_policy, fit_model
+from ibl_abm.fitting.fits import STARTS, Fit, as_policy, fit_model, fixed_by
+from ibl_abm.fitting.models import Model
 from ibl_abm.fitting.space import Free
 from ibl_abm.fitting.workers import Workers
+from ibl_abm.intervals import FEWEST_UNITS, ratio_interval, too_few
+from ibl_abm.likelihood.dataset import Dataset
 from ibl_abm.likelihood.designs import Scenario
-from ibl_abm.likelihood.replaying import APPROXIMATE, DRAWS, LAPSE, TRAIT_DRAWS, Likelihood
+from ibl_abm.likelihood.replaying import APPROXIMATE, DRAWS, TRAIT_DRAWS, Likelihood
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy
 from ibl_abm.policies.inertia import Inertia
@@ -28,8 +30,6 @@ Named = Policy | str | Sequence[Policy | str] | Mapping[str, Policy | str]
 
 BASELINES = {"chance": RandomChoice(), "repeat the last choice": Inertia(RandomChoice())}
 
-_RESAMPLES = 2000
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Displayed):
@@ -37,21 +37,25 @@ class Comparison(Displayed):
 
     Attributes:
         table: By policy, the best first: `log_loss`, and how far it is `behind` the best, each
-            with a 95% interval from resampling what was held out.
+            with a 95% interval over people, or in a game over groups.
         by_unit: Each policy's log-loss on each held-out participant or problem.
-        settings: What was held out, the folds, the lapse that all share, the draws and the seed.
+        settings: What was held out, the folds, the lapse where none was fitted, the draws
+            and the seed.
         approximate: The policies whose likelihood is only that.
+        no_interval: Why there are no intervals, if there are none.
     """
 
     table: pd.DataFrame
     by_unit: pd.DataFrame
     settings: dict[str, Any]
     approximate: list[str]
+    no_interval: str
 
     def _parts(self) -> Iterator[str | Table]:
         yield Table(self.table, "{:.4f}")
         yield ", ".join(f"{name} {value}" for name, value in self.settings.items())
         yield from (f"{name}: {APPROXIMATE}" for name in self.approximate)
+        yield from filter(None, [self.no_interval])
 
 
 def labelled(policies: Named) -> dict[str, Policy]:
@@ -68,11 +72,13 @@ def labelled(policies: Named) -> dict[str, Policy]:
     return dict(zip(names, map(as_policy, listed), strict=True))
 
 
-def models_of(policies: Mapping[str, Policy], free: Mapping[str, Free] | None) -> dict[str, Model]:
+def models_of(
+    policies: Mapping[str, Policy], free: Mapping[str, Free] | None, fixed: Collection[str]
+) -> dict[str, Model]:
     """Return each policy with what is free in it."""
     for name in set(free or ()) - policies.keys():
         raise unknown("policy", name, policies, "free, which is a dict by policy here")
-    return {name: Model.of(x, (free or {}).get(name), None) for name, x in policies.items()}
+    return {name: Model.of(x, (free or {}).get(name), fixed=fixed) for name, x in policies.items()}
 
 
 def whole_fit(
@@ -101,7 +107,7 @@ def compare(
     folds: int = 5,
     free: Mapping[str, Free] | None = None,
     scenario: Scenario | None = None,
-    lapse: float = LAPSE,
+    lapse: float | None = None,
     draws: int = DRAWS,
     trait_draws: int = TRAIT_DRAWS,
     rng: Seed = None,
@@ -119,7 +125,7 @@ def compare(
         folds: How many parts to split those into.
         free: By policy, what to fit in it, where that is not the default.
         scenario: As in `fit`, and so are the rest.
-        lapse: It is the same for all policies.
+        lapse: If it is given, all policies have it. Otherwise each has the one that `fit` gives.
         draws: Of the noise.
         trait_draws: Of the traits.
         rng: The seed.
@@ -127,21 +133,14 @@ def compare(
         scheduler: A Dask client, or its scheduler's address, to use in place of those.
         progress: Whether to show a progress bar.
     """
-    models = models_of(labelled(policies) | BASELINES, free)
+    models = models_of(labelled(policies) | BASELINES, free, fixed_by(scenario, lapse))
     likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
-    data, random = likelihood.data, np.random.default_rng(likelihood.seed)
-    if holdout not in ("participant", "problem"):
-        raise unknown("holdout", holdout, ("participant", "problem"))
-    units, labels = pd.factorize(pd.Series(data.by_row(holdout)).astype(object).where(data.counted))
-    if len(labels) < 2:
-        raise InputError(
-            f"There is one {holdout}, so none can be held out. Hold out the other kind."
-        )
-    folds = min(Range(2, 1000, whole=True).check(folds, "folds"), len(labels))
-    fold = np.where(units < 0, -1, (random.permutation(len(labels)) % folds)[units])
+    data = likelihood.data
+    fold = _folds(data, holdout, folds, likelihood.seed)
+    folds = int(fold.max()) + 1
     if by is not None:
         _require_both_sides(by, data.by_row(by)[fold >= 0], fold[fold >= 0])
-    losses, approximate = {name: np.zeros(len(units)) for name in models}, set()
+    losses, approximate = {name: np.zeros(len(fold)) for name in models}, set()
     rounds = [(name, held) for name in models for held in range(folds)]
     with Workers(jobs, scheduler) as workers:
         for name, held in tqdm(
@@ -149,22 +148,43 @@ def compare(
         ):
             rest = likelihood.part((fold != held) & (fold >= 0))
             found = whole_fit(name, models[name], rest, by, workers, False)
-            chances = likelihood.replayed(found.policy, fold == held).of_choice
+            chances = models[name].judged_by(likelihood).replayed(found, fold == held).of_choice
             losses[name] -= np.log(np.nan_to_num(chances[1:], nan=1)).sum(axis=0)
             approximate |= {name} if found.approximate else set()
-    sums = pd.DataFrame(losses).groupby(units).sum().drop(-1, errors="ignore")
-    counts = np.bincount(units + 1, data.scored[1:].sum(axis=0))[1:]
-    table = _ranked(sums, counts, random)
+    counts = data.scored[1:].sum(axis=0)
+    if not counts.any():
+        raise InputError("Log-loss counts from trial 2, and these people have no such choice.")
+    scored = pd.DataFrame(losses)[counts > 0]
+    counted = pd.Series(counts)[counts > 0]
+    independent = data.units[counts > 0]
+    table = _ranked(scored.groupby(independent).sum(), counted.groupby(independent).sum())
     table.insert(1, "parameters", [len(models[name].free) for name in table["policy"]])
     settings = {
         "holdout": holdout,
         "folds": folds,
-        "lapse": lapse,
+        "lapse": likelihood.lapse,
         "draws": draws,
         "seed": likelihood.seed,
     }
-    by_unit = sums.div(counts, axis=0).set_axis(pd.Index(labels.tolist(), name=holdout))
-    return Comparison(table, by_unit, settings, sorted(approximate))
+    labels = pd.Index(data.by_row(holdout)[counts > 0], name=holdout, tupleize_cols=False)
+    by_unit = scored.groupby(labels, sort=False).sum()
+    by_unit = by_unit.div(counted.groupby(labels, sort=False).sum(), axis=0)
+    size = len(np.unique(independent))
+    no_interval = too_few(size, data.grid.in_groups) if size < FEWEST_UNITS else ""
+    return Comparison(table, by_unit, settings, sorted(approximate), no_interval)
+
+
+def _folds(data: Dataset, holdout: str, folds: int, seed: int) -> Array:
+    """Return each row's fold, or -1 if it does not count. Those who played together stay so."""
+    if holdout not in ("participant", "problem"):
+        raise unknown("holdout", holdout, ("participant", "problem"))
+    whole = data.by_row(holdout) if holdout == "problem" else data.units
+    codes, labels = pd.factorize(pd.Series(whole).astype(object).where(data.counted))
+    if len(labels) < 2:
+        one = "group of players" if data.grid.in_groups and holdout != "problem" else holdout
+        raise InputError(f"There is one {one}, so none can be held out. Hold out the other kind.")
+    dealt = np.random.default_rng(seed).permutation(len(labels))
+    return np.where(codes < 0, -1, dealt[codes] % Range(2, 1000, whole=True).check(folds, "folds"))
 
 
 def _require_both_sides(by: str, values: Array, fold: Array) -> None:
@@ -176,12 +196,14 @@ def _require_both_sides(by: str, values: Array, fold: Array) -> None:
         )
 
 
-def _ranked(sums: pd.DataFrame, counts: Array, random: np.random.Generator) -> pd.DataFrame:
-    loss = (sums.sum() / counts.sum()).sort_values()
-    weights = random.multinomial(len(counts), np.full(len(counts), 1 / len(counts)), _RESAMPLES)
-    draws = weights @ sums[loss.index].to_numpy() / (weights @ counts)[:, None].clip(1)
-    low, high = np.quantile(draws, [0.025, 0.975], axis=0)
-    near, far = np.quantile(draws - draws[:, :1], [0.025, 0.975], axis=0)
-    own = {"policy": loss.index, "log_loss": loss.to_numpy(), "low": low, "high": high}
-    behind = (loss - loss.iloc[0]).to_numpy()
-    return pd.DataFrame(own | {"behind": behind, "behind_low": near, "behind_high": far})
+def _ranked(sums: pd.DataFrame, counts: pd.Series) -> pd.DataFrame:
+    """Rank policies by their losses, which are summed over each independent unit's choices."""
+    best, rows = sums[sums.sum().idxmin()], []
+    for name in sums.sum().sort_values(kind="stable").index:
+        own, behind = (
+            np.ravel(ratio_interval(x.to_numpy(), counts.to_numpy()))
+            for x in (sums[name], sums[name] - best)
+        )
+        rows.append([name, *own.clip(0), *behind])
+    names = ["policy", "log_loss", "low", "high", "behind", "behind_low", "behind_high"]
+    return pd.DataFrame(rows, columns=names)

@@ -11,16 +11,18 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from ibl_abm.catalog import load_policy
+from ibl_abm.catalog import load_policy, load_scenario
 from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed
 from ibl_abm.errors import InputError, pass_on_interrupt
-from ibl_abm.fitting.estimating import Estimate, Estimator, Model
+from ibl_abm.fitting.estimating import Estimate, Estimator
+from ibl_abm.fitting.models import Model
 from ibl_abm.fitting.space import Free
 from ibl_abm.fitting.workers import Workers
-from ibl_abm.likelihood.assignment import PolicyBy
+from ibl_abm.likelihood.assignment import Fitted, PolicyBy
 from ibl_abm.likelihood.designs import Scenario
-from ibl_abm.likelihood.replaying import APPROXIMATE, DRAWS, LAPSE, TRAIT_DRAWS, Likelihood
+from ibl_abm.likelihood.observed import OBSERVED
+from ibl_abm.likelihood.replaying import APPROXIMATE, DRAWS, TRAIT_DRAWS, Likelihood
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy, checked_policy
 from ibl_abm.policies.ibl import with_prior
@@ -30,18 +32,20 @@ STARTS = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(Displayed):
+class Fit(Displayed, Fitted):
     """Fitted values, with how well they fit and how well the data fix them.
 
     Attributes:
         table: A row for each fit: the parameters, `log_likelihood`, `aic`, `bic`, `choices`, the
             names of those `at_bound` or on a `ridge`, and each one's 95% interval.
-        policy: The fitted policy, with the prior it was fitted under; a `PolicyBy` if its values
+        policy: The fitted policy, with its prior and any fitted lapse; a `PolicyBy` if its values
             differ between people or conditions.
         parameters: The names of the fitted columns.
-        differences: Between the levels of a parameter that differs, with bootstrap intervals.
+        differences: Between the levels of a parameter that differs, with their intervals.
         failures: The error of each fit that failed.
-        settings: The lapse, prior, seed and numbers of draws.
+        settings: The seed, the number of draws, and the lapse and prior where they were fixed.
+        conditions: What `replay` needs to give this fit's log-likelihood again.
+        no_interval: Why each interval that is missing could not be given.
         approximate: Whether the likelihood is only that.
         interrupted: Whether Ctrl-C cut it short.
     """
@@ -52,6 +56,8 @@ class Fit(Displayed):
     differences: pd.DataFrame
     failures: dict[Any, str]
     settings: dict[str, Any]
+    conditions: dict[str, Any]
+    no_interval: list[str]
     approximate: bool
     interrupted: bool
 
@@ -82,6 +88,7 @@ class Fit(Displayed):
             *["Interrupted: this is what was done so far."] * self.interrupted,
             *(f"The fit of {key} failed: {error}" for key, error in self.failures.items()),
             *[APPROXIMATE] * self.approximate,
+            *self.no_interval,
             *["A value at a bound is where the search was stopped."] * int(flags["at_bound"].any()),
             *["On a ridge the data do not fix each value alone."] * int(flags["ridge"].any()),
         ]
@@ -113,7 +120,7 @@ def fit(
     scenario: Scenario | None = None,
     intervals: bool = True,
     starts: int = STARTS,
-    lapse: float = LAPSE,
+    lapse: float | None = None,
     draws: int = DRAWS,
     trait_draws: int = TRAIT_DRAWS,
     rng: Seed = None,
@@ -130,12 +137,14 @@ def fit(
         trials: The data.
         by: "participant" or another column, for a fit to each of its values; None for one to all.
         free: Names of the parameters to fit, or a dict of their bounds. The default is all that
-            have a value and a range with two ends.
+            have a value and a range with two ends, any precision, IBL's prior unless it is set,
+            and a lapse where IBL takes the highest value. Any policy can have "lapse" named.
         differs: Parameters that have a value for each level of a column: {"p": "condition"}.
         scenario: One whose hooks are to run, or whose problems the policy needs to know.
         intervals: Whether to find 95% intervals and ridges, which takes about as long again.
         starts: How many searches to start.
-        lapse: The share of choices taken to be random, so that none is impossible.
+        lapse: The share of choices taken to be random, so that none is impossible. Giving it
+            holds it fixed. Where it is neither given nor fitted it is .002.
         draws: How many draws the policy's noise is averaged over, on each trial.
         trait_draws: How many draws its traits are averaged over, for each person.
         rng: The seed.
@@ -144,7 +153,7 @@ def fit(
         progress: Whether to show a progress bar.
     """
     likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
-    model = Model.of(as_policy(policy), free, differs)
+    model = Model.of(as_policy(policy), free, differs, fixed_by(scenario, lapse))
     with Workers(jobs, scheduler) as workers:
         result = fit_model(model, likelihood, by, starts, intervals, workers, progress)
     if result.interrupted or result.failures:
@@ -155,6 +164,14 @@ def fit(
 def as_policy(policy: Policy | str) -> Policy:
     """Return a policy that may have been given by name."""
     return load_policy(policy) if isinstance(policy, str) else checked_policy(policy, "The policy")
+
+
+def fixed_by(scenario: Scenario | None, lapse: float | None) -> list[str]:
+    """Return the parameters that these arguments set, and that are therefore not fitted."""
+    if isinstance(scenario, str):
+        scenario = None if scenario == OBSERVED else load_scenario(scenario)
+    given = {"lapse": lapse, "prior": getattr(scenario, "prior", None)}
+    return [name for name, value in given.items() if value is not None]
 
 
 def fit_model(
@@ -172,7 +189,7 @@ def fit_model(
         raise InputError(
             "lapse is 0, so one choice could make a fit impossible. Give it, say, 0.002."
         )
-    model.levels(likelihood.data)
+    likelihood, names = model.judged_by(likelihood), model.labels(model.levels(likelihood.data)[1])
     done: dict[Any, Estimate | Exception] = {}
     interrupted = False
     try:
@@ -188,19 +205,21 @@ def fit_model(
     if not good:
         raise next(x for x in done.values() if isinstance(x, Exception))
     table = pd.DataFrame([({by: key} if by else {}) | x.row for key, x in good.items()])
-    names = model.space(model.levels(likelihood.data)[1]).bounds
-    settings = {name: getattr(likelihood, name) for name in ("lapse", "draws", "seed")}
-    if (prior := likelihood.prior_of(model.policy)) is not None:
-        settings["prior"] = prior
+    prior = with_prior(model.policy, likelihood.data.priors).parameters.get("prior")
+    settings = {"lapse": likelihood.lapse, "draws": likelihood.draws, "seed": likelihood.seed}
+    settings |= {"prior": prior} if isinstance(prior, float) else {}
+    cautions = (f"{by} {key}: " * bool(by) + x for key, own in good.items() for x in own.cautions)
     return Fit(
         table=table,
-        policy=_policy(good, by, model.column, likelihood.data.prior),
+        policy=_policy(good, by, model.column),
         parameters=[name for name in names if name in table],
         differences=pd.DataFrame(
             [({by: key} if by else {}) | row for key, x in good.items() for row in x.differences]
         ),
         failures={key: f"{type(x).__name__}: {x}" for key, x in done.items() if key not in good},
-        settings=settings,
+        settings={name: x for name, x in settings.items() if name not in model.free},
+        conditions=likelihood.conditions,
+        no_interval=list(dict.fromkeys(cautions)),
         approximate=any(x.approximate for x in good.values()),
         interrupted=interrupted or any(x.interrupted for x in good.values()),
     )
@@ -245,10 +264,10 @@ def _estimate(model: Model, how: tuple[int, bool], likelihood: Likelihood) -> Es
         return error
 
 
-def _policy(fits: Mapping[Any, Estimate], by: str | None, column: str | None, prior: float) -> Any:
+def _policy(fits: Mapping[Any, Estimate], by: str | None, column: str | None) -> Any:
     columns, policies = [name for name in (by, column) if name], {}
     for key, estimate in fits.items():
         for level, policy in estimate.policies.items():
             own = tuple(value for value, name in ((key, by), (level, column)) if name)
-            policies[own[0] if len(own) == 1 else own] = with_prior(policy, prior)
+            policies[own[0] if len(own) == 1 else own] = policy
     return PolicyBy(columns, policies) if columns else policies[()]

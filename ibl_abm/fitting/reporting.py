@@ -11,8 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from ibl_abm.draws import child_seed
 from ibl_abm.errors import InputError
 from ibl_abm.fitting.fits import Fit
+from ibl_abm.likelihood.dataset import Dataset
 from ibl_abm.likelihood.designs import Scenario, simulate_like
-from ibl_abm.likelihood.observed import OBSERVED
+from ibl_abm.likelihood.observed import OBSERVED, observed_scenario
 from ibl_abm.output import write_csv
 from ibl_abm.report import write_report
 from ibl_abm.trials.curves import HUMAN, plain, rate_axes
@@ -33,9 +34,8 @@ def write_fit(
     try:
         runs = int(np.clip(_SIMULATED_CHOICES // len(fitted), 2, 20))
         seeds = [child_seed(fit.settings["seed"], run) for run in range(runs)]
-        simulated = [
-            simulate_like(fitted, fit.policy, scenario or OBSERVED, seed) for seed in seeds
-        ]
+        task = observed_scenario(Dataset.of(fitted)) if scenario in (None, OBSERVED) else scenario
+        simulated = [simulate_like(fitted, fit, task, seed) for seed in seeds]
         figures = {
             "curves.png": _curves(fitted, simulated),
             "people.png": _people(fitted, simulated),

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 
 from ibl_abm.arrays import Array, Floats
+from ibl_abm.intervals import profile_drop
 
-RESAMPLES = 400
-
-_DROP = 1.92  # half the 95th percentile of chi-square with one degree of freedom
 _POPULATION, _GENERATIONS, _GAIN = 6, 80, 0.02
 
 
@@ -70,11 +68,18 @@ class Surface:
                 search.tell(list(zip(points, -totals, strict=True)))
                 bests.append(max([totals.max(), *bests[-1:]]))
             going = [(search, bests) for search, bests in going if self._is_promising(bests)]
-        self._try_edges()
+        self.fit_at_edges()
+
+    def fit_at_edges(self) -> Array:
+        """Return for each axis whether the peak fits as well when moved to the nearer edge."""
+        moved = np.tile(self.peak, (self._size, 1))
+        np.fill_diagonal(moved, self.peak.round())
+        as_good: Array = self.at(moved) >= self.totals.max() - _GAIN
+        return as_good
 
     def region(self) -> Floats:
         """Return the points that fit about as well as the peak. They span its profile intervals."""
-        inside: Floats = self.points[self.totals >= self.totals.max() - _DROP]
+        inside: Floats = self.points[self.totals >= self.totals.max() - profile_drop()]
         return inside
 
     def widen_region(self) -> None:
@@ -97,14 +102,11 @@ class Surface:
             gain = (self.region() @ axes.T).max(axis=0) - before.max(axis=0)
             stalled = np.where(gain > 0.01 * np.ptp(before, axis=0), 0, stalled + 1)
 
-    def resampled_peaks(self, strata: Array) -> Floats:
-        """Return the peaks of resamples of the people, each drawn within its stratum.
+    def resampled_peaks(self, weights: Floats) -> Floats:
+        """Return the peaks of resamples, whose weights are by resample and person.
 
         Every point that is tried serves all resamples, and new ones are bred from their peaks.
         """
-        weights = np.zeros((RESAMPLES, len(strata)))
-        for own in (strata == stratum for stratum in np.unique(strata)):
-            weights[:, own] = self._rng.multinomial(own.sum(), own[own] / own.sum(), RESAMPLES)
 
         def peaks() -> Floats:
             found: Floats = self.points[(weights @ np.vstack(self._by_person).T).argmax(axis=1)]
@@ -130,8 +132,3 @@ class Surface:
             return True
         gain, lag = bests[-1] - bests[-1 - patience], self.totals.max() - bests[-1]
         return len(bests) < _GENERATIONS and bool(gain > max(_GAIN, lag))
-
-    def _try_edges(self) -> None:
-        moved = np.tile(self.peak, (self._size, 1))
-        np.fill_diagonal(moved, self.peak.round())
-        self.at(moved)

@@ -52,8 +52,8 @@ def sweep(
         **settings: Values that are the same in all runs, under the same names as in `grid`.
 
     Returns:
-        The grid's names, `replication`, the run's `seed` and `prior`, then the measures. A run
-        has one row, or one for each row of the Series or DataFrame that it was measured by.
+        The grid's names, `replication`, the run's `seed`, its `prior` if it had just one, and
+        the measures. A run has one row, or one for each row of a Series or DataFrame of measures.
     """
     axes = {name: _labelled(name, values) for name, values in (grid or {}).items()}
     replications = _REPLICATIONS.check(replications, "replications")
@@ -69,7 +69,10 @@ def sweep(
     with Workers(jobs, scheduler) as workers:
         if runs > 1:
             workers.start()
-        recipe, seed = load_recipe(scenario, settings).with_one_prior(variants), settle_seed(rng)
+        recipe, seed = load_recipe(scenario, settings), settle_seed(rng)
+        for variant in variants:  # so that a mistake in any shows before work begins
+            with recipe.with_settings(variant).built(0):
+                pass
         tasks = [
             ({**labels[cell], "replication": run}, variants[cell], child_seed(seed, cell, run))
             for cell, run in product(range(len(cells)), range(1, replications + 1))

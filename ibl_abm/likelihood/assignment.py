@@ -34,11 +34,24 @@ class PolicyBy(Mapping[Hashable, Policy]):
         return f"<{len(self)} policies, by {' and '.join(self.columns)}>"
 
 
-Assignment = Policy | PolicyBy | str
+class Fitted:
+    """The result of a fit, which stands for its policy.
+
+    Attributes:
+        conditions: The arguments of `replay` under which the fit's likelihood was worked out.
+    """
+
+    policy: Any
+    conditions: dict[str, Any]
+
+
+Assignment = Policy | PolicyBy | Fitted | str
 
 
 def assigned(policy: Assignment, data: Dataset) -> tuple[list[Policy], Array]:
     """Return the policies, and which of them each row has."""
+    if isinstance(policy, Fitted):
+        return assigned(policy.policy, data)
     if not isinstance(policy, PolicyBy):
         one = preset(policy) if isinstance(policy, str) else checked_policy(policy, "The policy")
         return [one], np.zeros(len(data.ids), int)

@@ -1,5 +1,6 @@
 """Trials laid out for the engine, with a row for each person on each problem."""
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,9 +12,11 @@ from ibl_abm.arrays import Array, Floats
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import History, checked_options
 from ibl_abm.scene import coded, scene_of
-from ibl_abm.trials.describing import settled_prior
+from ibl_abm.trials.facts import DELAYED, PLANNED, PRIOR, SITUATION, attributes_in
 from ibl_abm.trials.grid import Grid
 from ibl_abm.trials.table import Trials
+
+_KEYS = 2**18  # times the most draws, it still fits in 32 bits
 
 
 @dataclass(frozen=True)
@@ -22,19 +25,15 @@ class Dataset:
 
     Attributes:
         grid: The rows, and in a game the rest of their groups.
-        ids: Each row's place in the whole table, which its draws are tied to.
-        prior: For policies that set none. It is settled before any split.
-        attributes: The columns that make the situation.
-        planned: The number of trials that the run was to have, if that is known.
+        ids: Each row's place in the whole table.
+        units: Each row's independent unit, as a number.
         mean_outcomes: What random play would earn each row, or NaN.
     """
 
     grid: Grid
     ids: Array
-    prior: float
-    attributes: tuple[str, ...]
+    units: Array
     players: int
-    planned: int | None
     mean_outcomes: Floats
 
     @classmethod
@@ -44,21 +43,61 @@ class Dataset:
             raise InputError(
                 f"The trials are a {type(trials).__name__}. Use read_trials on it first."
             )
-        if trials.info.get("delayed"):
+        grid = trials._grid
+        checked_options(grid.options, "The trials")
+        ids = np.arange(grid.choices.shape[1])
+        whole = cls(grid, ids, grid.units(), 1, np.full(len(ids), np.nan))
+        if not whole.scored.any():
+            raise InputError("The trials hold no choice. Check the filter.")
+        if whole.has(DELAYED):
             raise InputError(
                 "These outcomes were delayed, so memory held values that depend on noise which is "
                 "not known. They have no likelihood here: use calibrate."
             )
-        grid, info = trials._grid, trials.info
-        checked_options(grid.options, "The trials")
-        ids = np.arange(grid.choices.shape[1])
-        known = settled_prior(trials), tuple(info.get("attributes", ()))
-        whole = cls(grid, ids, *known, 1, info.get("trials"), np.full(len(ids), np.nan))
-        if not whole.scored.any():
-            raise InputError("The trials hold no choice. Check the filter.")
-        if {"group", "seat"} <= grid.columns.keys():
+        if grid.in_groups:
             whole = whole._in_groups()
         return whole.part(whole.counted)
+
+    def has(self, fact: str) -> bool:
+        """Return whether a fact is true of any row that counts."""
+        return bool((self.grid.by_row(fact) == 1)[self.counted].any())
+
+    @cached_property
+    def attributes(self) -> list[str]:
+        """The columns that make the situation."""
+        return self.grid.attributes
+
+    @cached_property
+    def keys(self) -> Array:
+        """What each row's draws are tied to.
+
+        It is the problem alone, so that a person's likelihood does not depend on who else is there.
+        """
+        problems = self.grid.by_row("problem").tolist()
+        return np.array([zlib.crc32(str(label).encode()) % _KEYS for label in problems])
+
+    @cached_property
+    def priors(self) -> Floats:
+        """The priors that the trials carry, by trial and row; NaN for a row that has none."""
+        first = self.grid.by_row(PRIOR).astype(float)[None]
+        if len(column := self.grid.columns.get(PRIOR, first)) == 1:
+            return first
+        priors = np.where(self.grid.lived, column, first).astype(float)
+        return first if np.array_equal(priors, first.repeat(len(priors), 0), True) else priors
+
+    @cached_property
+    def lengths(self) -> Array:
+        """The number of trials that each row had, or could have had if it ended early."""
+        lived, planned = self.grid.lived, self.grid.by_row(PLANNED).astype(float)
+        own = len(lived) - lived[::-1].argmax(axis=0)
+        return np.where(np.isnan(planned), own, planned).astype(int)
+
+    @cached_property
+    def experienced(self) -> Floats:
+        """The outcomes that were seen before some choice that counts, and so could bear on one."""
+        followed = np.logical_or.accumulate(self.scored[::-1])[::-1][1:]
+        seen = [self._seen(now)[:, rows].T.ravel() for now, rows in enumerate(followed)]
+        return np.concatenate([np.empty(0), *(own[~np.isnan(own)] for own in seen)])
 
     @cached_property
     def scored(self) -> Array:
@@ -103,10 +142,14 @@ class Dataset:
 
     def prepare(self, history: History, rows: slice | Array) -> None:
         """Tell a history what is known of the task. Our rows are these of its own."""
-        history.players, history.prior, history.prior_is_sure = self.players, self.prior, True
+        history.players = self.players
+        for trial, own in enumerate(self.priors, start=1):
+            priors = np.full(history.rows, np.nan)
+            priors[rows] = own
+            history.priors.give(trial, priors)
         history.expect_misses()
         lengths = np.ones(history.rows, int)
-        lengths[rows] = self.planned or self._lengths
+        lengths[rows] = self.lengths
         history.planned_by_row = lengths if np.ptp(lengths[rows]) else None
         history.planned = int(lengths.max())
         means = np.full(history.rows, np.nan)
@@ -134,9 +177,7 @@ class Dataset:
             given = {name: self._attribute(name, now, spread) for name in self.attributes}
             codes = coded(known, given, options, history.rows)
             history.scenes[now + 1] = scene_of(known, codes, options, None)
-        outcomes, shown = self._on("outcome", now, np.nan), self._on("feedback", now, 1) == 1
-        seen = np.where(chosen, outcomes, self._by_option("forgone_", now, np.nan))
-        seen[:, ~(made & shown)] = np.nan
+        outcomes, seen = self._on("outcome", now, np.nan), self._seen(now)
         plain = np.array_equal(~np.isnan(seen), chosen) and not np.isnan(outcomes[made]).any()
         paid = np.where(made, outcomes, np.nan)
         history.replay(
@@ -153,13 +194,14 @@ class Dataset:
             [(self._by_option("open_", now, 1) != 0).sum(axis=0) for now in trials]
         ).clip(1)
 
-    @cached_property
-    def _lengths(self) -> Array:
-        lived = (self.grid.choices >= 0) | (
-            False if self.grid.present is None else self.grid.present
-        )
-        lengths: Array = len(lived) - lived[::-1].argmax(axis=0)
-        return lengths
+    def _seen(self, now: int) -> Floats:
+        """Return the outcomes that a trial showed, by option and row."""
+        choices = self.grid.choices[now]
+        chosen = np.arange(len(self.grid.options))[:, None] == choices
+        forgone = self._by_option("forgone_", now, np.nan)
+        seen = np.where(chosen, self._on("outcome", now, np.nan), forgone)
+        seen[:, (choices < 0) | (self._on("feedback", now, 1) != 1)] = np.nan
+        return seen
 
     def _on(self, name: str, now: int, otherwise: float) -> Floats:
         column = self.grid.columns.get(name, np.full((1, 1), otherwise))
@@ -170,33 +212,65 @@ class Dataset:
         return np.array([self._on(f"{prefix}{x}", now, otherwise) for x in self.grid.options])
 
     def _attribute(self, name: str, now: int, spread: Any) -> Any:
-        if name not in self.grid.columns:
-            if f"{name}_{self.grid.options[0]}" not in self.grid.columns:
-                raise unknown("column", name, self.grid.names, "The situation")
-            return {x: self._attribute(f"{name}_{x}", now, spread) for x in self.grid.options}
-        values = np.broadcast_to(self.grid.columns[name], self.grid.choices.shape)
-        # Where no choice was made the value is never used, but it must be one that could be.
-        usable = (self.grid.choices >= 0) & (values == values if values.dtype.kind == "f" else True)
-        filler = values[np.unravel_index(usable.argmax(), usable.shape)]
-        own = values[now].copy()
-        own[~usable[now]] = (
-            np.fromiter([filler], values.dtype, 1) if values.dtype == object else filler
-        )
-        wide = spread(np.arange(len(own)), 0)
-        return own[wide]
+        values, wide = self._situations[name], spread(np.arange(len(self.ids)), 0)
+        if isinstance(values, dict):
+            return {option: own[now][wide] for option, own in values.items()}
+        return values[now][wide]
+
+    @cached_property
+    def _situations(self) -> dict[str, Any]:
+        """Each attribute's values by trial and row, or a dict of those by option."""
+        grid, found = self.grid, dict[str, Any]()
+        codes, cells = pd.factorize(grid.by_row(SITUATION), use_na_sentinel=False)
+        for name in self.attributes:
+            used = (grid.choices >= 0) & np.array([name in attributes_in(x) for x in cells])[codes]
+            if name in grid.columns or not any(f"{name}_{x}" in grid.columns for x in grid.options):
+                found[name] = self._filled(name, used)
+            else:
+                is_open = {x: grid.columns.get(f"open_{x}", 1) != 0 for x in grid.options}
+                found[name] = {x: self._filled(f"{name}_{x}", used & is_open[x]) for x in is_open}
+        return found
+
+    def _filled(self, name: str, used: Array) -> Array:
+        """Return an attribute with one value in all the cells where it plays no part.
+
+        A row without the attribute then always matches its own instances, as it should.
+        """
+        if name not in self.grid.columns and used.any():
+            raise unknown("column", name, self.grid.names, "The situation")
+        values = np.array(np.broadcast_to(self.grid.columns.get(name, 0), used.shape))
+        blank = pd.isna(values)
+        if values.dtype == object:
+            values[blank] = None
+        elif (blank & used).any():
+            now, row = np.argwhere(blank & used)[0]
+            raise InputError(
+                f"The attribute {name!r} is empty on trial {now + 1} of participant "
+                f"{self.grid.by_row('participant')[row]}. Give it a value for every choice."
+            )
+        example = used if used.any() else ~blank
+        values[~used] = values.ravel()[[example.argmax()]] if example.any() else 0
+        return values
 
     def _taking(self, rows: Array) -> Self:
         lived = np.asarray((self.grid.choices[:, rows] >= 0).any(axis=1))
         if self.grid.present is not None:
             lived |= self.grid.present[:, rows].any(axis=1)
         grid = self.grid.taking(len(lived) - int(lived[::-1].argmax()), rows)
-        return replace(self, grid=grid, ids=self.ids[rows], mean_outcomes=self.mean_outcomes[rows])
+        ids, units, means = self.ids[rows], self.units[rows], self.mean_outcomes[rows]
+        return replace(self, grid=grid, ids=ids, units=units, mean_outcomes=means)
 
     def _in_groups(self) -> Self:
-        """Return the rows in the order of their seats, if they make whole groups."""
-        seats = pd.DataFrame({name: self.by_row(name) for name in ("problem", "group", "seat")})
+        """Return the rows in the order of their seats, if those that count make whole groups."""
+        seats = pd.DataFrame({x: self.grid.by_row(x) for x in ("problem", "group", "seat")})
+        if seats[self.counted].isna().any(axis=None):  # some played alone
+            return self
+        together = seats.assign(counts=self.counted).groupby(["problem", "group"])["counts"]
+        seats = seats[together.transform("any").eq(True)]
         sizes = seats.groupby(["problem", "group"]).size()
         if sizes.nunique() > 1 or seats.duplicated().any():
             return self
+        for name in ("group", "seat"):
+            self._taking(seats.index.to_numpy()).by_row(name)  # they must not change in mid-problem
         order = seats.sort_values(list(seats.columns)).index.to_numpy()
         return replace(self._taking(order), players=int(sizes.iloc[0]))

@@ -17,6 +17,7 @@ from ibl_abm.policies.base import Policy
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.recipe import Recipe
+from ibl_abm.trials.facts import PRIOR
 from ibl_abm.trials.table import Trials
 
 Scenario = type[Simulation] | str
@@ -32,8 +33,9 @@ def scenario_for(scenario: Scenario, data: Dataset) -> tuple[Recipe, Dataset]:
     with recipe.with_settings(any_policy).built(0) as simulation:
         options, labels = simulation.options, simulation._problem_labels.tolist()
         means = simulation._history.mean_outcomes()[:: simulation.participants]
-        prior = simulation._history.prior
-        prior = prior if simulation._prior_given else max(prior, data.prior)
+        history = simulation._history
+        priors = np.broadcast_to(history.prior_at(1), history.rows)[:: simulation.participants]
+        is_given = bool(history.priors.given)
     if not set(data.grid.options) <= set(options):
         raise InputError(
             f"{name} has the options {options}, and the trials {data.grid.options}. Match them."
@@ -43,7 +45,10 @@ def scenario_for(scenario: Scenario, data: Dataset) -> tuple[Recipe, Dataset]:
     codes = np.array([*map(options.index, data.grid.options), -1], data.grid.choices.dtype)
     grid = replace(data.grid, options=options, choices=codes[data.grid.choices])
     places = [labels.index(label) for label in data.by_row("problem").tolist()]
-    return recipe, replace(data, grid=grid, mean_outcomes=means[places], prior=prior)
+    if scenario != OBSERVED:  # whose priors would make one person's depend on the others' outcomes
+        carried = np.isfinite(data.priors) & (not is_given)
+        grid = grid.with_column(PRIOR, np.where(carried, data.priors, priors[places]))
+    return recipe, replace(data, grid=grid, mean_outcomes=means[places])
 
 
 def has_code(recipe: Recipe) -> bool:
@@ -61,9 +66,9 @@ def seated(recipe: Recipe, data: Dataset, policy: Policy, seed: int) -> tuple[Si
     sizes = {
         "policy": policy,
         "participants": int(seats.max()) + 1,
-        "trials": data.planned or len(data.grid.choices),
+        "trials": max(int(data.lengths.max()), len(data.grid.choices)),
     }
-    simulation = replace(recipe, task_prior=data.prior).with_settings(sizes).build(seed)
+    simulation = recipe.with_settings(sizes).build(seed)
     places = pd.Index(simulation._problem_labels, tupleize_cols=False).get_indexer(
         pd.Index(problems)
     )
@@ -79,7 +84,7 @@ def simulate_like(
 
     Args:
         trials: The design. Columns that are constant within a person's problem are kept.
-        policy: One for all, or a fit's `policy`.
+        policy: One for all, or the result of `fit`.
         scenario: What pays. With "observed", options pay the outcomes that they paid in `trials`.
         rng: The seed.
     """

@@ -15,15 +15,15 @@ from ibl_abm.draws import Seed, settle_seed
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import History
 from ibl_abm.likelihood import designs
-from ibl_abm.likelihood.assignment import Assignment, assigned
+from ibl_abm.likelihood.assignment import Assignment, Fitted, assigned
 from ibl_abm.likelihood.chances import Chances, Units
 from ibl_abm.likelihood.dataset import Dataset
 from ibl_abm.memory import FixedDraws
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy
-from ibl_abm.policies.ibl import with_prior
 from ibl_abm.simulation.recipe import Recipe
 from ibl_abm.traits import is_distribution
+from ibl_abm.trials.facts import TOLD
 from ibl_abm.trials.table import Trials
 
 DRAWS, TRAIT_DRAWS, LAPSE = 256, 64, 0.002
@@ -45,6 +45,7 @@ class Likelihood:
     draws: int
     trait_draws: int
     lapse: float
+    scenario: designs.Scenario | None
 
     @classmethod
     def of(
@@ -54,13 +55,13 @@ class Likelihood:
         rng: Seed,
         draws: int,
         trait_draws: int,
-        lapse: float,
+        lapse: float | None,
     ) -> Self:
         """Check the settings, and lay out the trials."""
         data, recipe = Dataset.of(trials), None
         if scenario is not None:
             recipe, data = designs.scenario_for(scenario, data)
-        elif trials.info.get("told"):
+        elif data.has(TOLD):
             raise InputError(
                 "These people had instances put into memory. Give that scenario, as scenario=."
             )
@@ -71,7 +72,8 @@ class Likelihood:
             settle_seed(rng),
             counts.check(draws, "draws"),
             counts.check(trait_draws, "trait_draws"),
-            Range(0, 1).check(lapse, "lapse"),
+            Range(0, 1).check(LAPSE if lapse is None else lapse, "lapse"),
+            scenario,
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -82,6 +84,12 @@ class Likelihood:
         """Each row's person as a number, -1 if it is not scored; and their labels."""
         labels = pd.Series(self.data.by_row("participant")).astype(object)
         return pd.factorize(labels.where(self.data.counted))
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """The arguments that make it again, for any trials."""
+        own = {name: getattr(self, name) for name in ("scenario", "draws", "trait_draws", "lapse")}
+        return own | {"rng": self.seed}
 
     def part(self, rows: Array) -> Self:
         """Return the likelihood of the rows that are marked."""
@@ -126,11 +134,6 @@ class Likelihood:
             result.take(found, places.get_indexer(pd.Index(data.ids[data.counted])))
         return result
 
-    def prior_of(self, policy: Policy) -> float | None:
-        """Return the prior that a policy blends with here, if it has one."""
-        prior = with_prior(policy, self.data.prior).parameters.get("prior")
-        return prior if isinstance(prior, float) else None
-
     def chances(
         self, policies: Sequence[Policy], which: Array, wanted: Sequence[str] = ()
     ) -> Chances:
@@ -140,7 +143,7 @@ class Likelihood:
         shape = (len(data.scored), len(which), traits, len(data.ids))
         found = Chances(np.ones((shape[0], np.prod(shape[1:]))), wanted)
         _, draw, row = np.indices(shape[1:]).reshape(3, -1)
-        units = Units(row, data.ids[row], which.repeat(traits, axis=0).ravel(), draw, traits)
+        units = Units(row, data.keys[row], which.repeat(traits, axis=0).ravel(), draw, traits)
         if self.recipe is None:
             found.fill(self._history, policies, units, range(1, shape[0] + 1), self._draws)
         else:
@@ -227,9 +230,9 @@ def replay(
     *,
     record: Sequence[str] = (),
     scenario: designs.Scenario | None = None,
-    lapse: float = 0.0,
-    draws: int = DRAWS,
-    trait_draws: int = TRAIT_DRAWS,
+    lapse: float | None = None,
+    draws: int | None = None,
+    trait_draws: int | None = None,
     rng: Seed = None,
 ) -> pd.DataFrame:
     """Return the rows of `trials.to_frame()` with `p_choice`, the policy's chance of each choice.
@@ -237,16 +240,24 @@ def replay(
     It rests on that person's earlier trials alone, and is NaN where no choice was made.
 
     Args:
-        policy: One for all, the name of a preset, or a fit's `policy`.
+        policy: One for all, the name of a preset, or the result of `fit`. A fit brings its own
+            scenario, lapse, draws and seed, and so gives back its own log-likelihood.
         trials: People's, or simulated ones.
         record: Quantities to add as columns, such as "blended_values", averaged over the noise.
         scenario: One whose hooks are to run, or whose problems the policy needs to know.
-        lapse: The share of choices taken to be random.
-        draws: How many draws the policy's noise is averaged over, on each trial.
-        trait_draws: How many draws its traits are averaged over, for each person.
+        lapse: The share of choices taken to be random; none by default.
+        draws: How many draws the policy's noise is averaged over on each trial; 256 by default.
+        trait_draws: How many draws its traits are averaged over for each person; 64 by default.
         rng: The seed of those draws.
     """
-    likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
+    usual = {"scenario": None, "rng": None, "draws": DRAWS, "trait_draws": TRAIT_DRAWS, "lapse": 0}
+    given: dict[str, Any] = dict(
+        zip(usual, (scenario, rng, draws, trait_draws, lapse), strict=True)
+    )
+    conditions: dict[str, Any] = policy.conditions if isinstance(policy, Fitted) else usual
+    likelihood = Likelihood.of(
+        trials, **conditions | {name: x for name, x in given.items() if x is not None}
+    )
     names, grid = [record] if isinstance(record, str) else list(record), trials._grid
     found = likelihood.replayed(policy, likelihood.data.counted, names)
     for name in set(names) - found.published:

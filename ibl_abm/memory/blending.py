@@ -32,7 +32,7 @@ class Blender:
         decay: PerRow,
         noise: PerRow,
         temperature: PerRow | None,
-        prior: PerRow,
+        prior: PerRow | None,
     ) -> None:
         self.memory, self.options, self.rows, self.recall = memory, options, rows, recall
         self.keys = keys  # what each row's noise is tied to
@@ -41,9 +41,18 @@ class Blender:
         if temperature is None:
             temperature = noise * math.sqrt(2)
         self.settings = np.empty((4, len(rows)))
-        self.settings[DECAY], self.settings[NOISE], self.settings[PRIOR] = decay, noise, prior
+        self.settings[DECAY], self.settings[NOISE] = decay, noise
         self.settings[COLDNESS] = 1 / np.maximum(temperature, COLDEST)
-        self._lowest_prior = float(self.settings[PRIOR].min())
+        self._prior: PerRow | None = None
+        if prior is not None:
+            self.use_prior(prior)
+
+    def use_prior(self, prior: PerRow, step: int = 1) -> None:
+        """Blend with this prior from now on. Of a value for each row, take every so many."""
+        if prior is not self._prior:
+            self._prior, self.settings = prior, self.settings.copy()  # earlier blends keep theirs
+            self.settings[PRIOR] = prior if isinstance(prior, float) else np.ravel(prior)[::step]
+            self._lowest_prior = prior if isinstance(prior, float) else float(np.min(prior))
 
     @cached_property
     def at_usual_temperature(self) -> bool:
@@ -51,13 +60,6 @@ class Blender:
         noise = self.settings[NOISE]
         usual = abs(noise * self.settings[COLDNESS] * math.sqrt(2) - 1) < 1e-12
         return bool((usual | (noise == 0)).all())
-
-    @cached_property
-    def quiet_settings(self) -> Floats:
-        """The settings with no noise, at the same temperature."""
-        settings = self.settings.copy()
-        settings[NOISE] = 0
-        return settings
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -87,7 +89,7 @@ class Blender:
             found.match(self.matcher, is_open, partial=bool(recall.similarity))
         if not recall.prior_stays:
             found.drop_prior()
-        return Blend(self, found, time, key, is_open, noisy)
+        return Blend(self, found, self.settings, time, key, is_open, noisy)
 
 
 class Blend:
@@ -104,14 +106,18 @@ class Blend:
         self,
         blender: Blender,
         found: Candidates,
+        settings: Floats,
         time: int,
         key: int,
         is_open: Array | None,
         noisy: bool,
     ) -> None:
         self._blender, self._found, self._time = blender, found, time
-        self.key, self.is_open = key, is_open
-        outcomes, settings = found.outcomes, blender.settings if noisy else blender.quiet_settings
+        self.key, self.is_open, self._given = key, is_open, settings
+        outcomes = found.outcomes
+        if not noisy:
+            settings = settings.copy()
+            settings[NOISE] = 0
         if (utility := blender.recall.utility) is not None:
             settings = settings.copy()
             outcomes, settings[PRIOR] = _utilities(utility, outcomes, found.used, settings[PRIOR])
@@ -147,7 +153,8 @@ class Blend:
     @cached_property
     def without_noise(self) -> "Blend":
         """This blending with the random term left out, at the same temperature."""
-        return Blend(self._blender, self._found, self._time, self.key, self.is_open, noisy=False)
+        trial = self._time, self.key, self.is_open
+        return Blend(self._blender, self._found, self._given, *trial, noisy=False)
 
     @property
     def expected_outcomes(self) -> Floats:
@@ -156,7 +163,7 @@ class Blend:
         One that only rounding tells from a known outcome is that outcome, so that the two
         make one instance if it is stored.
         """
-        values, settings = self.values, self._blender.settings
+        values, settings = self.values, self._given
         if self._blender.recall.utility is not None:
             values = self._evaluate(self._found.outcomes, settings)[0]
         for known in (settings[PRIOR], *self._found.outcomes.reshape(-1, *values.shape)[1:]):
@@ -175,7 +182,7 @@ class Blend:
         if found.sources is not None:
             columns["seen_with"] = [options[index] for index in pairs.stored_option]
         columns |= blender.memory.situations.columns(pairs.stored)
-        columns["outcome"] = np.where(rank, found.outcomes[slots, i], blender.settings[PRIOR, i])
+        columns["outcome"] = np.where(rank, found.outcomes[slots, i], self._given[PRIOR, i])
         if blender.recall.utility is not None:
             columns["utility"] = np.where(rank, self.outcomes[slots, i], self.settings[PRIOR, i])
         if found.penalties is not None:

@@ -32,7 +32,9 @@ class Candidates:
     def merge_prior(self, prior: Floats) -> None:
         """Make one instance of the prior and an equal outcome in this same situation."""
         by_rank = self._by_rank(self.strengths)
-        equal = (self._by_rank(self.outcomes) == prior) & (by_rank > 0)
+        if not (equal := self._by_rank(self.outcomes) == prior).any():
+            return
+        equal &= by_rank > 0
         if self.situations is not None:
             equal &= self._by_rank(self.situations) == (0 if self.probes is None else self.probes)
         by_rank += equal * by_rank[0]

@@ -51,15 +51,14 @@ class Memory:
         self.told: list[int] = []
         self.edits = 0
 
-    def store(self, time: int, options: Array, outcomes: Floats, ids: Array | None = None) -> float:
-        """Store an instance for each row whose outcome is not NaN. Return the highest outcome."""
+    def store(self, time: int, options: Array, outcomes: Floats, ids: Array | None = None) -> None:
+        """Store an instance for each row whose outcome is not NaN."""
         layer = self.layers
         if layer == len(self.times):
             self.events, self.times = grown(self.events, layer + 1), grown(self.times, layer + 1)
         self._make_room()
-        highest = self._find(options, outcomes, ids, self.events[layer])
+        self._find(options, outcomes, ids, self.events[layer])
         self.times[layer], self.layers = time, layer + 1
-        return highest
 
     def replace(self, time: int, options: Array, outcomes: Floats, ids: Array | None) -> None:
         """Store instances in place of those in the first layer of a time, for the rows not NaN."""
@@ -167,7 +166,7 @@ class Memory:
         if slots > 256:
             self.events = self.events.astype(np.uint16, copy=False)
 
-    def _find(self, options: Array, outcomes: Floats, ids: Array | None, event: Array) -> float:
+    def _find(self, options: Array, outcomes: Floats, ids: Array | None, event: Array) -> None:
         """Fill a layer with the slots of these instances, which are made if they are new."""
         known, given = _NONE_KNOWN, _NO_IDS
         if ids is not None or self.situation_ids is not None:
@@ -184,7 +183,6 @@ class Memory:
         )
         if highest > self.highest:
             self.highest = highest
-        return highest
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""How the arrays that the equations share are laid out. Rows are on the last axis."""
+"""How the arrays that the compiled equations share are laid out. Rows are on the last axis."""
 
 DECAY, NOISE, COLDNESS, PRIOR = range(4)
 """The lines of the settings. Coldness is 1 / temperature."""

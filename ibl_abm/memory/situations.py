@@ -3,12 +3,13 @@
 import copy
 import math
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import Array, grown
+from ibl_abm.arrays import EXACT_WHOLE, Array, grown
 from ibl_abm.errors import InputError
 
 
@@ -21,6 +22,7 @@ class Vocabulary:
         self._objects = np.empty(0, object)
         self._numbers: Array | None = np.empty(0)
         self._kinds: set[type] = set()
+        self._rounded = False  # whether a float fails to hold one of its whole numbers
 
     @property
     def numeric(self) -> bool:
@@ -64,11 +66,15 @@ class Vocabulary:
         """Return the values of codes: as numbers if all are, and otherwise as objects."""
         if not self._codes:
             return np.full(codes.shape, np.nan)
-        values = (self._objects if self._numbers is None else self._numbers).take(codes)
+        numbers = None if self._rounded else self._numbers
+        values = (self._objects if numbers is None else numbers).take(codes)
         if (codes < 0).any():
             return np.where(codes < 0, np.nan, values)
         kind = next(iter(self._kinds)) if len(self._kinds) == 1 else None
-        return values.astype(kind) if kind in (bool, int) else values
+        if kind in (bool, int):
+            with suppress(OverflowError):
+                return values.astype(kind)
+        return values
 
     def _key(self, value: Any) -> Hashable:
         if type(value) in (float, int, str) and value == value:
@@ -93,6 +99,9 @@ class Vocabulary:
         if self._numbers is not None and all(issubclass(x, Real | np.bool_) for x in self._kinds):
             self._numbers = grown(self._numbers, places.stop)
             self._numbers[places] = new
+            self._rounded |= (
+                self._kinds != {float} and abs(self._numbers[places]).max() >= EXACT_WHOLE
+            )
         else:
             self._numbers = None
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from immutabledict import immutabledict
 
-from ibl_abm.arrays import Floats
+from ibl_abm.arrays import Floats, PerRow
 from ibl_abm.batch import Batch
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.memory import Recall
@@ -15,6 +15,7 @@ from ibl_abm.one_by_one import ParticipantView
 from ibl_abm.parameters import Range, parameter
 from ibl_abm.policies.base import Policy, Wrapper
 from ibl_abm.policies.social import joint_memory, joint_outcomes
+from ibl_abm.priors import one_prior
 from ibl_abm.simd import signed_power
 
 
@@ -28,8 +29,8 @@ class IBL(Policy):
     Attributes:
         decay: How fast instances fade.
         noise: The scale of the logistic noise on activations. At 0 the most active one wins.
-        prior: The outcome of each option's instance at time 0. If unset, the task's prior: 30,
-            or 1.1 times the highest outcome where that reaches 30.
+        prior: The outcome of each option's instance at time 0. If unset, it is h + 4 (h - m),
+            where h is the problem's highest outcome and m its mean under random play.
         temperature: How evenly instances are blended. If unset, noise * sqrt(2).
         loss_aversion: If set, the utility of a loss is multiplied by it.
         sensitivity: If set, the power that amounts are raised to. Below 1 it diminishes.
@@ -46,12 +47,12 @@ class IBL(Policy):
 
     decay: float = parameter(0.5, low=0, high=10)
     noise: float = parameter(0.25, low=0, high=10)
-    prior: float | None = parameter(None)
+    prior: float | None = parameter(None, unit="payoff")
     temperature: float | None = parameter(None, low=0)
     loss_aversion: float | None = parameter(None, low=0, high=10)
     sensitivity: float | None = parameter(None, low=0.01, high=2)
     other_weight: float | None = parameter(None, low=0, high=1)
-    untried: float | None = parameter(None)
+    untried: float | None = parameter(None, unit="payoff")
     mismatch: float | None = parameter(None, low=0, high=100)
     similarity: Mapping[str, Callable[[Any, Any], Any]] | None = None
     weights: Mapping[str, float] | None = None
@@ -73,13 +74,23 @@ class IBL(Policy):
         """Return this trial's blended values: by option and row, or a participant's by name."""
         if isinstance(batch, ParticipantView):
             return batch.own(self, IBL.blended_values)
-        prior, memory = self.untried if self.prior is None else self.prior, None
-        if prior is None:
-            prior = batch.prior
+        prior: PerRow | None = self.untried if self.prior is None else self.prior
+        memory = None
         if self.other_weight is not None:
-            prior, memory = prior * (1 + self.other_weight), joint_memory(batch, self.other_weight)
+            prior = (batch.prior if prior is None else prior) * (1 + self.other_weight)
+            memory = joint_memory(batch, self.other_weight)
         blend = batch.blend(self.decay, self.noise, self.temperature, prior, self._recall, memory)
         return blend.values
+
+    def _scaled(self, gap: Floats, batch: Batch) -> Floats:
+        """Return a gap from blended values, with NaN while the prior has no outcome to go by.
+
+        Until then its size is arbitrary, and would tie the result to one unit of payoff.
+        """
+        if self.prior is not None or self.untried is not None:
+            return gap
+        arbitrary = batch.cohort.history.priors.arbitrary(batch.trial)
+        return gap if arbitrary is None else np.where(arbitrary[batch.cohort.index], np.nan, gap)
 
     def probabilities(self, batch: Batch) -> Floats:
         return batch.best(self.blended_values(batch))
@@ -132,12 +143,18 @@ class IBLWrapper(Wrapper):
             )
 
 
-def with_prior(policy: Policy, prior: float) -> Policy:
-    """Return a policy with the task's prior where it has none, to take to other tasks."""
-    values = policy.parameters
-    unset = [name for name in values if name.split(".")[-1] == "prior" and values[name] is None]
-    return (
-        policy
-        if values.get("untried") is not None
-        else policy.replace(**dict.fromkeys(unset, prior))
-    )
+def unset_priors(policy: Policy) -> list[str]:
+    """Return the names of the priors that a policy leaves to the task."""
+    values, ranges = policy.parameters, policy.ranges
+    return [
+        name
+        for name in ranges
+        if name.split(".")[-1] == "prior"
+        and values[name] is None is values.get(name.removesuffix("prior") + "untried")
+    ]
+
+
+def with_prior(policy: Policy, priors: Any) -> Policy:
+    """Return a policy with the task's prior where it has none, if the task has just one."""
+    prior = one_prior(priors)
+    return policy if prior is None else policy.replace(**dict.fromkeys(unset_priors(policy), prior))

@@ -10,7 +10,7 @@ from ibl_abm.policies.ibl import IBLWrapper
 class Softmax(IBLWrapper):
     """Choose in proportion to exp(precision * blended value): Luce's, or the logit, rule."""
 
-    precision: float = parameter(1, low=0, high=100)
+    precision: float = parameter(1, low=0, unit="1/payoff")
 
     def probabilities(self, batch: Batch) -> Floats:
         return batch.softmax(self.precision * self.base.blended_values(batch))

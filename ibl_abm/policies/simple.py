@@ -31,7 +31,7 @@ class WinStayLoseShift(Policy):
 
     stay: float = parameter(1, low=0, high=1)
     shift: float = parameter(1, low=0, high=1)
-    aspiration: float = parameter(0)
+    aspiration: float = parameter(0, unit="payoff")
 
     reads_memory = False
 
@@ -53,4 +53,10 @@ class TitForTat(Policy):
                 f"it copies one other player, and here there are {len(batch.others)}. "
                 "Use it in a game for two."
             )
-        return batch.best(batch.mask(np.maximum(batch.others[0].last_choice, 0)).astype(float))
+        copied = batch.mask(np.maximum(batch.others[0].last_choice, 0))
+        if batch.open is not None and (closed := (copied & ~batch.open).any(axis=1)).any():
+            raise InputError(
+                f"it must choose {batch.options[closed.argmax()]!r}, which is closed. Keep that "
+                "option open, or write a policy that says what to do instead."
+            )
+        return copied.astype(float)

@@ -67,7 +67,7 @@ class NormalizedRL(Policy):
 
     rate: float = parameter(0.15, low=0, high=1)
     precision: float = parameter(1.1, low=0.01, high=20)
-    start: float | None = parameter(None)
+    start: float | None = parameter(None, unit="payoff")
 
     reads_memory = False
 
@@ -100,20 +100,26 @@ class PrimedSampler(Policy):
 
     def initial_state(self, batch: Batch) -> State:
         nothing = np.zeros((len(batch.options), batch.size))
-        return {"count": nothing, "total": nothing}
+        return {"count": nothing, "total": nothing, "largest": 0}
 
     def next_state(self, state: State, batch: Batch) -> State:
         seen = batch.seen
         counted = (seen == seen) & (state["count"] < self.each)
         gained = counted * (np.fmax(seen, 0) + np.fmin(seen, 0))
-        return {"count": state["count"] + counted, "total": state["total"] + gained}
+        largest = np.maximum(state["largest"], abs(gained).max(axis=0))
+        return {
+            "count": state["count"] + counted,
+            "total": state["total"] + gained,
+            "largest": largest,
+        }
 
     def probabilities(self, batch: Batch) -> Floats:
         state, among = batch.state(self), True if batch.open is None else batch.open
         final = state["count"].min(axis=0, where=among, initial=np.inf) >= self.each
         batch.publish("final", final := final | (batch.trial == batch.trials))
-        # Rounded, so that means which are equal on paper tie.
-        means = (state["total"] / np.maximum(state["count"], 1)).round(9)
+        means = state["total"] / np.maximum(state["count"], 1)
+        # Rounded, in any unit, so that means which are equal on paper tie.
+        means = (means / np.maximum(state["largest"], 1e-300)).round(10)
         return batch.best(np.where(final, means, -state["count"]))
 
 

@@ -1,5 +1,6 @@
 """What every problem is."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from itertools import product
@@ -27,9 +28,10 @@ class Problem(Rule):
 
     Attributes:
         options: The names of the options.
-        highest_outcome: The most that an option can pay, from which an unset prior is settled;
-            None if that is not known.
-        mean_outcome: What random play earns on a trial, for policies that start from it; or None.
+        highest_outcome: The most that an option can pay, or None if that is not known.
+        mean_outcome: What random play earns on a trial, or None. An unset prior is worked out
+            from these two, and a short play at random estimates any that is None.
+        standard_prior: The prior that is customary for this problem, to use in place of that.
         players: The size of a group, in a game.
         columns: Quantities that it publishes, and that the trials always get.
         hidden: Attributes of its situation that participants do not see.
@@ -44,13 +46,15 @@ class Problem(Rule):
         @property
         def mean_outcome(self) -> Any: ...
         @property
+        def standard_prior(self) -> float | None: ...
+        @property
         def players(self) -> int: ...
         @property
         def columns(self) -> tuple[str, ...]: ...
         @property
         def hidden(self) -> tuple[str, ...]: ...
     else:
-        highest_outcome = mean_outcome = None
+        highest_outcome = mean_outcome = standard_prior = None
         players = 1
         columns = hidden = ()
 
@@ -62,11 +66,21 @@ class Problem(Rule):
     @cached_property
     def _ceiling(self) -> float | None:
         """The most that it says it can pay, whatever traits are drawn for it."""
+        return highest_of(case.highest_outcome for case in self._extremes())
+
+    @cached_property
+    def _mean(self) -> float | None:
+        """What it says that random play earns, if that is a number and the same for everyone."""
+        first, *rest = (case.mean_outcome for case in self._extremes())
+        is_number = isinstance(first, Real) and math.isfinite(first)
+        return float(first) if is_number and all(mean == first for mean in rest) else None
+
+    def _extremes(self) -> list["Problem"]:
+        """Return it with its traits at each combination of their ends."""
         values, ranges = self.parameters, self.ranges
         traits = {name: extremes(values[name]) for name in ranges if is_distribution(values[name])}
         corners = [dict(zip(traits, corner, strict=True)) for corner in product(*traits.values())]
-        cases = [varied(self, corner) for corner in corners] if traits else [self]
-        return highest_of(case.highest_outcome for case in cases)
+        return [varied(self, corner) for corner in corners] if traits else [self]
 
     def situation(self, participant: ParticipantView) -> Mapping[str, Any]:
         """Return this trial's attributes by name. A value that differs by option is a dict."""

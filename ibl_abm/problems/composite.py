@@ -29,6 +29,11 @@ class Composite(Problem):
         return self._inner[0].mean_outcome
 
     @property
+    def standard_prior(self) -> float | None:
+        priors = {problem.standard_prior for problem in self._inner}
+        return priors.pop() if len(priors) == 1 else None
+
+    @property
     def columns(self) -> tuple[str, ...]:
         return tuple(name for problem in self._inner for name in problem.columns)
 

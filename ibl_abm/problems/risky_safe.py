@@ -5,6 +5,8 @@ from ibl_abm.batch import Batch
 from ibl_abm.parameters import parameter
 from ibl_abm.problems.base import Problem
 
+PAPER_PRIOR = 30.0
+
 
 class RiskySafe(Problem):
     """The risky option pays `high` with probability `p_high`, else `low`; the safe one, `safe`.
@@ -29,3 +31,9 @@ class RiskySafe(Problem):
 
     def payoffs(self, batch: Batch) -> list[PerRow]:
         return [batch.chance(self.p_high, self.high, self.low), self.safe]
+
+
+class TPTProblem(RiskySafe):
+    """One of the tournament's problems, which carry the prior of Dutt and Gonzalez (2012)."""
+
+    standard_prior = PAPER_PRIOR

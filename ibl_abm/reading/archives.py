@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ibl_abm.errors import InputError, unknown
+from ibl_abm.problems.risky_safe import PAPER_PRIOR
 from ibl_abm.reading.reader import naming
 from ibl_abm.reading.sources import opening
+from ibl_abm.trials.facts import PRIOR
 from ibl_abm.trials.table import Trials
 
 # The organisers' site is gone. The Internet Archive is said to hold its files.
@@ -56,9 +58,8 @@ def read_tpt(path: str | PathLike[str]) -> Trials:
     frame = frame.sort_values(["participant", "order", "trial"], ignore_index=True)
     zeros = (frame["choice"] == 0) & (frame["outcome"] == 0) & (frame["safe"] != 0)
     choice = frame["choice"].map({1: "risky", 0: "safe"}).mask(zeros)
-    trials = Trials(
-        frame.assign(choice=choice, outcome=frame["outcome"].mask(zeros)), ("risky", "safe")
-    )
+    frame = frame.assign(choice=choice, outcome=frame["outcome"].mask(zeros))
+    trials = Trials(frame.assign(**{PRIOR: PAPER_PRIOR}), ("risky", "safe"))
     note = (
         f"{zeros.sum()} rows of zeros are read as missed. The published rates count them as safe."
     )

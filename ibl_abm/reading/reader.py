@@ -16,6 +16,7 @@ from ibl_abm.output import GUARDED
 from ibl_abm.reading import cells, columns, numbering, sources
 from ibl_abm.reading.columns import Columns, ask, header_score
 from ibl_abm.trials import storage
+from ibl_abm.trials.facts import SITUATION, situation_fact
 from ibl_abm.trials.grid import CORE, MAX_CELLS
 from ibl_abm.trials.table import Trials
 
@@ -118,10 +119,12 @@ class _Reader:
         kept = {f"{x}_in_file" if x in (*CORE, "feedback") else x: y for x, y in others.items()}
         trials = Trials(frame.assign(**kept | shown), options)
         attributes = [situation] if isinstance(situation, str) else situation
+        if attributes:
+            names = [columns.find(list(kept), name) for name in attributes]
+            trials._grid.columns[SITUATION] = situation_fact(names)
         trials.info = {
             "columns": {role: names for role, names in self.roles.items() if names},
             "pauses": list(paused),
-            "attributes": [columns.find(list(kept), name) for name in attributes],
             "notes": self.notes,
         }
         return trials

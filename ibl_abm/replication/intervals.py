@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ibl_abm.arrays import Floats
+from ibl_abm.intervals import percentiles, resamples
 from ibl_abm.trials.measures import MEASURES, Rates
 
 RESAMPLES = 4000
@@ -64,7 +65,7 @@ def _scores(model: Floats, human: Floats) -> Floats:
 
 def weights_of(problems: int, rng: np.random.Generator) -> Floats:
     """Return each problem's share of each resample."""
-    return rng.multinomial(problems, np.full(problems, 1 / problems), RESAMPLES) / problems
+    return resamples(np.zeros(problems), RESAMPLES, rng) / problems
 
 
 @lru_cache(1)
@@ -73,5 +74,4 @@ def _seeded_weights(problems: int, seed: int) -> Floats:
 
 
 def _interval(estimate: float, draws: Floats) -> Difference:
-    low, high = np.quantile(draws, [0.025, 0.975])
-    return Difference(float(estimate), float(low), float(high))
+    return Difference(float(estimate), *percentiles(draws))

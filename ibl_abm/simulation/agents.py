@@ -5,10 +5,11 @@ from typing import Any
 import mesa
 
 from ibl_abm.errors import InputError
+from ibl_abm.simulation.clock import TrialClock
 from ibl_abm.simulation.participant import Participant
 
 
-class LazyAgents(mesa.Model):  # type: ignore[misc]
+class LazyAgents(TrialClock):
     """Making an agent costs as much as all its trials, and most runs never look at one."""
 
     participant_class: type[Participant] = Participant

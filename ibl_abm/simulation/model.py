@@ -19,6 +19,7 @@ from ibl_abm.engine.waiting import deliver
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import History, Option
 from ibl_abm.parameters import Range
+from ibl_abm.policies.ibl import unset_priors
 from ibl_abm.schedules import feedback_at
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.collector import DataCollector
@@ -26,7 +27,7 @@ from ibl_abm.simulation.declaring import declare
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.recording import Recorder
 from ibl_abm.simulation.settings import Policies, Problems
-from ibl_abm.simulation.swapping import CHANGEABLE, FIXED, Swappable
+from ibl_abm.simulation.swapping import CHANGEABLE, FIXED, SettledPrior, Swappable
 from ibl_abm.trials.measures import Rates
 from ibl_abm.trials.table import Trials
 
@@ -57,7 +58,8 @@ class Simulation(Swappable):
         trials: How many choices each makes.
         feedback: "partial" shows the chosen option's outcome, "full" the forgone ones too, and
             "none" nothing. A dict gives the kind by the trial from which it holds.
-        prior: For policies that set none. It is settled from the problems unless given.
+        prior: For policies that set none. Unless it is given, each problem has its own, and this
+            is a dict by problem if those differ.
         record: Names of the policies' quantities to add to the trials, such as "blended_values".
         participant_class: `Participant`, or a subclass.
         model_reporters: Further columns for the data collector, as in Mesa.
@@ -72,7 +74,7 @@ class Simulation(Swappable):
     participants: int = 20
     trials: int = 100
     feedback: Any = "partial"
-    prior: float | None = None
+    prior: Any = SettledPrior()
     record: Sequence[str] = ()
     model_reporters: Mapping[str, Any] | None = None
     agent_reporters: Mapping[str, Any] | None = None
@@ -105,6 +107,7 @@ class Simulation(Swappable):
         arguments = locals()
         self.seed = settle_seed(getattr(type(self), "rng", None) if rng is None else rng)
         super().__init__(rng=self.seed)
+        self._start_clock()
         given = {
             name: getattr(self, name) if arguments[name] is None else arguments[name]
             for name in FIXED + CHANGEABLE
@@ -135,24 +138,15 @@ class Simulation(Swappable):
     @property
     def history(self) -> Trials:
         """The trials so far."""
-        history, prior = self._history, self.prior_in_use
-        notable = {
-            "task_prior": prior not in (None, self.prior) and self.prior,
-            "attributes": list(history.memory.situations.names),
-            "delayed": bool(history.delayed),
-            "told": bool(history.memory.told),
-            "trials": history.last_trial is not None and self.trials,
-        }
-        info = {"seed": self.seed, "prior": self.prior if prior is None else prior} | {
-            k: x for k, x in notable.items() if x
-        }
-        return Trials.from_grid(self._recorder.grid(self._problem_labels), info)
+        info = {"seed": self.seed, "prior": self.prior_in_use}
+        known = {name: value for name, value in info.items() if value is not None}
+        return Trials.from_grid(self._recorder.grid(self._problem_labels), known)
 
     @property
     def prior_in_use(self) -> float | None:
         """The prior that the policies blend with; None if they have none, or not one for all."""
-        priors = {self._history.prior_of(policy) for policy in self._policies.held()} - {None}
-        return priors.pop() if len(priors) == 1 else None
+        priors = self._priors_in_use()
+        return priors[0] if len(priors) == 1 and isinstance(priors[0], float) else None
 
     def before_trial(self, trial: int) -> None:
         """Called once before each trial, which counts from 1. Override it in a scenario."""
@@ -246,6 +240,14 @@ class Simulation(Swappable):
             for owner, name in (("policy", "policy"), ("problem", "problems"))
             if name not in self._arguments_given and (own_init or callable(getattr(cls, name)))
         }
+
+    def _priors_in_use(self) -> list[Any]:
+        """Return the different priors that the policies blend with now."""
+        history, held = self._history, self._policies.held()
+        found = [policy.parameters["prior"] for policy in held if "prior" in policy.ranges]
+        if any(map(unset_priors, held)):
+            found += np.unique(history.prior_at(history.completed + 1)).tolist()
+        return [prior for prior in dict.fromkeys(found) if prior is not None]
 
     def _play(self) -> None:
         history = self._history

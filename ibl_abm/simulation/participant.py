@@ -95,8 +95,8 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
             return html(who, *self.explain()._parts())
         return html(who, f"After {played} trials its memory holds:") + self.memory._repr_html_()
 
-    def _prior(self) -> float | None:
-        return self._history.prior_of(self.model._policies.drawn(self._row))
+    def _prior(self) -> Any:
+        return self._history.prior_of(self.model._policies.drawn(self._row), self._row)
 
     def _tell(self, *instance: Any) -> None:
         tell(self._history, self.model._policies, np.array([self._row]), *instance)

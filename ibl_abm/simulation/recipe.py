@@ -1,6 +1,6 @@
 """A scenario with settings by name, from which any number of simulations can be built."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -21,12 +21,10 @@ class Recipe:
     Attributes:
         settings: Arguments of the scenario, and parameters of it, its policy or its problems.
             Where two share a name, `scenario.p`, `policy.p` and `problem.p` tell them apart.
-        task_prior: For policies that set none, if it is not to be settled from the problems.
     """
 
     scenario: type[Simulation]
     settings: Mapping[str, Any] = field(default_factory=dict)
-    task_prior: float | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.scenario, Simulation):
@@ -64,7 +62,7 @@ class Recipe:
         simulation._arguments_given = frozenset(given)
         simulation.__init__(**given)  # type: ignore[misc]
         simulation._overrides = {}
-        if (prior := named.get("prior", self.task_prior)) is not None:
+        if (prior := named.get("prior")) is not None:
             simulation.prior = prior
         if names := self.settings.keys() - set(Simulation._ARGUMENTS):
             settings = settings_of(simulation)
@@ -72,18 +70,6 @@ class Recipe:
                 find_setting(simulation, name, settings)
         _check_passed_on(simulation, given)
         return simulation
-
-    def with_one_prior(self, variants: Iterable[Mapping[str, Any]]) -> Self:
-        """Return the recipe with one prior for all these further settings, if theirs differ.
-
-        Each is built, so a mistake in any shows before work begins.
-        """
-        priors = set()
-        for variant in variants:
-            with self.with_settings(variant).built(0) as simulation:
-                if not simulation._prior_given:
-                    priors.add(simulation.prior or 0.0)
-        return self if len(priors) < 2 else replace(self, task_prior=max(priors))
 
     @contextmanager
     def built(self, rng: Seed) -> Iterator[Simulation]:

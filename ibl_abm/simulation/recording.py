@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import Array, grown, read_only
+from ibl_abm.arrays import Array, fits_floats, grown, read_only
 from ibl_abm.batch import Batch, Rule
 from ibl_abm.engine.deciding import Decision
 from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import History
+from ibl_abm.trials.facts import DELAYED, PLANNED, PRIOR, SITUATION, TOLD, situation_fact
 from ibl_abm.trials.grid import CORE, Grid
 
 
@@ -70,6 +71,7 @@ class Recorder:
             **self._situations(),
             **self._open(),
             **self._forgone(),
+            **self._facts(),
             **{name: self._column(name)[:done] for name in self._columns},
         }
         shared = {name: read_only(values) for name, values in columns.items()}
@@ -80,7 +82,7 @@ class Recorder:
         if name in CORE:
             raise InputError(f"Cannot record {name!r}: trials have that column. Use another name.")
         for column, row in batch.columns(name, values).items():
-            if row.dtype.kind not in "biuf":
+            if not fits_floats(row):
                 self._columns[column] = self._column(column).astype(object, copy=False)
             self._column(column)[batch.trial - 1, batch.cohort.index] = row
 
@@ -89,6 +91,21 @@ class Recorder:
         column = self._columns.get(name, np.empty((0, history.rows)))
         self._columns[name] = grown(column, history.planned, np.nan)
         return self._columns[name]
+
+    def _facts(self) -> dict[str, Array]:
+        """Return what a replay must know of each row, beyond its choices and outcomes."""
+        history, memory, facts = self._history, self._history.memory, dict[str, Array]()
+        if (priors := history.priors.record(history.completed, memory.highest)) is not None:
+            facts[PRIOR] = priors
+        if memory.situations.names:
+            facts[SITUATION] = situation_fact(memory.situations.names)
+        if delayed := [x for trial, x in history.delayed.items() if trial <= history.completed]:
+            facts[DELAYED] = np.logical_or.reduce(delayed)[None]
+        if memory.told:
+            facts[TOLD] = np.logical_or.reduce(memory.events[memory.told])[None]
+        if history.last_trial is not None:
+            facts[PLANNED] = np.full((1, 1), history.planned)
+        return facts
 
     def _groups(self) -> dict[str, Array]:
         if (players := self._history.players) == 1:

@@ -10,10 +10,12 @@ from immutabledict import immutabledict
 from ibl_abm.arrays import Array, Floats
 from ibl_abm.draws import Purpose
 from ibl_abm.engine.roster import Roster
+from ibl_abm.engine.surveying import is_declared, priors_of
 from ibl_abm.errors import InputError
-from ibl_abm.history import History, prior_above
+from ibl_abm.history import History
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy
+from ibl_abm.priors import one_prior
 from ibl_abm.problems.base import Problem
 from ibl_abm.schedules import checked_feedback
 from ibl_abm.simulation import settings
@@ -27,6 +29,18 @@ _NEAR_MISSES = {"problem": "problems", "policies": "policy"}
 _GUARDED = {*FIXED, *CHANGEABLE, *_NEAR_MISSES}
 
 
+class SettledPrior:
+    """What `prior` reads as while it is unset. A property would stop a scenario from setting it."""
+
+    def __get__(self, simulation: "Swappable | None", owner: type) -> Any:
+        if simulation is None or "_problems" not in vars(simulation):
+            return None
+        history, labels = simulation._history, simulation._problem_labels.tolist()
+        priors = np.broadcast_to(history.priors.of_problems, history.rows)
+        by_problem = dict(zip(labels, priors[:: simulation.participants].tolist(), strict=True))
+        return by_problem if (prior := one_prior(priors)) is None else prior
+
+
 class Swappable(LazyAgents):
     """Checks each assignment, and passes it on to the engine."""
 
@@ -35,7 +49,6 @@ class Swappable(LazyAgents):
     _policies: Roster[Policy]
     _problems: Roster[Problem]
     _problem_labels: Array
-    _prior_given = False
     # Set by a `Recipe`: values by name for the policies and problems, and the arguments given.
     _overrides: Mapping[str, Any] = {}
     _arguments_given: frozenset[str] = frozenset()
@@ -46,6 +59,8 @@ class Swappable(LazyAgents):
             super().__setattr__(name, value)
         elif name in CHANGEABLE:
             self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
+            if self.__dict__[name] is None:  # an unset prior, which the class works out
+                del self.__dict__[name]
         elif name in FIXED:
             raise InputError(f"{name} cannot change once a simulation is made. Make a new one.")
         else:
@@ -75,7 +90,6 @@ class Swappable(LazyAgents):
         players = settings.shared_players(labelled, self.participants, place)
         if self._history.completed and players != self._history.players:
             raise InputError(f"{place}: groups cannot change in mid-run. Keep their size.")
-        self._settle_prior([problem._ceiling for problem in labelled.values()])
         which = np.arange(len(labelled)).repeat(self.participants)
         roster = Roster(self._history, Purpose.PROBLEM, list(labelled.values()), which)
         if self._history.completed:
@@ -83,20 +97,15 @@ class Swappable(LazyAgents):
         else:
             self._history.players = players
             self._history.mean_outcomes = partial(_mean_outcomes, roster)
+            listed, sizes = list(labelled.values()), (self._history.planned, self.participants)
+            known = all(map(is_declared, listed))
+            self._history.priors.settle_by(partial(priors_of, listed, *sizes), known)
         self._problems, self._presents = roster, any(one.presents for one in roster.values)
         self._problem_columns = dict.fromkeys(x for one in roster.values for x in one.columns)
         # Frozen, since a change in place would go unnoticed.
         return (
             immutabledict(labelled) if isinstance(problems, Mapping) else tuple(labelled.values())
         )
-
-    def _settle_prior(self, highest: Sequence[float | None]) -> None:
-        history, known = self._history, [outcome for outcome in highest if outcome is not None]
-        if not self._prior_given:
-            if history.completed == 0:
-                self.__dict__["prior"] = history.prior = prior_above(max(known, default=0))
-            # An unbounded distribution may exceed what it declares, and that is no fault.
-            history.prior_is_sure = len(known) == len(highest) and max(known) < history.prior
 
     def _set_trials(self, trials: int, place: str) -> int:
         limits = Range(max(self._history.completed, 1), settings.TRIALS.high, whole=True)
@@ -108,11 +117,12 @@ class Swappable(LazyAgents):
     def _set_feedback(self, feedback: Any, place: str) -> Any:
         return checked_feedback(feedback, place)
 
-    def _set_prior(self, prior: float | None, place: str) -> float:
-        if prior is not None:
-            self._history.prior = Range().check(prior, f"{place}: prior")
-            self._prior_given = self._history.prior_is_sure = True
-        return self._history.prior
+    def _set_prior(self, prior: float | None, place: str) -> float | None:
+        if prior is None:
+            return vars(self).get("prior")
+        prior = float(Range().check(prior, f"{place}: prior"))
+        self._history.priors.give(self._history.completed + 1, prior)
+        return prior
 
     def _set_record(self, names: Sequence[str], place: str) -> tuple[str, ...]:
         names = [names] if isinstance(names, str) else names

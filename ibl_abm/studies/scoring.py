@@ -7,6 +7,7 @@ import pandas as pd
 
 from ibl_abm import tpt
 from ibl_abm.arrays import Floats
+from ibl_abm.intervals import percentiles
 from ibl_abm.likelihood.replaying import LAPSE, replay
 from ibl_abm.policies.base import Policy
 from ibl_abm.replication.intervals import RESAMPLES, resampled_curve, weights_of
@@ -70,5 +71,5 @@ def with_intervals(scores: Mapping[str, pd.DataFrame], against: str) -> pd.DataF
 
 
 def _ends(values: Floats, prefix: str) -> dict[str, float]:
-    low, high = np.quantile(values[1:], [0.025, 0.975], method="nearest")
+    low, high = percentiles(values[1:])
     return {f"{prefix}low": low, f"{prefix}high": high}

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
-
-from ibl_abm.history import prior_above
 
 if TYPE_CHECKING:
     from ibl_abm.trials.table import Trials
@@ -15,7 +14,7 @@ def describe(trials: "Trials") -> str:
     """Return the description."""
     frame, info = trials.to_frame(), trials.info
     made = frame[frame["choice"].notna()]
-    lengths = frame.groupby(["participant", "problem"])["trial"].max()
+    lengths = _counts(trials)["played"]
     read = info.get("columns", {})
     restarts = " and ".join(read.get("problem", ["problem"] if not read else []))
     unseen = made["outcome"].isna() | (~made["feedback"].eq(True) if "feedback" in made else False)
@@ -31,9 +30,9 @@ def describe(trials: "Trials") -> str:
         "Memory restarts": (f"at each new {restarts}" if restarts else "only with each participant")
         + "".join(f"; {name} is only a pause" for name in info.get("pauses", ())),
         "Feedback": f"none on {unseen.sum():,} choices; forgone outcomes on {forgone.sum():,}",
-        "Situation": ", ".join(info.get("attributes", ())),
+        "Situation": ", ".join(trials._grid.attributes),
         "Outcomes": f"{made['outcome'].min():g} to {made['outcome'].max():g}, mean "
-        f"{made['outcome'].mean():.4g}; an unset prior will be {settled_prior(trials):g}",
+        f"{made['outcome'].mean():.4g}",
         "Choice rates": _some(f"{option} = {trials.rate(option):.4f}" for option in trials.options),
         "A-rate": f"{trials.a_rate():.4f}",
     }
@@ -41,13 +40,24 @@ def describe(trials: "Trials") -> str:
     return "\n".join([*found, *(f"Note: {note}" for note in suspicions(trials))])
 
 
-def settled_prior(trials: "Trials") -> float:
-    """Return the prior of the run that made these trials, or else one above all their outcomes."""
-    if (prior := trials.info.get("task_prior", trials.info.get("prior"))) is not None:
-        return float(prior)
-    names = {"outcome", *(f"forgone_{option}" for option in trials.options)}
-    paid = [values for name, values in trials._grid.columns.items() if name in names]
-    return prior_above(max(pd.Series(values.ravel()).fillna(0).max() for values in paid))
+def _counts(trials: "Trials") -> pd.DataFrame:
+    """Return the number of trials `played` and of choices `made`, by participant and problem.
+
+    A gap in the trial numbers is a trial that was played and missed, unless a filter hides a
+    trial next to it.
+    """
+    grid = trials._grid
+    lived, places = grid.lived, np.arange(len(grid.choices))[:, None]
+    shown = lived if grid.present is None else grid.present
+    before = np.maximum.accumulate(np.where(lived, places, -1))
+    after = np.minimum.accumulate(np.where(lived, places, len(lived))[::-1])[::-1]
+    padded = np.pad(shown, ((1, 1), (0, 0)), constant_values=((True, False), (0, 0)))
+    played = np.take_along_axis(padded, before + 1, 0) & np.take_along_axis(padded, after + 1, 0)
+    counts = pd.DataFrame(
+        {"played": played.sum(axis=0), "made": (shown & (grid.choices >= 0)).sum(axis=0)},
+        pd.Index(grid.by_row("participant"), name="participant"),
+    )
+    return counts[counts["played"] > 0]
 
 
 def suspicions(trials: "Trials") -> Iterator[str]:
@@ -68,8 +78,8 @@ def suspicions(trials: "Trials") -> Iterator[str]:
     if rows.size().median() < 3:
         yield "Most problems have one or two trials. Is the problem column the right one?"
     people = made.groupby("participant")
-    played = frame.groupby(["participant", "problem"])["trial"].max().groupby("participant").sum()
-    counts = people.size().reindex(played.index, fill_value=0)
+    totals = _counts(trials).groupby("participant").sum()
+    played, counts = totals["played"], totals["made"]
     for text, whom in (
         ("always chose the same option", people["choice"].nunique() == 1),
         ("missed over a fifth of the trials", counts < 0.8 * played),

@@ -11,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ibl_abm.arrays import Array
+from ibl_abm.arrays import Array, fits_floats
 from ibl_abm.errors import InputError, unknown
+from ibl_abm.trials.facts import FACTS, SITUATION, attributes_in
 
 CORE = ("participant", "problem", "trial", "choice", "outcome")
 MAX_CELLS = 500_000_000
@@ -37,7 +38,7 @@ class Grid:
     @property
     def names(self) -> list[str]:
         """The names of the columns, in order."""
-        return [*CORE, *(name for name in self.columns if name not in CORE)]
+        return [*CORE, *(name for name in self.columns if name not in CORE + FACTS)]
 
     @property
     def size(self) -> int:
@@ -52,12 +53,56 @@ class Grid:
             raise unknown("column", name, self.names)
         return self.columns[name]
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return the table."""
+    def by_row(self, name: str) -> Array:
+        """Return a column's value on each row's first trial; NaN if there is no such column."""
+        values = self.columns.get(name, np.full((1, 1), np.nan))
+        if len(values) == 1:
+            return np.broadcast_to(values[0], self.choices.shape[1])
+        first: Array = np.broadcast_to(values, self.choices.shape)[
+            self.lived.argmax(axis=0), np.arange(self.choices.shape[1])
+        ]
+        return first
+
+    @property
+    def lived(self) -> Array:
+        """Which cells hold a trial, shown or hidden by a filter."""
+        return (self.choices >= 0) | (True if self.present is None else self.present)
+
+    @property
+    def in_groups(self) -> bool:
+        """Whether people played together."""
+        return {"group", "seat"} <= self.columns.keys()
+
+    def units(self) -> Array:
+        """Return each row's independent unit as a number: its person, with all whom they played."""
+        people = pd.factorize(self.by_row("participant"))[0]
+        if not self.in_groups:
+            return people
+        from scipy.sparse import coo_array, csgraph  # slow to import
+
+        problems = pd.factorize(self.by_row("problem"))[0]
+        labels = np.broadcast_to(self.columns["group"], (len(self.columns["group"]), len(people)))
+        groups = pd.factorize(labels.ravel())[0].reshape(labels.shape)
+        now, row = np.nonzero((groups >= 0) & (self.lived if len(groups) > 1 else True))
+        tables = len(people) + pd.factorize(groups[now, row] * len(people) + problems[row])[0]
+        size = tables.max(initial=len(people)) + 1
+        links = coo_array((np.ones(len(row)), (people[row], tables)), (size, size))
+        units: Array = csgraph.connected_components(links, directed=False)[1][people]
+        return units
+
+    @property
+    def attributes(self) -> list[str]:
+        """The columns that made the situation, in any row."""
+        cells = pd.unique(self.by_row(SITUATION))
+        return list(dict.fromkeys(name for cell in cells for name in attributes_in(cell)))
+
+    def to_frame(self, facts: bool = False) -> pd.DataFrame:
+        """Return the table, with or without the columns of `facts`."""
+        names = self.names + [name for name in FACTS if facts and name in self.columns]
         options = pd.Index(self.options, tupleize_cols=False).array
         choice = options.take(self.flat(self.choices), allow_fill=True)
-        flat = {name: self.flat(values) for name, values in self.columns.items()}
-        return pd.DataFrame({name: flat.get(name, choice) for name in self.names}, copy=False)
+        flat = {x: choice if x == "choice" else self.flat(self.columns[x]) for x in names}
+        return pd.DataFrame(flat, copy=False)
 
     def head(self, count: int) -> pd.DataFrame:
         """Return the first lines of the table, without making the rest."""
@@ -88,6 +133,14 @@ class Grid:
         """Return the grid with only these cells present."""
         present = np.broadcast_to(cells, self.choices.shape)
         return replace(self, present=present if self.present is None else present & self.present)
+
+    def everything(self) -> Self:
+        """Return the grid with the trials that a filter hides, in the rows that it leaves any."""
+        return (
+            self
+            if self.present is None
+            else replace(self, present=self.lived & self.present.any(0))
+        )
 
     def taking(self, trials: int, rows: Array) -> Self:
         """Return the first trials of some rows."""
@@ -147,17 +200,33 @@ def from_frame(frame: pd.DataFrame, options: Sequence[Hashable] | None) -> Grid:
 def concat(grids: Sequence[Grid]) -> Grid:
     """Join the grids of different people."""
     frames = list(map(with_hidden, grids))
-    people = [frame["participant"].unique() for frame in frames]
-    if len(set().union(*people)) < sum(map(len, people)):
-        so_far = 0
-        for frame, ids in zip(frames, people, strict=True):
-            frame["participant"] = so_far + 1 + pd.factorize(frame["participant"])[0]
-            so_far += len(ids)
+    _keep_apart(frames, "participant")
+    _keep_apart([frame for frame in frames if {"group", "seat"} <= set(frame)], "group")
     options = list(dict.fromkeys(option for grid in grids for option in grid.options))
+    for frame in frames:  # beside another table's blanks, large whole numbers would be rounded
+        for name in frame.select_dtypes("integer"):
+            if not fits_floats(frame[name].to_numpy()) and not all(name in x for x in frames):
+                frame[name] = frame[name].astype(object)
+    for grid, frame in zip(grids, frames, strict=True):
+        # A table with other options is of another task. One with fewer may just not show them all.
+        if any(set(grid.options).isdisjoint(other.options) for other in grids):
+            for name in options:
+                frame[f"open_{name}"] = frame.get(f"open_{name}", name in grid.options)
     joined = pd.concat(frames, ignore_index=True)
     if "feedback" in joined:  # a table without the column had all its outcomes shown
         joined["feedback"] = joined["feedback"].ne(False)
     return from_frame_with_hidden(joined, options)
+
+
+def _keep_apart(frames: Sequence[pd.DataFrame], column: str) -> None:
+    """Number a column anew if tables share any of its values."""
+    values = [frame[column].dropna().unique() for frame in frames]
+    if len(set().union(*values)) < sum(map(len, values)):
+        so_far = 0
+        for frame, own in zip(frames, values, strict=True):
+            codes = pd.Series(pd.factorize(frame[column])[0], frame.index)
+            frame[column] = (so_far + 1 + codes).where(codes >= 0)
+            so_far += len(own)
 
 
 def with_hidden(grid: Grid) -> pd.DataFrame:
@@ -165,7 +234,7 @@ def with_hidden(grid: Grid) -> pd.DataFrame:
     shown = np.ones((1, 1), bool) if grid.present is None else grid.present
     before_some = np.logical_or.accumulate(shown[::-1])[::-1]
     whole = replace(grid, present=shown | (before_some & (grid.choices >= 0)))
-    return whole.to_frame().assign(_shown=whole.flat(shown))
+    return whole.to_frame(facts=True).assign(_shown=whole.flat(shown))
 
 
 def from_frame_with_hidden(frame: pd.DataFrame, options: Sequence[Hashable]) -> Grid:

@@ -37,6 +37,11 @@ class Rates:
         known = getattr(self.by_problem, "columns", ())
         return {name: column for name, column in MEASURES.items() if name == "R" or column in known}
 
+    @property
+    def size(self) -> int:
+        """The number of rates by problem."""
+        return len(self.by_problem) * len(self.measures)
+
     def __post_init__(self) -> None:
         for name, table in (("by_problem", self.by_problem), ("by_trial", self.by_trial)):
             for column in self.measures.values() if table is not None else ():

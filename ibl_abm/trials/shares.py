@@ -1,5 +1,6 @@
-"""The share of trials with some property, by any columns, with an interval over participants."""
+"""The share of trials with some property, by any columns, with an interval."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,10 @@ import pandas as pd
 
 from ibl_abm.arrays import Array
 from ibl_abm.errors import InputError
+from ibl_abm.intervals import FEWEST_UNITS, ratio_interval, too_few
 from ibl_abm.trials.grid import Grid
+
+_UNIT = "independent unit"
 
 
 def share(
@@ -92,23 +96,19 @@ def _total(values: Array, axis: int) -> Array:
 def _with_interval(
     grid: Grid, hits: Array, counted: Array, names: list[str], level: float
 ) -> pd.DataFrame | pd.Series:
-    """Give the t interval of a ratio, with participants as clusters.
-
-    Where all have equally many trials, it is the usual t interval of their own rates.
-    """
-    from scipy.special import stdtrit  # slow to import, and seldom needed
-
+    """Give the t interval of a ratio, over people or groups of players."""
     if not isinstance(level, float) or not 0 < level < 1:
         raise InputError(f"interval is {level!r}. Give a level between 0 and 1, such as 0.95.")
-    index, hits, counted = _sums(grid, hits, counted, list(dict.fromkeys([*names, "participant"])))
-    people = pd.DataFrame({"hits": hits, "count": counted}, index)
-    keys = [people.index.get_level_values(name) for name in names] or np.zeros(len(people))
-    groups = people.groupby(keys, dropna=False)
-    own_group = groups.transform("sum")
-    residual = people["hits"] - people["count"] * own_group["hits"] / own_group["count"]
-    sums, n = groups.sum(), groups.size()
-    error = np.sqrt((residual**2).groupby(keys, dropna=False).sum() * n / (n - 1)) / sums["count"]
-    rate, margin = sums["hits"] / sums["count"], stdtrit(n - 1, (1 + level) / 2) * error
-    low, high = (rate - margin).clip(0, 1), (rate + margin).clip(0, 1)
-    table = pd.DataFrame({"rate": rate, "low": low, "high": high, "participants": n})
+    grid, keys = grid.with_column(_UNIT, grid.units()[None]), [*names, _UNIT, "participant"]
+    index, hits, counted = _sums(grid, hits, counted, list(dict.fromkeys(keys)))
+    people = pd.DataFrame({"hits": hits, "count": counted, "participants": 1}, index)
+    units = people.groupby([*names, _UNIT], dropna=False).sum()
+    sets = units.groupby(names or np.zeros(len(units)), dropna=False)
+    hits, counted = units[["hits", "count"]].to_numpy(float).T
+    rate, low, high = ratio_interval(hits, counted, sets.ngroup().to_numpy(int), level)
+    if (few := sets.size() < FEWEST_UNITS).any():
+        place = f"For {few.sum():,} of these rates there is none. " if names else ""
+        warnings.warn(place + too_few(int(sets.size().min()), grid.in_groups), stacklevel=4)
+    ends = {"rate": rate, "low": low.clip(0, 1), "high": high.clip(0, 1)}
+    table = pd.DataFrame(ends | {"participants": sets["participants"].sum()})
     return table if names else table.reindex([0]).iloc[0].rename(None)

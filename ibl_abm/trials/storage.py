@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ibl_abm.errors import InputError
+from ibl_abm.trials import facts
 from ibl_abm.trials import grid as grids
 
-FORMAT = 1
+FORMAT = 2
 _KEY = b"ibl-abm"
 
 
@@ -53,7 +54,10 @@ def restored(table: Any) -> tuple[grids.Grid, dict[str, Any]]:
     for name in about["json"]:
         values = (json.loads(text, object_hook=_tagged) for text in frame[name])
         frame[name] = np.fromiter(values, object, len(frame))
-    return grids.from_frame_with_hidden(frame, about["options"]), about["info"]
+    grid = grids.from_frame_with_hidden(frame, about["options"])
+    if about["format"] == 1:
+        grid.columns.update(facts.from_format_1(about["info"]))
+    return grid, about["info"]
 
 
 def _plain(value: Any) -> Any:

@@ -94,7 +94,7 @@ class Trials:
         return self._grid.to_frame()
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a .parquet file, which `read_trials` reopens without loss, or a plain .csv."""
+        """Write a .parquet file, which `read_trials` reopens without loss, or a .csv."""
         path = Path(path)
         if path.suffix.lower() not in (".parquet", ".csv"):
             raise InputError(f"Cannot save trials as {path.name}. End it in .parquet or .csv.")
@@ -146,7 +146,7 @@ class Trials:
             option: Its name.
             by: A column or columns. The result is then a Series, not a float.
             interval: A level such as 0.95, to get `rate`, `low`, `high` and `participants`.
-                The interval treats participants, not trials, as independent.
+                It is over people, or in a game over groups, and needs at least three.
         """
         choices = self._grid.choices
         hits = np.zeros(choices.shape, bool)
@@ -237,7 +237,7 @@ class Trials:
     def _write(self, path: Path) -> None:
         """Write the file in place, for a caller that stages it."""
         if path.suffix.lower() == ".csv":
-            write_csv(self.to_frame(), path)
+            write_csv(self._grid.to_frame(facts=True), path)
         else:
             storage.save(self._grid, self.info, path)
 

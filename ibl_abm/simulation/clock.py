@@ -1,0 +1,65 @@
+"""A Mesa model whose `time` is its number of completed trials."""
+
+import math
+
+import mesa
+
+from ibl_abm.errors import InputError
+
+
+class TrialClock(mesa.Model):  # type: ignore[misc]
+    """Mesa counts every call of `step`, but one that fails or is idle plays no trial.
+
+    Its events would then fire at the wrong trial. Mesa has no public way to hold its clock, so
+    this overrides the two private methods that move it.
+    """
+
+    time: float
+
+    @property
+    def trial(self) -> int:
+        """The number of trials completed."""
+        raise NotImplementedError
+
+    def _start_clock(self) -> None:
+        self.time = 0.0
+        if hasattr(self, "_event_list"):  # Mesa 3.5 has scheduled a step for every unit of time
+            self._event_list.clear()
+
+    def reset_rng(self, rng: object = None) -> None:
+        """Raise: every draw of a run is fixed by the seed that it was made with."""
+        raise InputError(
+            "A simulation cannot be given another seed, since the first fixes all its draws. "
+            f"Make a new one, as in {type(self).__name__}(..., rng={1 if rng is None else rng})."
+        )
+
+    def reset_randomizer(self, seed: object = None) -> None:
+        """Raise, as `reset_rng` does."""
+        self.reset_rng(seed)
+
+    def _wrapped_step(self) -> None:
+        try:
+            super()._wrapped_step()
+        finally:
+            if self.time != self.trial:
+                self.time = float(self.trial)
+
+    def _advance_time(self, until: float) -> None:
+        """On Mesa 3.5, play the trials up to a time, and fire the events between them."""
+        while (trial := self.trial + 1) <= until:
+            self._fire_events(math.nextafter(trial, 0))
+            self.time = float(trial)
+            try:
+                self._do_step()
+            finally:
+                if self.trial != trial:
+                    self.time = float(self.trial)
+            if self.trial < trial:
+                return
+        self._fire_events(max(until, self.time))
+        if self.time < until:
+            self.time = float(until)
+
+    def _fire_events(self, until: float) -> None:
+        if not self._event_list.is_empty():
+            super()._advance_time(until)
