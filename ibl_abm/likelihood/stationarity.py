@@ -10,7 +10,7 @@ from ibl_abm.arrays import Array, Floats
 
 _BINS, _CUTS = 6, 300
 _FALSE_CUT = 1e-4  # the chance of cutting at a given trial where nothing changes
-_CLEAR, _SIZEABLE = 3.5, 0.1  # in standard errors, and as a correlation
+_CLEAR, _SIZEABLE = 3.0, 0.05  # in standard errors, and as a correlation
 
 
 def stretches(trials: Array, outcomes: Floats) -> Array:
@@ -48,16 +48,14 @@ def stretches(trials: Array, outcomes: Floats) -> Array:
 def people_differ(paid: pd.DataFrame) -> tuple[Any, int] | None:
     """Return a problem and an option in which people plainly met different payoffs, if any.
 
-    That is so if a person's earlier outcomes of an option foretell the next, within one stretch.
+    That is so if a person's earlier outcomes of an option foretell the level or spread of the next.
     Looking only backwards keeps the test fair, although people drop an option after bad luck.
     """
     paid = paid.sort_values("trial", kind="stable")
     stretch = paid.groupby(["problem", "option", "stretch"]).ngroup()
     person = paid.groupby(["problem", "option", "participant"]).ngroup()
-    ranks = paid["outcome"].groupby(stretch).rank(pct=True)
-    level = ranks - ranks.groupby(stretch).transform("mean")
-    spread = level.abs() - level.abs().groupby(stretch).transform("mean")
-    for now in (level.round(9), spread.round(9)):
+    level = _standardised(paid["outcome"], stretch)
+    for now in (level, _standardised(level.abs(), stretch)):
         earlier = now.groupby(person).cumsum() - now
         recent = earlier - earlier.groupby(person).shift(8, fill_value=0)
         count = now.groupby(person).cumcount()
@@ -66,9 +64,16 @@ def people_differ(paid: pd.DataFrame) -> tuple[Any, int] | None:
             terms["error"] = terms["both"] ** 2
             sums = terms.groupby([paid["problem"], paid["option"]]).sum()
             # One problem of many may be the odd one, or each may have too few trials to show it.
-            for own, clear in ((sums, _CLEAR + 1), (sums.sum().to_frame().T, _CLEAR)):
+            for own, clear in ((sums, _CLEAR + 1.5), (sums.sum().to_frame().T, _CLEAR)):
                 plain = own["both"] > clear * np.sqrt(own["error"])
                 if (plain & (own["both"] > _SIZEABLE * np.sqrt(own["now"] * own["past"]))).any():
                     worst: Any = (sums["both"] / np.sqrt(sums["error"]).clip(1e-300)).idxmax()
                     return worst[0], int(worst[1])
     return None
+
+
+def _standardised(values: pd.Series, stretch: pd.Series) -> pd.Series:
+    """Return z-scores within each stretch, and 0 where the values differ only by rounding."""
+    own = values.groupby(stretch)
+    mean, spread = own.transform("mean"), own.transform("std")
+    return ((values - mean) / spread).where(spread > 1e-9 * mean.abs(), 0)
