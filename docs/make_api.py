@@ -50,7 +50,11 @@ def members(cls):
             found = dict(vars(parent)) | found
     for name, member in sorted(found.items()):
         is_property = isinstance(member, property | cached_property)
-        if name[0] != "_" and name not in INTERNAL and (is_property or callable(getattr(cls, name))):
+        if (
+            name[0] != "_"
+            and name not in INTERNAL
+            and (is_property or callable(getattr(cls, name)))
+        ):
             head = name if is_property else call(name, getattr(cls, name))
             if member.__doc__:
                 yield f"- `{head}`: " + re.sub(r"\n(?=.)", "\n  ", prose(member))

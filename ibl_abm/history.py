@@ -59,6 +59,8 @@ class History:
             has the one before, or -1, and so does `last_shown` of `shown`.
         planned_by_row: In a replay whose rows differ in length, those lengths.
         people: Whose each row is, where a person has several, for drawing traits.
+        dictated: In a design that is simulated, the forced choices by trial and row; else -1.
+        offered: In such a design, the options that may be open, by trial, option and row.
         players: How many rows, one after another, make a group.
         priors: Each row's, for policies that set none.
         mean_outcomes: Gives the mean payoff of random play for each row, or NaN.
@@ -85,6 +87,8 @@ class History:
         self.last_shown: Floats | None = None
         self.planned_by_row: Array | None = None
         self.people: Array | None = None
+        self.dictated: Array | None = None
+        self.offered: Array | None = None
         self._all_chose_by = 0
         self.players = 1
         self.priors = Priors(rows, self._seen_on)

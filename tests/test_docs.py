@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from helpers import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)[^\n]*\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.M | re.S)
 IOWA = ROOT.parent / "shared/data/iowa"
+CASES = ROOT / "tests/cases"
 ELSEWHERE = ("ibl-abm reproduce", "ibl-abm app")  # other tests run these
 
 
@@ -21,6 +23,7 @@ def squeezed(text):
 @pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text()], ids=lambda p: p.name)
 def test_examples(page, cli, capsys):
     names = {"__name__": "__main__"}
+    shutil.copytree(CASES, ".", dirs_exist_ok=True)
     for language, code, shown in BLOCK.findall(page.read_text()):
         printed = ""
         if "import pyibl" in code:

@@ -43,7 +43,7 @@ def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     listed = [*project["dependencies"], *extras["app"], *extras["cluster"]]
-    declared = {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in listed}
+    declared = {"bs4"} | {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in listed}
     source = "\n".join(path.read_text() for path in (ROOT / "ibl_abm").rglob("*.py"))
     lines = re.findall(r"^ *(?:import (\w+)|from (\w+)\S* import )", source, re.M)
     assert set(map("".join, lines)) - declared - sys.stdlib_module_names == {"ibl_abm"}

@@ -96,7 +96,7 @@ BLOCKS = "id,block,trial,choice,reward\n1,2,1,a,3\n1,1,1,a,1\n1,1,2,b,2\n"
 
 
 def test_the_user_says_whether_a_block_is_a_new_problem_or_a_pause(read):
-    with pytest.raises(InputError, match=r"--column problem=block.*--column problem=none"):
+    with pytest.raises(InputError, match=r"(?s){'problem': 'block'}.*{'problem': None}"):
         read(BLOCKS)
     keys = ("problem", "trial", "outcome")
     assert rows(read(BLOCKS, {"problem": "Block"}), *keys) == [[2, 1, 3], [1, 1, 1], [1, 2, 2]]
@@ -109,7 +109,7 @@ def test_one_count_through_all_problems_restarts_in_each(read):
     text = "id,game,trial,choice,reward\n" + "".join(
         f"1,{game},{trial},a,0\n" for game, trial in zip("xyxyy", (1, 2, 3, 4, 6), strict=True)
     )
-    assert rows(read(text), "problem", "trial") == [
+    assert rows(read(text, options="ab"), "problem", "trial") == [
         ["x", 1],
         ["x", 2],
         ["y", 1],
@@ -121,7 +121,7 @@ def test_one_count_through_all_problems_restarts_in_each(read):
 def test_sessions_come_before_blocks_and_problems_as_they_were_played(read):
     text = "id,block,session,trial,choice,reward\n1,1,1,1,a,1\n1,2,1,1,b,2\n1,1,2,1,a,3\n"
     assert rows(read(text, {"problem": None}), "outcome") == [[1], [2], [3]]
-    assert rows(read("id,game,trial,choice,reward\n1,A,2,a,0\n1,B,1,a,0\n"), "problem") == [
+    assert rows(read("id,game,trial,choice,reward\n1,A,2,a,0\n1,B,1,b,0\n"), "problem") == [
         ["B"],
         ["A"],
     ]
@@ -130,7 +130,7 @@ def test_sessions_come_before_blocks_and_problems_as_they_were_played(read):
 def test_none_can_be_an_option_and_a_miss_any_number(read):
     trials = read("id,choice,reward,Foregone all\n1,none,1,5\n1,all,2,\n1,none,3,6\n")
     assert rows(trials, "choice", "forgone_all") == [["none", 5], ["all", None], ["none", 6]]
-    assert read("id,choice,reward\n1,-1,0\n1,1,2\n", missed=[-1.0]).options == (1,)
+    assert read("id,choice,reward\n1,-1,0\n1,1,2\n", missed=[-1.0], options=[1, 2]).rate(1) == 1
 
 
 def test_forgone_outcomes_and_feedback(read):
@@ -141,7 +141,7 @@ def test_forgone_outcomes_and_feedback(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN + "Zoë,2,safe,1\n", "rows 3 and 5, column 'trial'"),
+        (CLEAN + "Zoë,2,safe,1\n", "row 3 and row 5, column 'trial'"),
         (CLEAN + "Bo,2,safe,lots\n", "row 5, column 'reward' has 'lots'"),
         (CLEAN + "Bo,2,safe,inf\n", "row 5, column 'reward'"),
         (CLEAN + "Bo,2.5,safe,1\n", "row 5, column 'trial' has '2.5'"),
@@ -162,7 +162,7 @@ def test_forgone_outcomes_and_feedback(read):
     ],
 )
 def test_what_is_wrong_or_unclear_is_named(read, text, message):
-    with pytest.raises(InputError, match=f"data.csv: .*{message}"):
+    with pytest.raises(InputError, match=f"(?s)data.csv: .*{message}"):
         read(text)
 
 
@@ -317,7 +317,7 @@ def test_small_files_that_would_fill_memory_are_refused(tmp_path, monkeypatch):
 def test_text_that_looks_the_same_is_the_same(tmp_path):
     rows = ["1,a b,caf\u00e9,1", "1,a\u00a0b,cafe\u0301,2"]
     (tmp_path / "t.csv").write_text("\n".join(["id,problem,choice,reward", *rows]), "utf-8")
-    frame = read_trials(tmp_path / "t.csv").to_frame()
+    frame = read_trials(tmp_path / "t.csv", options=["caf\u00e9", "tea"]).to_frame()
     assert frame[["problem", "choice"]].to_numpy().tolist() == [["a b", "caf\u00e9"]] * 2
 
 

@@ -1,13 +1,18 @@
 """The commands that work on people's trials."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ibl_abm.cli import files, options
 from ibl_abm.cli.options import PATH, POLICY
+from ibl_abm.errors import unknown
+
+if TYPE_CHECKING:
+    from ibl_abm.policies.base import Policy
 
 _UNFINISHED = "fits-unfinished.csv"
 
@@ -22,15 +27,18 @@ _policies = click.option(
 
 
 @click.command()
-@click.argument("file", type=PATH)
+@options.files
 @options.reading
-def describe(file: Path, **given: Any) -> None:
-    """Show how a FILE of trials is read, its rates, and anything suspicious."""
-    click.echo(files.read(file, given).describe())
+def describe(file: tuple[Path, ...], **given: Any) -> None:
+    """Show how a FILE of trials is read, its rates, and anything suspicious.
+
+    In every command, FILE may also be a folder, a pattern or several files.
+    """
+    click.echo(files.required(file, given).describe())
 
 
 @click.command()
-@click.argument("file", type=PATH)
+@options.files
 @click.option("--policy", required=True, metavar="NAME", help=POLICY)
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="For fits.csv and the report.")
 @click.option(
@@ -48,7 +56,7 @@ def describe(file: Path, **given: Any) -> None:
 @options.likelihood
 @options.reading
 def fit(
-    file: Path, policy: str, out: Path, by: str, settings: dict[str, Any], **given: Any
+    file: tuple[Path, ...], policy: str, out: Path, by: str, settings: dict[str, Any], **given: Any
 ) -> None:
     """Fit a policy to a FILE of trials, by maximum likelihood.
 
@@ -56,18 +64,15 @@ def fit(
     """
     import warnings
 
-    from ibl_abm.catalog import load_policy
     from ibl_abm.cli.saving import Folder
     from ibl_abm.fitting import fits, reporting
-    from ibl_abm.fitting.models import Model
     from ibl_abm.output import write_csv
 
     output = Folder(out, reporting.FILES)
     unfinished = Folder(out, [_UNFINISHED], record=f"{_UNFINISHED}.run.json")
-    trials, chosen = files.read(file, given), load_policy(policy, settings).replace(**settings)
+    trials, chosen = files.required(file, given), _with_settings([policy], settings)[policy]
     if given["free"] is None:  # what was set is fixed
-        fixed = [*settings, *fits.fixed_by(given["scenario"], given["lapse"])]
-        given["free"] = list(Model.of(chosen, None, fixed=fixed).free)
+        given["free"] = _not_set(chosen, settings, given)
     for note in trials.suspicions():
         click.echo(f"Note: {note}", err=True)
     with warnings.catch_warnings():
@@ -85,7 +90,11 @@ def fit(
         with unfinished.writing(seed, **used) as folder:
             write_csv(found.table.assign(**found.settings), folder / _UNFINISHED)
         raise KeyboardInterrupt(f"Wrote {out / _UNFINISHED}")
-    about = {"policy": policy, "file": file.name, "command": output.command(seed)}
+    about = {
+        "policy": policy,
+        "file": file[0].name if len(file) == 1 else f"{len(file)} files",
+        "command": output.command(seed),
+    }
     with output.writing(seed, **used) as folder:
         reporting.write_fit(found, trials, given["scenario"], folder, about)
     click.echo(f"Open {out / 'report.html'}")
@@ -94,7 +103,7 @@ def fit(
 
 
 @click.command()
-@click.argument("file", type=PATH)
+@options.files
 @_policies
 @click.option(
     "--holdout",
@@ -105,22 +114,34 @@ def fit(
 @click.option("--by", metavar="COLUMN", help="A fit for each, such as participant.")
 @click.option("--folds", default=5, show_default=True, metavar="N")
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the ranking.")
+@options.settings
 @options.likelihood
 @options.reading
-def compare(file: Path, policies: tuple[str, ...], out: Path | None, **given: Any) -> None:
-    """Rank policies on the held-out people or problems of a FILE."""
+def compare(
+    file: tuple[Path, ...],
+    policies: tuple[str, ...],
+    out: Path | None,
+    settings: dict[str, Any],
+    **given: Any,
+) -> None:
+    """Rank policies on the held-out people or problems of a FILE.
+
+    What --set names is held fixed, in each policy that has it.
+    """
     from ibl_abm.cli.saving import File
     from ibl_abm.fitting import comparing
 
     output = File(out)
-    trials = files.read(file, given)
-    found = comparing.compare(policies, trials, progress=sys.stderr.isatty(), **given)
+    trials = files.required(file, given)
+    chosen = _with_settings(policies, settings)
+    free = {name: _not_set(policy, settings, given) for name, policy in chosen.items()}
+    found = comparing.compare(chosen, trials, free=free, progress=sys.stderr.isatty(), **given)
     click.echo(found)
     output.write(found.table.assign(**found.settings), found.settings["seed"])
 
 
 @click.command()
-@click.argument("file", type=PATH, required=False)
+@click.argument("file", nargs=-1, type=PATH)
 @_policies
 @options.ranges
 @click.option("--people", type=int, metavar="N", help="Without a FILE.  [default: 100]")
@@ -128,7 +149,9 @@ def compare(file: Path, policies: tuple[str, ...], out: Path | None, **given: An
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the true and the fitted values.")
 @options.likelihood
 @options.reading
-def recover(file: Path | None, policies: tuple[str, ...], out: Path | None, **given: Any) -> None:
+def recover(
+    file: tuple[Path, ...], policies: tuple[str, ...], out: Path | None, **given: Any
+) -> None:
     """Test whether parameters and models can be recovered, in a FILE's design or a scenario."""
     from scipy.stats import loguniform
 
@@ -136,8 +159,7 @@ def recover(file: Path | None, policies: tuple[str, ...], out: Path | None, **gi
     from ibl_abm.fitting import recovering
 
     output = File(out)
-    design = files.read(file, given) if file else None
-    given = {name: value for name, value in given.items() if name not in options.READING}
+    design = files.read(file, given)
     given["ranges"] = {
         name: loguniform(*ends[:2]) if ends[2:] else ends for name, ends in given["ranges"].items()
     }
@@ -145,6 +167,30 @@ def recover(file: Path | None, policies: tuple[str, ...], out: Path | None, **gi
     click.echo(found)
     seed = found.settings["seed"]
     output.write(found.table.assign(seed=seed), seed)
+
+
+def _with_settings(names: Sequence[str], settings: dict[str, Any]) -> dict[str, "Policy"]:
+    """Return policies by name, each with those of the settings that it has."""
+    from ibl_abm.catalog import load_policy
+
+    policies = {name: load_policy(name, settings) for name in names}
+    known = dict.fromkeys(name for policy in policies.values() for name in policy.parameters)
+    for name in settings:
+        if name not in known:
+            raise unknown("parameter", name, known, "--set")
+    return {
+        name: policy.replace(**{key: x for key, x in settings.items() if key in policy.parameters})
+        for name, policy in policies.items()
+    }
+
+
+def _not_set(policy: "Policy", settings: dict[str, Any], given: dict[str, Any]) -> list[str]:
+    """Return what is fitted by default, but for what the options have set."""
+    from ibl_abm.fitting.fits import fixed_by
+    from ibl_abm.fitting.models import Model
+
+    fixed = [*settings, *fixed_by(given["scenario"], given["lapse"])]
+    return list(Model.of(policy, None, fixed=fixed).free)
 
 
 COMMANDS = (describe, fit, compare, recover)

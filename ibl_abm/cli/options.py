@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
@@ -13,7 +14,7 @@ Command = TypeVar("Command")
 
 PATH = click.Path(path_type=Path)
 POLICY = "A name from `ibl-abm list`, or file.py[:Class]."
-READING = ("columns", "missed", "situation", "decimal", "sheet")
+READING = ("columns", "where", "missed", "options", "situation", "decimal", "sheet")
 
 
 def _pairs(items: Sequence[str], example: str, bare: bool = False) -> dict[str, str | None]:
@@ -48,9 +49,30 @@ def _grid(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, list[A
     return {name: list(map(parse_value, (text or "").split(","))) for name, text in pairs.items()}
 
 
+def _split(text: str) -> list[str]:
+    """Return the items of a list. A comma that is part of one has a backslash before it."""
+    return [item.replace(r"\,", ",") for item in re.split(r"(?<!\\),", text)]
+
+
 def _columns(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, Any]:
-    named = {role: text or "" for role, text in _pairs(items, "choice=response").items()}
-    return {role: None if x.lower() == "none" else x.split(",") for role, x in named.items()}
+    columns: dict[str, Any] = {}
+    for role, text in _pairs(items, "choice=response").items():
+        names = _split(text or "")
+        pairs = [re.split(r"(?<=.)[:=]", name, maxsplit=1) for name in names]
+        by_choice = role in ("offered", "payoffs") and all(len(pair) == 2 for pair in pairs)
+        columns[role] = None if str(text).lower() == "none" else dict(pairs) if by_choice else names
+    return columns
+
+
+def _where(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, Any]:
+    return {
+        name: [None if value.lower() == "none" else value for value in _split(text or "")]
+        for name, text in _pairs(items, "block_type=test").items()
+    }
+
+
+def _values(_context: Any, _option: Any, items: Sequence[str]) -> list[str]:
+    return [value for item in items for value in ([item] if item == "," else _split(item))]
 
 
 def _ranges(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, Any]:
@@ -90,14 +112,50 @@ reading = _together(
         multiple=True,
         metavar="ROLE=NAME",
         callback=_columns,
-        help="The participant, problem, trial, choice, outcome, forgone or feedback; or none.",
+        help="The column for a role: participant, problem, trial, choice, outcome, gain, loss, "
+        "forgone, feedback or forced; offered=A,B or offered=0:A,1:B; payoffs=1:A,2:B. The name "
+        "`none` says that there is no such column. Repeatable.",
     ),
-    click.option("--missed", multiple=True, metavar="VALUE", help="A choice that means none."),
     click.option(
-        "--situation", multiple=True, metavar="COLUMN", help="An attribute that was seen."
+        "--where",
+        multiple=True,
+        metavar="COLUMN=A,B",
+        callback=_where,
+        help="Only rows with these values are trials. `none` is a blank, and `*` any other value.",
     ),
-    click.option("--decimal", type=click.Choice([".", ","]), help="Where the file leaves it open."),
-    click.option("--sheet", metavar="NAME", help="Of a workbook."),
+    click.option(
+        "--missed",
+        multiple=True,
+        metavar="VALUE",
+        callback=_values,
+        help="A choice that means none was made.",
+    ),
+    click.option(
+        "--options",
+        multiple=True,
+        metavar="A,B",
+        callback=_values,
+        help="All the options, if some were never chosen.",
+    ),
+    click.option(
+        "--situation",
+        multiple=True,
+        metavar="COLUMN",
+        callback=_values,
+        help="An attribute that was seen.",
+    ),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is unclear."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+)
+files = click.argument("file", nargs=-1, required=True, type=PATH)
+data = click.option(
+    "--data",
+    multiple=True,
+    type=PATH,
+    metavar="FILE",
+    help="People's trials: a file, a folder or a pattern. Repeatable.",
 )
 grid = click.option(
     "--grid",

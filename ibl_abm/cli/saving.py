@@ -4,7 +4,7 @@ import hashlib
 import json
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import click
 import pandas as pd
 
+from ibl_abm.errors import InputError
 from ibl_abm.output import check_writable, staged, write_csv
 from ibl_abm.report import versions
 from ibl_abm.shipped import DATA
@@ -110,8 +111,13 @@ def _files_in(value: Any) -> Iterator[Path]:
             yield from _files_in(item)
     elif isinstance(value, str) and ".py" in value:
         yield from _files_in(Path(value[: value.rindex(".py") + 3]))
-    elif isinstance(value, Path) and value.exists():
+    elif isinstance(value, Path) and value.is_file():
         yield value
+    elif isinstance(value, Path):
+        from ibl_abm.reading.files import listed
+
+        with suppress(InputError):  # the reader says what is wrong
+            yield from (path for path in listed(value) if path.is_file())
 
 
 def _sha256(path: Path) -> str:

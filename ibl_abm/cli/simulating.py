@@ -91,11 +91,11 @@ def run(
 @options.seed
 @options.workers
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the values and the scores.")
-@click.option("--data", type=PATH, metavar="FILE", help="Your own trials, as the target.")
+@options.data
 @options.reading
 def calibrate(
     scenario: str | None,
-    data: Path | None,
+    data: tuple[Path, ...],
     policies: tuple[str, ...],
     free: dict[str, Any] | None,
     optimizer: str,
@@ -117,9 +117,8 @@ def calibrate(
     from ibl_abm.fitting.workers import Workers
 
     output = File(out)
-    target = files.read(data, given) if data else None
+    target = files.read(data, given)
     scenario = scenario or ("observed" if data else "tpt-estimation")
-    given = {name: value for name, value in given.items() if name not in options.READING}
     recipes = {
         name or scenario: recipe_for(scenario, _settings(policy=name or None, **given), target)
         for name in policies or [""]

@@ -6,24 +6,29 @@ from typing import Any
 import click
 
 from ibl_abm.cli import files, options
-from ibl_abm.cli.options import PATH, POLICY
+from ibl_abm.cli.options import POLICY
 
 
 @click.command()
 @click.argument("scenario", default="tpt-estimation")
 @click.option("--policy", metavar="NAME", help=f"{POLICY}  [default: the scenario's]")
-@click.option("--data", type=PATH, metavar="FILE", help="People's trials in that scenario.")
+@options.data
 @options.reading
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 for any."
 )
 @click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
 def app(
-    scenario: str, policy: str | None, data: Path | None, port: int, browser: bool, **given: Any
+    scenario: str,
+    policy: str | None,
+    data: tuple[Path, ...],
+    port: int,
+    browser: bool,
+    **given: Any,
 ) -> None:
     """Step, watch and swap a SCENARIO in the browser."""
     from ibl_abm.app.server import serve
     from ibl_abm.app.shelf import Shelf
 
-    shelf = Shelf.of(scenario, {}, files.read(data, given) if data else None, policy)
+    shelf = Shelf.of(scenario, {}, files.read(data, given), policy)
     serve(shelf, port, browser, lambda address: click.echo(f"Serving {address}  (Ctrl-C stops)"))

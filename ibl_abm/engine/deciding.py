@@ -52,6 +52,9 @@ def decide(history: History, policies: Roster[Policy]) -> list[Decision]:
             draw(drawn, batch, probabilities, key)
         except Exception as error:
             raise blamed(error, policy, trial) from error.__cause__
+        if history.dictated is not None:
+            dictated = history.dictated[trial - 1, cohort.index]
+            np.copyto(drawn, dictated, where=dictated >= 0)
         if type(cohort.index) is not slice:
             choices[cohort.index] = drawn
         decisions.append(Decision(policy, batch, probabilities, drawn))

@@ -17,7 +17,7 @@ from ibl_abm.scene import coded, scene_of
 def present(history: History, problems: Roster[Problem], presents: bool) -> None:
     """Draft the next trial's situations and open options, if some problem `presents` any."""
     trial, situations = history.completed + 1, history.memory.situations
-    if not (presents or situations.names or history.open):
+    if not (presents or situations.names or history.open or history.offered is not None):
         return
     history.open.pop(trial, None)
     history.scenes.pop(trial, None)
@@ -40,6 +40,10 @@ def present(history: History, problems: Roster[Problem], presents: bool) -> None
                 codes[name][:, cohort.index] = values
             hidden.update(problem.hidden)
             is_open[:, cohort.index] = _checked(problem.offers(batch), batch)
+        if history.offered is not None:
+            is_open &= history.offered[trial - 1]
+            if not is_open.any(axis=0).all():
+                raise InputError("it closes all that was on offer in the trials. Leave one open.")
         if not is_open.all():
             history.open[trial] = is_open
         scene = scene_of(situations, codes, history.options, history.open.get(trial), hidden)

@@ -185,6 +185,11 @@ def fit_model(
 ) -> Fit:
     """Do the work of `fit`, with workers that may serve other jobs too."""
     starts = Range(1, 50, whole=True).check(starts, "starts")
+    if len(options := likelihood.data.grid.options) < 2:
+        raise InputError(
+            f"The only option is {options[0]!r}, so every model is sure of every choice. Name the "
+            "others when you read the trials: options=[...]."
+        )
     if not likelihood.lapse > 0:
         raise InputError(
             "lapse is 0, so one choice could make a fit impossible. Give it, say, 0.002."

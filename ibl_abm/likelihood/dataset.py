@@ -101,8 +101,8 @@ class Dataset:
 
     @cached_property
     def scored(self) -> Array:
-        """By trial and row, whether a choice was made that counts."""
-        made: Array = self.grid.choices >= 0
+        """By trial and row, whether a free choice was made that counts."""
+        made = self.grid.free()
         return made if self.grid.present is None else made & self.grid.present
 
     @cached_property
@@ -168,9 +168,7 @@ class Dataset:
 
         choices = self.grid.choices[now]
         made, chosen = choices >= 0, np.arange(len(options))[:, None] == choices
-        if (is_open := self._by_option("open_", now, 1) != 0).all() or not made.any():
-            is_open = np.ones_like(chosen)
-        elif not (is_open := is_open | ~made).all():
+        if not (is_open := self.open_on(now)).all():
             history.open[now + 1] = spread(is_open, True)
         if self.attributes:
             known = history.memory.situations
@@ -184,15 +182,18 @@ class Dataset:
             spread(choices, -1), spread(paid, np.nan), None if plain else spread(seen, np.nan)
         )
 
+    def open_on(self, now: int) -> Array:
+        """Return whether each option was open, by option and row. On a missed trial all were."""
+        is_open: Array = (self._by_option("open_", now, 1) != 0) | (self.grid.choices[now] < 0)
+        return is_open
+
     @cached_property
     def choices_open(self) -> Array:
         """By trial and row, the number of options that were open."""
         trials = range(len(self.grid.choices))
         if not any(f"open_{option}" in self.grid.columns for option in self.grid.options):
             return np.full((1, 1), len(self.grid.options))
-        return np.array(
-            [(self._by_option("open_", now, 1) != 0).sum(axis=0) for now in trials]
-        ).clip(1)
+        return np.array([self.open_on(now).sum(axis=0) for now in trials]).clip(1)
 
     def _seen(self, now: int) -> Floats:
         """Return the outcomes that a trial showed, by option and row."""

@@ -10,6 +10,7 @@ from ibl_abm.catalog import load_recipe
 from ibl_abm.draws import Purpose, Seed, child_seed, settle_seed
 from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import InputError
+from ibl_abm.history import History
 from ibl_abm.likelihood.assignment import Assignment, assigned
 from ibl_abm.likelihood.dataset import Dataset
 from ibl_abm.likelihood.observed import OBSERVED, observed_scenario
@@ -76,16 +77,18 @@ def seated(recipe: Recipe, data: Dataset, policy: Policy, seed: int) -> tuple[Si
 
 
 def simulate_like(
-    trials: Trials, policy: Assignment, scenario: Scenario, rng: Seed = None
+    trials: Trials, policy: Assignment, scenario: Scenario = OBSERVED, rng: Seed = None
 ) -> Trials:
     """Simulate the people of a table, each on their own problems for their own number of trials.
 
-    A person's traits are the same in all their problems.
+    A person's traits are the same in all their problems. Each meets the options that were on offer
+    to them, and makes their forced choices.
 
     Args:
         trials: The design. Columns that are constant within a person's problem are kept.
         policy: One for all, or the result of `fit`.
-        scenario: What pays. With "observed", options pay the outcomes that they paid in `trials`.
+        scenario: What pays. With "observed", options pay what `trials` say that they would have
+            paid each person, or else the outcomes that they paid there.
         rng: The seed.
     """
     data, seed = Dataset.of(trials), settle_seed(rng)
@@ -114,9 +117,16 @@ def _simulated(
         simulation._policies = Roster(history, Purpose.POLICY, policies, dealt)
     history.people = np.zeros(history.rows, int)
     history.people[rows] = pd.factorize(data.by_row("participant"))[0]
+    _impose(data, history, rows)
     played = simulation.run()
     grid = played._grid.taking(min(simulation.trial, len(data.scored)), rows)
+    if "forced" in data.grid.columns:
+        grid.columns["forced"] = (data.grid.columns["forced"] == 1)[: len(grid.choices)]
     for name in data.grid.names:
+        if (
+            name.startswith(("open_", "forgone_")) or name == "feedback"
+        ):  # the simulation has its own
+            continue
         if name == "participant" or name not in grid.names:
             try:
                 grid.columns[name] = data.by_row(name)[None, :]
@@ -125,3 +135,15 @@ def _simulated(
     if history.last_trial is None:
         grid = grid.keeping(np.logical_or.accumulate(data.scored[::-1])[::-1])
     return Trials.from_grid(grid.keeping(data.counted), played.info)
+
+
+def _impose(data: Dataset, history: History, rows: Array) -> None:
+    """Give a simulation's rows the forced choices and the offers of the design."""
+    trials, choices = len(data.scored), data.grid.choices
+    if (forced := (choices >= 0) & ~data.grid.free()).any():
+        history.dictated = np.full(history.choices.shape, -1, history.choices.dtype)
+        history.dictated[:trials, rows] = np.where(forced, choices, -1)
+    if (data.choices_open < len(history.options)).any():
+        history.offered = np.ones((history.planned, len(history.options), history.rows), bool)
+        for now in range(trials):
+            history.offered[now][:, rows] = data.open_on(now)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.problems.risky_safe import PAPER_PRIOR
-from ibl_abm.reading.reader import naming
+from ibl_abm.reading.files import naming
 from ibl_abm.reading.sources import opening
 from ibl_abm.trials.facts import PRIOR
 from ibl_abm.trials.table import Trials
@@ -65,6 +65,15 @@ def read_tpt(path: str | PathLike[str]) -> Trials:
     )
     trials.info["notes"] = [note] if zeros.any() else []
     return trials
+
+
+def is_tpt(path: Path) -> bool:
+    """Return whether a file is an archive of text files that hold nothing but numbers."""
+    if path.suffix.lower() != ".zip":
+        return False
+    with naming(path):
+        texts = _texts(path).values()
+    return bool(texts) and not any(text[:200].strip(b" \t\r\n0123456789.-") for text in texts)
 
 
 def _texts(path: Path) -> dict[str, bytes]:

@@ -1,7 +1,8 @@
 """Cells as values: blanks, words and numbers, however they were typed."""
 
+import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,68 @@ import pandas as pd
 from ibl_abm.errors import InputError
 from ibl_abm.output import GUARDED
 
+KEYS_OR_BLANKS = (".", "-", "none", "None", "NONE")
+"""These stand for a blank, but a choice may be one of them too."""
+
+MISSED = ("timeout", "timedout", "miss", "missed", "missing", "noresponse", "tooslow")
+
 _BLANK = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", ".", "-")
-_TRUTH = dict.fromkeys(("1", "1.0", "true", "yes", "y", "t"), True) | dict.fromkeys(
-    ("0", "0.0", "false", "no", "n", "f"), False
+_TRUTH = dict.fromkeys(("1", "true", "yes", "y", "t", "correct"), True) | dict.fromkeys(
+    ("0", "false", "no", "n", "f", "incorrect"), False
 )
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+"
+
+
+class DecimalMarkError(InputError):
+    """A number that could be read with either decimal mark."""
+
+    def __init__(self, value: str) -> None:
+        super().__init__(
+            f"{value} may have a decimal mark or be in thousands. Say which mark is the decimal "
+            "one, as in decimal=','."
+        )
+        self.value = value
+
+
+def spelling(value: Any) -> str | None:
+    """Return what is the same for a value however it was typed: 2, 2.0 and "2"; "A" and "a"."""
+    if value is None or value != value:
+        return None
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", str(value).strip().casefold())
+
+
+def shown(values: Iterable[Any]) -> list[Any]:
+    """Return values as a user would type them, with whole numbers as such."""
+    listed: list[Any] = labels(pd.Series(list(values), dtype=object)).tolist()
+    return listed
+
+
+def named(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with a name for each column, and without nameless empty ones."""
+    kept: dict[str, pd.Series] = {}
+    for place, (name, column) in enumerate(table.items(), start=1):
+        if (name := GUARDED.sub("", str(name))) in kept:
+            raise InputError(f"two columns are named {name!r}. Rename one.")
+        filled = column.index[:1] if name else tidy(column).dropna().index
+        if len(filled) and not name and place == table.shape[1] and "separator" in table.attrs:
+            raise InputError(
+                f"row {filled[0]} has more cells than the header. Quote or remove them."
+            )
+        if name or len(filled):
+            kept[name or f"column_{place}"] = column
+    result = pd.DataFrame(kept)
+    result.attrs = table.attrs
+    return result
+
+
+def cleaned(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with named columns and tidy cells, and without its empty rows."""
+    table = pd.DataFrame({name: tidy(x) for name, x in named(table).items()}).dropna(how="all")
+    # Files that were joined end to end repeat their header.
+    repeats = np.logical_and.reduce([table[name].eq(name) for name in table.columns[:3]])
+    if (table := table[~repeats] if len(table) and repeats.any() else table).empty:
+        raise InputError("it has no trials. Give a row for each, under the header.")
+    return table
 
 
 def by_value(column: pd.Series, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
@@ -51,7 +109,7 @@ def numbers(column: pd.Series, decimal: str | None, separator: str | None) -> pd
     def parsed(values: pd.Series) -> pd.Series:
         is_text = values.map(type) == str  # noqa: E721
         text = values[is_text].astype(str).str.replace("\N{MINUS SIGN}", "-")
-        mark = decimal or _decimal_mark(text, separator, column)
+        mark = decimal or _decimal_mark(text, separator)
         group = ("." if mark == "," else ",") + " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'"
         grouped = text.str.fullmatch(_GROUPED.format(group) + rf"(?:[{mark}]\d*)?")
         text = text.mask(grouped, text[grouped].str.replace(f"[{group}]", "", regex=True))
@@ -75,9 +133,12 @@ def labels(column: pd.Series) -> pd.Series:
 
 def truths(column: pd.Series) -> pd.Series:
     """Return True or False, with a blank for any cell that is neither."""
-    return by_value(
-        column, lambda values: values.astype(str).str.lower().map(_TRUTH).astype(object)
-    )
+    return by_value(column, lambda values: values.map(truth).astype(object))
+
+
+def truth(value: Any) -> bool | None:
+    """Return whether a cell says true or false, or None if it says neither."""
+    return _TRUTH.get(spelling(value) or "")
 
 
 def _float(value: Any) -> float:
@@ -87,7 +148,7 @@ def _float(value: Any) -> float:
         return np.nan
 
 
-def _decimal_mark(text: pd.Series, separator: str | None, column: pd.Series) -> str:
+def _decimal_mark(text: pd.Series, separator: str | None) -> str:
     """Tell a decimal comma from a comma between thousands, or raise if nothing does."""
     text = text[text.str.fullmatch(r"[+-]?[\d\s.,']+(?:[eE][+-]?\d+)?")]
     marked = {mark: text[text.str.contains(mark, regex=False)] for mark in ".,"}
@@ -98,10 +159,6 @@ def _decimal_mark(text: pd.Series, separator: str | None, column: pd.Series) -> 
         if before.any():
             return other
     for mark in ",." if separator == ";" else ",":
-        for value in marked[mark][:1]:
-            rows = column.index[column.astype(str).str.replace("\N{MINUS SIGN}", "-") == value]
-            raise InputError(
-                f"row {rows[0]}, column {column.name!r}: {value} may have a decimal mark or be in "
-                "thousands. Say which mark is the decimal one: decimal=, or --decimal."
-            )
+        if len(marked[mark]):
+            raise DecimalMarkError(marked[mark].iloc[0])
     return "."

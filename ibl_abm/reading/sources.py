@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,10 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import pandas as pd
 
 from ibl_abm.errors import InputError, unknown
+from ibl_abm.reading.formats import refuse_unread
+from ibl_abm.reading.questions import Question, UnclearFileError
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 20_000_000
@@ -21,7 +24,7 @@ _BYTES_A_ROW = 100  # of a Parquet file with the most rows, in memory
 HeaderScore = Callable[[Sequence[str]], int]
 """How much a row looks like the header; 0 for not at all."""
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEAD = 50  # lines in which to look for the header
 
@@ -29,7 +32,8 @@ _HEAD = 50  # lines in which to look for the header
 def read_table(path: Path, score: HeaderScore, sheet: str | None = None) -> pd.DataFrame:
     """Return the table in a text file, a workbook or a Parquet file."""
     with opening(path):
-        if path.suffix.lower() in _WORKBOOKS:
+        refuse_unread(path)
+        if path.suffix.lower() in WORKBOOKS:
             return _workbook(path, score, sheet)
         if path.suffix.lower() == ".parquet":
             return numbered(read_parquet(path).to_pandas())
@@ -88,13 +92,18 @@ def numbered(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _text(path: Path, score: HeaderScore) -> pd.DataFrame:
-    encodings = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1)
-    if (text := decoded.best()) is None:
-        raise InputError("it is not text in a usual encoding. Save it as CSV in UTF-8.")
-    if text.encoding == "cp1252":  # nearly any bytes are, but few are UTF-8 by chance
-        text = next((other for other in decoded if other.encoding == "utf_8"), text)
-    lines = io.StringIO(str(text), newline=None)
+    from bs4 import UnicodeDammit  # slow to import
+
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    refuse_unread(path, text[:100])
+    if "\0" in text:
+        raise InputError(
+            "it is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark. Export it "
+            "from the program that made it, as CSV in UTF-8."
+        )
+    if path.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return _json(text)
+    lines = io.StringIO(text, newline=None)
     head = [lines.readline() for _ in range(_HEAD)]
     readings = [
         (place, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
@@ -126,6 +135,28 @@ def _text(path: Path, score: HeaderScore) -> pd.DataFrame:
     return table
 
 
+def _json(text: str) -> pd.DataFrame:
+    """Return a list of records, or a list on each line, as servers for online studies save them."""
+    decoder, records, lists, place = json.JSONDecoder(), [], 0, 0
+    while start := re.compile(r"\S").search(text, place):
+        found, place = decoder.raw_decode(text, start.start())
+        if isinstance(found, dict):
+            inner = [
+                x for x in found.values() if isinstance(x, list) and x and isinstance(x[0], dict)
+            ]
+            about = {key: x for key, x in found.items() if not isinstance(x, list | dict)}
+            found = [about | x for x in max(inner, key=len)] if inner else found
+        lists += isinstance(found, list)
+        records += [(lists, x) for x in found] if isinstance(found, list) else [(lists, found)]
+    if not records or not all(isinstance(record, dict) for _, record in records):
+        raise InputError("it is JSON, but not a list of records. Give one record for each trial.")
+    table = pd.json_normalize([record for _, record in records]).astype(object)
+    table = table.map(lambda cell: json.dumps(cell) if isinstance(cell, list) else cell)
+    if lists > 1 and "line" not in table:
+        table["line"] = [line for line, _ in records]
+    return numbered(table.astype(object))
+
+
 def _workbook(path: Path, score: HeaderScore, sheet: str | None) -> pd.DataFrame:
     with warnings.catch_warnings():
         # That is about pandas's call, not ours.
@@ -145,7 +176,8 @@ def _workbook(path: Path, score: HeaderScore, sheet: str | None) -> pd.DataFrame
     heads = {name: cells.head(_HEAD).map(str).to_numpy().tolist() for name, cells in sheets.items()}
     found = [sheet] if sheet else [name for name in heads if any(map(score, heads[name]))]
     if len(found) > 1:
-        raise InputError(f"the sheets {found} all hold trials. Name one: sheet=, or --sheet.")
+        answers = [(f"For {name!r}", {"sheet": name}) for name in found]
+        raise UnclearFileError([Question("several sheets hold trials.", answers)])
     name = found[0] if found else next(iter(sheets))
     place = _header(heads[name], score)
     return _with_header(sheets[name][place + 1 :], heads[name][place], place + 2)

@@ -19,6 +19,8 @@ def describe(trials: "Trials") -> str:
     restarts = " and ".join(read.get("problem", ["problem"] if not read else []))
     unseen = made["outcome"].isna() | (~made["feedback"].eq(True) if "feedback" in made else False)
     forgone = made.filter(regex="^forgone_")[~unseen].notna().any(axis=1)
+    forced = int(made["forced"].eq(1).sum()) if "forced" in made else 0
+    offered = made.filter([f"open_{option}" for option in trials.options])
     lines = {
         "Columns": ", ".join(f"{role} = {' + '.join(names)}" for role, names in read.items()),
         "Also kept": ", ".join(trials.columns[5:]),
@@ -30,6 +32,10 @@ def describe(trials: "Trials") -> str:
         "Memory restarts": (f"at each new {restarts}" if restarts else "only with each participant")
         + "".join(f"; {name} is only a pause" for name in info.get("pauses", ())),
         "Feedback": f"none on {unseen.sum():,} choices; forgone outcomes on {forgone.sum():,}",
+        "Forced": f"{forced:,} choices, which are learned from but not scored" * bool(forced),
+        "On offer": _span(offered.eq(True).sum(axis=1)) + " options a trial"
+        if offered.size
+        else "",
         "Situation": ", ".join(trials._grid.attributes),
         "Outcomes": f"{made['outcome'].min():g} to {made['outcome'].max():g}, mean "
         f"{made['outcome'].mean():.4g}",

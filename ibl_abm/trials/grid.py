@@ -68,6 +68,11 @@ class Grid:
         """Which cells hold a trial, shown or hidden by a filter."""
         return (self.choices >= 0) | (True if self.present is None else self.present)
 
+    def free(self) -> Array:
+        """Return a new array of where a choice was made, and was not forced."""
+        made: Array = self.choices >= 0
+        return made & (self.columns["forced"] != 1) if "forced" in self.columns else made
+
     @property
     def in_groups(self) -> bool:
         """Whether people played together."""
@@ -159,12 +164,16 @@ class Grid:
         return replace(self, columns={**self.columns, name: values})
 
 
+def options_in(frame: pd.DataFrame) -> list[Any]:
+    """Return the options that were chosen, in order."""
+    chosen = frame["choice"].dropna().unique().tolist()
+    return sorted(chosen, key=lambda name: (isinstance(name, str), name))
+
+
 def from_frame(frame: pd.DataFrame, options: Sequence[Hashable] | None) -> Grid:
     """Lay out a table that has the core columns."""
     _check(frame)
-    if options is None:
-        options = frame["choice"].dropna().unique().tolist()
-        options = sorted(options, key=lambda name: (isinstance(name, str), name))
+    options = options_in(frame) if options is None else options
     names: list[Any] = list(options)
     choices = pd.Index(names, tupleize_cols=False).get_indexer(pd.Index(frame["choice"]))
     for stray in frame["choice"][choices < 0].dropna()[:1]:

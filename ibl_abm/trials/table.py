@@ -1,5 +1,6 @@
 """`Trials`: a table with one row for each choice."""
 
+import json
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,7 @@ from ibl_abm.output import staged, write_csv
 from ibl_abm.trials import grid as grids
 from ibl_abm.trials import storage
 from ibl_abm.trials.describing import describe, suspicions
+from ibl_abm.trials.facts import FACTS, OPTIONS
 from ibl_abm.trials.measures import Rates
 from ibl_abm.trials.shares import share
 
@@ -140,7 +142,7 @@ class Trials:
         return self.from_grid(grid, self.info)
 
     def rate(self, option: Options, by: By = None, interval: float | None = None) -> Any:
-        """Return the share of choices of an option, or of any in a list or set.
+        """Return the share of free choices of an option, or of any in a list or set.
 
         Args:
             option: Its name.
@@ -154,7 +156,7 @@ class Trials:
             if name not in self.options:
                 raise unknown("option", name, self.options, "rate()")
             hits |= choices == self.options.index(name)
-        return share(self._grid, hits, choices >= 0, by, interval, "rate")
+        return share(self._grid, hits, self._grid.free(), by, interval, "rate")
 
     def r_rate(self, by: By = None, interval: float | None = None) -> Any:
         """Return the share of risky choices: `rate("risky")`."""
@@ -173,7 +175,7 @@ class Trials:
     def mean_outcome(self, by: By = None) -> Any:
         """Return the mean of what the choices paid, where that is known."""
         outcomes = self._grid.column("outcome")
-        known = (self._grid.choices >= 0) & ~np.isnan(outcomes)
+        known = self._grid.free() & ~np.isnan(outcomes)
         return share(self._grid, outcomes, known, by, None, "mean_outcome")
 
     def summary(self, by: By = None) -> dict[str, Any]:
@@ -237,7 +239,15 @@ class Trials:
     def _write(self, path: Path) -> None:
         """Write the file in place, for a caller that stages it."""
         if path.suffix.lower() == ".csv":
-            write_csv(self._grid.to_frame(facts=True), path)
+            frame = self._grid.to_frame(facts=True)
+            plain = all(isinstance(option, str | int) for option in self.options)
+            # Any one fact tells the reader that the columns mean what they say.
+            marked = any(name in frame for name in FACTS)
+            if plain and not (
+                marked and len(self.options) > 1 and list(self.options) == grids.options_in(frame)
+            ):
+                frame[OPTIONS] = json.dumps(self.options, ensure_ascii=False)
+            write_csv(frame, path)
         else:
             storage.save(self._grid, self.info, path)
 
@@ -245,6 +255,6 @@ class Trials:
         """Return where the choice changed, and where there was one before it to change from."""
         choices = self._grid.choices
         changed, follows = choices >= 0, np.zeros(choices.shape, bool)
-        np.logical_and(changed[1:], changed[:-1], out=follows[1:])
+        np.logical_and(self._grid.free()[1:], changed[:-1], out=follows[1:])
         np.not_equal(choices[1:], choices[:-1], out=changed[1:])
         return changed, follows
