@@ -118,7 +118,7 @@ def test_wide_tables_are_joined_by_id(tmp_path):
     choices, wins, losses, people = (
         CASES / f"wide-{x}.csv" for x in ("choices", "wins", "losses", "people")
     )
-    (positive := tmp_path / "losses.csv").write_text("id,t1,t2,t3\n2,,,250\n1,,50,\n")
+    (positive := tmp_path / "losses.csv").write_text("age,t1,t2,t3,id\n9,,,250,2\n9,,50,,1\n")
     (labelled := tmp_path / "people.csv").write_text(
         "order,Subject,group\n1,S3,x\n2,S2,patient\n3,S1,control\n"
     )
@@ -174,6 +174,12 @@ AB = [[1, "a", 5], [2, "b", -20], [3, "a", 0]]
 )
 def test_the_same_three_trials_in_other_shapes(file, text, asks):
     assert rows(answered(file(text), asks), "trial", "choice", "outcome") == AB
+
+
+@pytest.mark.parametrize("cell", ["(25)", "25-", "#REF!"])
+def test_a_cell_that_is_no_number_does_not_hide_a_loss_column(file, cell):
+    with pytest.raises(InputError, match=r"row 3, column 'loss' has"):
+        read_trials(file(f"choice,gain,loss a,5,0 b,10,{cell}"))
 
 
 def test_naming_the_outcome_does_not_pass_over_a_loss():

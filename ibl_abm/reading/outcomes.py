@@ -133,16 +133,21 @@ def _losses(sheet: Sheet, named: list[str]) -> list[str]:
         x for family in names.families(sheet.unused) if _by_option(family) for x in family.values()
     }
     usable = [x for x in sheet.unused if not has_word(x, _NOT_OF_A_CHOICE) and x not in hidden]
-    amounts = {name: sheet.amounts(name) for name in usable if len(sheet.values(name)) < 5000}
-    amounts = {name: values for name, values in amounts.items() if values is not None}
-    by_name = [name for name in amounts if has_word(name, names.LOSS)]
-    gains = [x for x in map(sheet.amounts, named) if x is not None and x.min() >= 0]
-    by_sign = [
+    # One cell that is no number must not hide a column of losses.
+    by_name = [
         name
-        for name, values in amounts.items()
-        if gains and name not in named and values is not None and values.min() < values.max() == 0
+        for name in usable
+        if has_word(name, names.LOSS)
+        and any(re.search(r"\d", str(x)) or cells.truth(x) for x in sheet.values(name))
     ]
-    return by_name or by_sign
+    if by_name or not any(x is not None and x.min() >= 0 for x in map(sheet.amounts, named)):
+        return by_name
+    amounts = {
+        x: sheet.amounts(x)
+        for x in usable
+        if x not in named and "0" in map(cells.spelling, sheet.values(x)[:1000])
+    }
+    return [name for name, x in amounts.items() if x is not None and x.min() < x.max() == 0]
 
 
 def _by_option(family: Mapping[str, str]) -> bool:
@@ -212,7 +217,11 @@ def _is_net(sheet: Sheet, gain: str, loss: str, net: str) -> bool:
 def _are_apart(gain: str, loss: str, amounts: Mapping[str, pd.Series | None]) -> bool:
     """Return whether a column plainly holds gains alone, and another the losses beside them."""
     won, lost = amounts[gain], amounts[loss]
-    if won is None or lost is None or won.min() < 0 or not is_named(loss, USUAL["loss"]):
+    if not is_named(loss, USUAL["loss"]):
+        return False
+    if won is None or lost is None:  # reading them will point at the cell that is no number
+        return is_named(gain, USUAL["gain"])
+    if won.min() < 0:
         return False
     if set(lost.dropna()) == {0, 1} and won.max() != 1:  # it may only mark a loss
         return False

@@ -145,14 +145,17 @@ def _table(path: File, score: sources.HeaderScore) -> pd.DataFrame:
 def _by_person(path: File) -> _Wide:
     with naming(path):
         table = _table(path, _numbers_trials)
-        numbers = [re.search(r"\d+$", name) for name in table.columns]
-        if len(numbers) > 2 and not table.columns[0] and numbers[1] is None:  # R's row names
-            table, numbers = table.iloc[:, 1:], numbers[1:]
-        if has_ids := numbers[0] is None:
-            table, numbers = table.set_axis(cells.labels(table.iloc[:, 0])).iloc[:, 1:], numbers[1:]
-        else:
-            table = table.set_axis(range(1, len(table) + 1))
-        trials = [int(number[0]) for number in numbers if number]
+        numbers = {name: re.search(r"\d+$", name) for name in table.columns}
+        others = [name for name, number in numbers.items() if not number]
+        # R's row names have no heading, and stand for the ids only if no other column does.
+        others.sort(key=lambda name: (not is_named(name, USUAL["participant"]), bool(name)))
+        ids = (
+            cells.labels(table.loc[:, others[:1]].iloc[:, 0])
+            if others
+            else range(1, len(table) + 1)
+        )
+        has_ids, table = bool(others), table.drop(columns=others).set_axis(ids)
+        trials = [int(number[0]) for number in numbers.values() if number]
         unclear = table.index.has_duplicates or table.index.hasnans or table.empty
         if len(set(trials)) < table.shape[1] or unclear:
             raise InputError(
