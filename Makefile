@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(abspath $(BIN))/python
 
-.PHONY: reproduce app test test-extras lint bench
+.PHONY: reproduce app test test-extras test-lowest lint bench
 
 reproduce: $(VENV)/has-base
 	$(BIN)/ibl-abm reproduce --out results
@@ -15,6 +15,13 @@ test: $(VENV)/has-test
 # The page, in the Chromium that is on the path; the notebook; and Dask.
 test-extras: $(VENV)/has-test-extras
 	$(BIN)/pytest -n auto --dist loadfile tests/extras
+
+# The oldest version of each library that pyproject.toml allows. They warn of their own age.
+test-lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct -r pyproject.toml
+	$(BIN)/uv pip install --quiet --python .venv-lowest -e ".[test]"
+	.venv-lowest/bin/pytest -n auto -o filterwarnings= -W ignore::DeprecationWarning
 
 app: $(VENV)/has-app
 	$(BIN)/ibl-abm app $(SCENARIO)

@@ -106,7 +106,9 @@ def write_csv(table: pd.DataFrame, path: Path | BinaryIO) -> None:
 
 
 def _guarded(values: Iterable[object]) -> pd.Series:
-    return pd.Series(list(values), dtype=object).replace(_FORMULA, "'", regex=True)
+    return pd.Series(
+        [re.sub(_FORMULA, "'", x) if isinstance(x, str) else x for x in values], dtype=object
+    )
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:

@@ -271,7 +271,7 @@ def test_a_file_with_only_a_problem_and_a_policy_runs(cli):
         "    def choose(self, participant): return {'a': self.bias, 'b': 1 - self.bias}\n"
     )
     assert cli("run mine.py --set bias=1 --set amount=7 --out t.csv").exit_code == 0
-    assert {tuple(line.split(",")[3:5]) for line in Path("t.csv").read_text().split()[1:]} == {
+    assert {tuple(line.split(",")[3:5]) for line in Path("t.csv").read_text().splitlines()[1:]} == {
         ("a", "7.0")
     }
 

@@ -191,7 +191,8 @@ def odd_trials():
     frame["choice"] = [(1, 2), "=1+1", 3, None] * 2
     frame["shape"] = [(0.5, 1)] * 8
     trials = Trials(
-        frame.assign(when=pd.Timestamp("2020-01-01"), note="<b>"), [3, (1, 2), "=1+1", "x"]
+        frame.assign(when=pd.Timestamp("2020-01-01").as_unit("us"), note="<b>"),
+        [3, (1, 2), "=1+1", "x"],
     )
     trials.info = {"seed": 1, "attributes": ["shape"], "columns": {"trial": ["t"]}}
     return trials.where(trial=[2, 4])
