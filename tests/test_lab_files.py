@@ -389,3 +389,114 @@ def test_the_public_tasks_read_with_no_options(name):
         .astype(float)
         .equals(theirs[["choice", "outcome"]].astype(float))
     )
+
+
+def lab_table(people=3, trials=24):
+    """Choices between two of four options, with a reward of 0 or 1."""
+    rng, size = np.random.default_rng(5), people * trials
+    pairs = rng.permuted(np.tile(list("ABCD"), (size, 1)), axis=1)[:, :2]
+    return pd.DataFrame(
+        {
+            "subject": np.arange(size) // trials,
+            "trial": np.arange(size) % trials + 1,
+            "choice": pairs[:, 0],
+            "reward": rng.integers(2, size=size),
+        }
+    ), pd.Series(pairs[:, 1])
+
+
+@pytest.mark.parametrize("form", ["flags", "list", "letters", "paths", "unchosen"])
+def test_each_way_of_listing_the_open_options_is_read(form):
+    table, other = lab_table()
+    chosen, first = table["choice"], table["trial"] % 2 == 0
+    left, right = chosen.where(first, other), other.where(first, chosen)
+    more = {
+        "flags": {f"avail_{x}": (chosen.eq(x) | other.eq(x)).astype(int) for x in "ABCD"},
+        "list": {"available": left + ", " + right},
+        "letters": {"pair": left + right},
+        "paths": {"leftimg": "img/" + left + ".png", "rightimg": "img/" + right + ".png"},
+        "unchosen": {"unchosen_stim": other, "response": np.where(first, "left", "right")},
+    }[form]
+    renamed = {"choice": "chosen_stim"} if form == "unchosen" else {}
+    frame = read_trials(table.assign(**more).rename(columns=renamed)).to_frame()
+    assert frame["choice"].tolist() == chosen.tolist()
+    for option in "ABCD":
+        assert frame[f"open_{option}"].tolist() == (chosen.eq(option) | other.eq(option)).tolist()
+
+
+@pytest.mark.parametrize(("code", "timed"), [(0, True), (-1, False), (999, False)])
+def test_a_code_for_no_response_is_asked_about(code, timed):
+    table, _ = lab_table()
+    miss = table["trial"] % 7 == 0
+    table["choice"] = (table["choice"].isin(["A", "B"]) + 1).mask(miss, code)
+    table = table.assign(reward=table["reward"].mask(miss, 0))
+    trials = answered(table.assign(rt=np.where(miss, np.nan, 0.5)) if timed else table, 1)
+    assert repr(trials.options) == "(1, 2)"
+    assert trials.to_frame()["choice"].isna().tolist() == miss.tolist()
+
+
+def test_what_is_not_one_choices_outcome_is_asked_about():
+    table, _ = lab_table()
+    won, right = table.pop("reward"), table.index % 5 > 0
+    totals = table.assign(win=won, points=10 * won.groupby(table["subject"]).cumsum())
+    assert answered(totals, 1).mean_outcome() == pytest.approx(won.mean())
+    coded = table.assign(reward=won.where(right, -999))
+    assert answered(coded, 1).mean_outcome() == pytest.approx(won[right].mean())
+    losses = table.assign(reward="$" + (50 * won).astype(str), moneylost=np.where(right, 0, 25))
+    assert answered(losses, 1).mean_outcome() == pytest.approx(50 * won.mean() - 25 * 15 / 72)
+
+
+@pytest.mark.parametrize("free", [0, None])
+def test_a_forced_column_may_name_the_option(free):
+    table, _ = lab_table()
+    table["choice"], forced = table["choice"].map(ord) - 64, table["trial"] <= 4
+    table["forced_option"] = table["choice"].where(forced, free)
+    assert answered(table, 1).to_frame()["forced"].tolist() == forced.tolist()
+
+
+def test_a_bandit_that_flips_is_asked_about():
+    table, other = lab_table()
+    table = table.rename(columns={"choice": "bandit"}).assign(response=other)
+    assert answered(table, 1).to_frame()["choice"].tolist() == table["bandit"].tolist()
+
+
+def test_payoffs_that_are_numbered_like_the_options_go_with_them_and_not_the_sides():
+    rng = np.random.default_rng(1)
+    left, side, pays = rng.integers(1, 3, 30), rng.integers(1, 3, 30), rng.random((2, 30))
+    table = {"left_img": left, "right_img": 3 - left, "reward_1": pays[0], "reward_2": pays[1]}
+    frame = answered(pd.DataFrame(table | {"response": side}), 2).to_frame()
+    chosen = np.where(side == 1, left, 3 - left)
+    assert frame["choice"].tolist() == chosen.tolist()
+    assert frame["outcome"].tolist() == np.where(chosen == 1, *pays).tolist()
+    assert frame["payoff_1"].tolist() == pays[0].tolist()
+
+
+def test_files_of_one_persons_days_are_one_person_whatever_they_call_the_outcome(tmp_path):
+    table, _ = lab_table(people=4)
+    for at, own in table.groupby("subject"):
+        own = own.drop(columns="subject").rename(columns={"reward": "points"} if at == 3 else {})
+        own.to_csv(tmp_path / f"P{at // 2}_day{at % 2 + 1}.csv", index=False)
+    assert summary(answered(tmp_path, 1)) == (2, 2, 96, 4, round(table["reward"].mean(), 4))
+
+
+def test_loops_with_a_keyboard_each_are_all_read():
+    table, _ = lab_table(people=1)
+    keys, count, second = table["choice"], table["trial"] - 1, table["trial"] > 20
+    loops = {"k1.keys": keys.mask(second), "k2.keys": keys.where(second)}
+    counters = {"one.thisN": count.mask(second), "two.thisN": count.where(second) - 20}
+    trials = answered(table[["reward"]].assign(**loops, **counters), 1)
+    assert summary(trials) == (1, 2, 24, 4, round(table["reward"].mean(), 4))
+
+
+def test_practice_that_jspsych_marks_on_one_screen_goes_with_its_outcome(tmp_path):
+    table, screens = lab_table(people=1)[0], []
+    for row in table.itertuples():
+        screens += [
+            {"task": "choice", "response": row.choice, "practice": row.trial <= 4},
+            {"task": "feedback", "response": None, "reward": row.reward},
+        ]
+    own = [{"trial_type": "html", "trial_index": at} | x for at, x in enumerate(screens)]
+    (path := tmp_path / "one.json").write_text(json.dumps(own))
+    right = (1, 1, 20, 4, round(table["reward"][4:].mean(), 4))
+    assert summary(answered(path, 1)) == right
+    assert summary(read_trials(path, where={"practice": False})) == right

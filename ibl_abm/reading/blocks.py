@@ -27,6 +27,8 @@ def find_blocks(sheet: Sheet, rows: Array, runs_on: bool) -> list[str]:
     varying = [
         x for x in sheet.unused + filtered if not determines(rows[made], sheet.codes(x)[made])
     ]
+    # A loop that only some trials ran in counts those trials.
+    varying = [x for x in varying if not has_word(x, "this") or sheet.filled([x])[made].all()]
     # A session comes before its blocks.
     named = [x for usual in names.BREAKS.split() for x in varying if _is_block(x, usual)]
     others = [
@@ -39,7 +41,9 @@ def find_blocks(sheet: Sheet, rows: Array, runs_on: bool) -> list[str]:
             for x in varying
             if x not in named + others + filtered and _is_condition(sheet, x, rows)
         ]
-        _ask(sheet, _distinct(sheet, blocks, rows), _distinct(sheet, mixed, rows))
+        trials = joined(rows, sheet.groups(sheet.roles["trial"] + blocks))
+        apart = bool(sheet.roles["trial"]) and trials.max() + 1 < len(trials)
+        _ask(sheet, _distinct(sheet, blocks, rows), _distinct(sheet, mixed, rows), apart)
     elif not sheet.roles["participant"] and "participant" not in sheet.given:
         _ask_about_people(
             sheet, [x for x in others if x not in filtered and not has_word(x, names.STRETCH)]
@@ -107,7 +111,7 @@ def _distinct(sheet: Sheet, columns: list[str], rows: Array) -> list[str]:
     return [name for at, name in enumerate(columns) if splits[at] not in splits[:at]]
 
 
-def _ask(sheet: Sheet, blocks: list[str], mixed: list[str]) -> None:
+def _ask(sheet: Sheet, blocks: list[str], mixed: list[str], counted_apart: bool) -> None:
     if not (columns := (blocks + mixed)[:6]):
         return
     known, problem = sheet.roles["problem"], list[Answer]()
@@ -128,7 +132,16 @@ def _ask(sheet: Sheet, blocks: list[str], mixed: list[str]) -> None:
                 for value in sheet.values(name)[:1]
                 if not str(value).isdigit()
             ]
-        problem.append((f"If people saw {name!r} as a cue, in one memory", {"situation": [name]}))
+        cue: dict[str, object] = {"situation": [name]}
+        if counted_apart:  # its trials are numbered within each cue
+            cue["columns"] = {"trial": None}
+        problem.append((f"If people saw {name!r} as a cue, in one memory", cue))
+    for name in blocks[:3]:
+        if has_word(name, "phase part stage") and len(values := sheet.values(name)) <= 4:
+            problem.append((f"If {values[0]!r} is practice", {"where": {name: values[1:]}}))
+        if has_word(name, "group site study cohort lab") and sheet.roles["participant"]:
+            both = {"participant": [name, *sheet.roles["participant"]]}
+            problem.insert(0, (f"If ids start again in each {name!r}", {"columns": both}))
     listed = " and ".join(map(repr, columns))
     sheet.ask(
         f"{listed} may mean a new problem, where memory restarts, or only a pause or a label. The "

@@ -109,6 +109,7 @@ def numbers(column: pd.Series, decimal: str | None, separator: str | None) -> pd
     def parsed(values: pd.Series) -> pd.Series:
         is_text = values.map(type) == str  # noqa: E721
         text = values[is_text].astype(str).str.replace("\N{MINUS SIGN}", "-")
+        text = text.str.replace(r"\s*[$€£¥]\s*", "", regex=True)
         mark = decimal or _decimal_mark(text, separator)
         group = ("." if mark == "," else ",") + " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'"
         grouped = text.str.fullmatch(_GROUPED.format(group) + rf"(?:[{mark}]\d*)?")

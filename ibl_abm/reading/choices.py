@@ -12,12 +12,14 @@ from ibl_abm.errors import InputError
 from ibl_abm.history import MAX_OPTIONS
 from ibl_abm.reading import cells, names
 from ibl_abm.reading.names import has_word
-from ibl_abm.reading.outcomes import payoff_columns
+from ibl_abm.reading.offers import offered_of
+from ibl_abm.reading.outcomes import payoff_columns, pays_by_position
 from ibl_abm.reading.sheet import Sheet
 from ibl_abm.reading.sides import find_offered
 from ibl_abm.trials.facts import OPTIONS, PAYOFF
 
-_FORCED = "forced instructed dictated"
+_FORCED = "forced instructed dictated imposed"
+_MISS_CODES = (-1, -9, -99, -999, 99, 999, 9999)
 
 
 class Choices(NamedTuple):
@@ -38,13 +40,13 @@ def choices_of(
     response = _responses(sheet, outcome, missed, options or ())
     if "offered" not in sheet.given:
         find_offered(sheet, response, outcome)
-    offered, choice = _offered(sheet), response
+    offered, choice = offered_of(sheet, response), response
     if isinstance(sheet.given.get("offered"), Mapping):
         choice = _at_positions(sheet, response, offered)
     shown = [choice, *offered.values()]
     found = dict.fromkeys(x for column in shown for x in column.dropna().unique().tolist())
     paid = payoff_columns(sheet)
-    if not (by_position := choice is not response):
+    if choice is response:
         found |= dict.fromkeys(_like(key, found) for key in paid)
     listed = _options(sheet, list(found), options)
     spelt = {cells.spelling(option): option for option in listed}
@@ -65,7 +67,7 @@ def choices_of(
     payoffs = {f"{PAYOFF}{x}": pd.Series(np.nan, choice.index) for x in listed if paid}
     at = dict(zip(offered, places, strict=True))
     for key, name in paid.items():
-        whose = at.get(cells.spelling(key)) if by_position else None
+        whose = at.get(cells.spelling(key)) if pays_by_position(sheet) else None
         for option in listed:
             own = (
                 cells.spelling(option) == cells.spelling(key) if whose is None else whose == option
@@ -82,7 +84,8 @@ def forced_of(sheet: Sheet) -> dict[str, pd.Series]:
     for name in sheet.unused if "forced" not in sheet.given and not sheet.roles["forced"] else ():
         words = [x for x in sheet.values(name)[:5] if isinstance(x, str) and len(x) < 30]
         named = has_word(name, f"{_FORCED} free") or any(has_word(x, _FORCED) for x in words)
-        if named and not sheet.roles["forced"] and len(set(_marks(sheet, name)) - {None}) > 1:
+        named |= _counts_options(name)
+        if named and not sheet.roles["forced"] and _has_both(sheet, name):
             answer = ("If it does", {"columns": {"forced": name}})
             sheet.ask(
                 f"column {name!r} seems to say which choices were dictated.", answer, unforced
@@ -98,9 +101,26 @@ def forced_of(sheet: Sheet) -> dict[str, pd.Series]:
     return {"forced": pd.Series(marks, sheet.table.index).eq(True)}
 
 
+def _counts_options(name: str) -> bool:
+    return names.plain(name) in ("noptions", "numoptions", "nchoices", "nalternatives")
+
+
+def _has_both(sheet: Sheet, name: str) -> bool:
+    """Return whether a column marks some choices as forced, and leaves some free."""
+    marks = _marks(sheet, name)
+    return True in marks and (False in marks or not sheet.filled([name]).all())
+
+
 def _marks(sheet: Sheet, name: str) -> list[bool | None]:
     """Return whether each of a column's values says that a choice was forced."""
     values = sheet.values(name)[: MAX_OPTIONS + 1]
+    if _counts_options(name):
+        return [cells.spelling(value) == "1" for value in sheet.values(name)]
+    # It may name the option that was dictated, with a blank or one other value for a free choice.
+    codes, (choice,) = sheet.codes(name), sheet.roles["choice"]
+    same = [sheet.among(choice, [x])[codes == at].all() for at, x in enumerate(values)]
+    if sum(same) > 1 and len(sheet.values(name)) - sum(same) == (codes >= 0).all():
+        return list(map(bool, same))
     if any(has_word(str(value), _FORCED) for value in values):
         return [has_word(str(value), _FORCED) for value in sheet.values(name)]
     inverse = has_word(name, "free") and not has_word(name, _FORCED)
@@ -124,7 +144,8 @@ def _responses(
             first.setdefault(str(value).casefold(), value)
         keys = [str(value).casefold() for value in values]
         is_missed = [
-            cells.spelling(key) in none or (names.plain(key) in cells.MISSED and key not in known)
+            cells.spelling(key) in none
+            or ((names.plain(key) in cells.MISSED or key == "[]") and key not in known)
             for key in keys
         ]
         return pd.Series([first[key] for key in keys], dtype=object).mask(np.array(is_missed, bool))
@@ -143,7 +164,30 @@ def _responses(
             ("If it means that no choice was made", {"missed": [*missed, *unpaid]}),
             ("If it is an option", {"options": paid.index.tolist()}),
         )
+    elif unpaid := [
+        x for x in _odd_ones(sheet, response, outcome) if cells.spelling(x) not in known
+    ]:
+        sheet.ask(
+            f"{sheet.fault(name, response == unpaid[0])} That looks like a code for no response.",
+            ("If it means that no choice was made", {"missed": [*missed, *cells.shown(unpaid)]}),
+            ("If it is an option", {"options": cells.shown(paid.index)}),
+        )
     return response.mask(response.isin(unpaid)) if unpaid else response
+
+
+def _odd_ones(sheet: Sheet, response: pd.Series, outcome: pd.Series) -> list[Any]:
+    """Return the responses that alone have no response time, or are a usual code and pay alike."""
+    amounts = outcome.groupby(response).nunique()
+    if len(amounts) < 3:
+        return []
+    for name in sheet.unused:
+        if has_word(name, "rt latency") and (times := sheet.amounts(name)) is not None:
+            timed = (times > 0).groupby(response).any()
+            if timed.sum() == len(timed) - 1:
+                return list(timed.index[~timed])
+    codes = [x for x in amounts.index if x in _MISS_CODES]
+    alone = len(codes) == 1 and (codes[0] < 0 or codes[0] - 1 not in amounts.index)
+    return codes if alone and amounts[codes[0]] == 1 else []
 
 
 def _with_keys(sheet: Sheet, outcome: pd.Series, missed: set[str], options: set[str]) -> pd.Series:
@@ -172,18 +216,6 @@ def _with_keys(sheet: Sheet, outcome: pd.Series, missed: set[str], options: set[
         else:
             response = response.astype(object).mask(own, word)
     return response
-
-
-def _offered(sheet: Sheet) -> dict[Any, pd.Series]:
-    """Return the columns that name the open options, by position if the user gave positions."""
-    given, columns = sheet.given.get("offered"), sheet.roles["offered"]
-    keys = list(map(cells.spelling, given)) if isinstance(given, Mapping) else columns
-    both = (
-        cells.labels(pd.concat([sheet.table[x] for x in columns], keys=range(len(keys))))
-        if columns
-        else None
-    )
-    return {key: both[at] for at, key in enumerate(keys) if both is not None}
 
 
 def _at_positions(sheet: Sheet, response: pd.Series, offered: dict[Any, pd.Series]) -> pd.Series:
@@ -220,6 +252,8 @@ def _like(key: Any, options: Collection[Any]) -> Any:
 def _options(sheet: Sheet, found: list[Any], given: Sequence[Any] | None) -> list[Any]:
     (name,) = sheet.roles["choice"]
     found = list({cells.spelling(option): option for option in found[::-1]}.values())
+    if all(isinstance(option, float) for option in found):  # a blank made floats of them
+        found = cells.shown(found)
     if len(found) > MAX_OPTIONS:
         raise InputError(
             f"column {name!r} has {len(found):,} different choices. Name the right column, which "

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ibl_abm.errors import InputError
 from ibl_abm.reading import cells, sources
-from ibl_abm.reading.names import plain
+from ibl_abm.reading.names import USUAL, is_named, plain
 from ibl_abm.reading.questions import UnclearFileError
 
 File = str | os.PathLike[str]
@@ -85,6 +85,7 @@ def read_files(paths: Sequence[Path], score: sources.HeaderScore, sheet: str | N
         raise InputError(f"they hold {size:,} bytes. Give at most {sources.MAX_BYTES:,} at a time.")
     root = os.path.commonpath([path.absolute() for path in paths])
     names = [path.absolute().relative_to(root).as_posix() for path in paths]
+    stages = _stages([name.removesuffix(x.suffix) for name, x in zip(names, paths, strict=True)])
     frames, spellings, separators = [], dict[str, str](), set()
     for number, (path, name) in enumerate(zip(paths, names, strict=True)):
         with naming(name):
@@ -98,11 +99,23 @@ def read_files(paths: Sequence[Path], score: sources.HeaderScore, sheet: str | N
         for key in _BIDS.keys() & entities.keys() if "sub" in entities else ():
             if _BIDS[key] not in map(plain, frame.columns):
                 frame[_BIDS[key]] = f"sub-{entities[key]}" if key == "sub" else entities[key]
+        if stages and not any(is_named(x, USUAL["participant"]) for x in frame.columns):
+            person, stage, count = stages[number]
+            frame = frame.assign(participant=person)
+            frame[stage] = frame.get(stage, count)
         frame = frame.rename(columns={FILE: f"{FILE}_in_file"})
         frame[FILE] = name.removesuffix(path.suffix)
         frames.append(frame.set_axis(frame.index + number * _ROWS_A_FILE))
     whole = pd.concat(frames)
     return Table(cells.cleaned(whole), whole, names, ";" if ";" in separators else None)
+
+
+def _stages(names: list[str]) -> list[tuple[str, ...]]:
+    """Split names such as P1_day2 into person, word and number, if people have several files."""
+    pattern = r"(?i)(.+?)[_ -]*(day|session|sess?|run|block|visit|part)[_ -]?(\d+)"
+    found = [match.groups() for name in names if (match := re.fullmatch(pattern, name))]
+    repeats = len({person for person, _, _ in found}) < len(found) == len(names)
+    return [(who, word.lower(), count) for who, word, count in found] if repeats else []
 
 
 def _files(path: Path) -> list[Path]:

@@ -35,8 +35,8 @@ TIME = (
     "rt time times onset duration started stopped elapsed latency date iti isi jitter timestamp ms"
 )
 AMOUNT = "pay payoff payoffs payout reward rewards outcome outcomes points value amount gain win"
-LOSS = "loss losses lose lost lo penalty penalties punishment punish cost fine"
-CORRECT = "correct corr acc accuracy accurate optimal best good better"
+LOSS = "loss losses lose lost lo penalty penalties punishment punish pun cost fine"
+CORRECT = "correct corr cor acc accuracy accurate optimal best good better"
 TOTAL = "total cum cumulative running sum bank balance score earnings"
 CHANCE = "p prob probability probabilities chance mu mean sd ev"
 HARMLESS = (
@@ -46,6 +46,7 @@ HARMLESS = (
 )
 """These describe a trial, its hidden payoffs or its response, and do not change what it means."""
 
+_JOINED = "|".join(f"{ITEM} {LOSS} won".split())  # as in `leftstim`, which has no break
 _NUMBERING = ("", "id", "no", "nr", "num", "number", "n", "code", "idx", "index")
 
 
@@ -57,6 +58,8 @@ def plain(name: str) -> str:
 @lru_cache(4096)
 def words(name: str) -> tuple[str, ...]:
     """Return the words and numbers in a name such as `leftStim_2`."""
+    name = re.sub(rf"^(left|right|money|points?|amount)(?=({_JOINED})s?\d*$)", r"\1_", name)
+    name = re.sub(rf"^({_JOINED})(?=(left|right)$)", r"\1_", name)
     return tuple(map(str.casefold, re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+", name)))
 
 

@@ -1,7 +1,7 @@
 """What each choice paid, and what else was shown."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
@@ -16,7 +16,9 @@ from ibl_abm.reading.roles import outcome_columns
 from ibl_abm.reading.sheet import Sheet, determines
 
 _HINTS = (f"{names.AMOUNT} won earned money rewarded", "feedback result", names.CORRECT)
-_NOT_OF_A_CHOICE = f"{names.TIME} {names.TOTAL} {names.CHANCE} {' '.join(names.FORGONE)} aversion"
+_NOT_OF_A_CHOICE = f"{names.TIME} {names.TOTAL} {names.CHANCE} {' '.join(names.FORGONE)} "
+_NOT_OF_A_CHOICE += "aversion shift switch stay"
+_NO_OUTCOME = (-99, -999, -9999)
 
 
 def find_outcome(sheet: Sheet) -> None:
@@ -52,8 +54,13 @@ def outcomes_of(sheet: Sheet) -> pd.Series:
         assert outcome is not None
         return outcome + 0.0
     choice, paid = sheet.roles["choice"][0], pd.Series(np.nan, sheet.table.index)
+    offered = sheet.given.get("offered")
     for key, name in payoff_columns(sheet).items():
-        paid = paid.mask(sheet.among(choice, [key]), sheet.numbers(name))
+        taken = sheet.among(choice, [key])
+        if isinstance(offered, Mapping) and not pays_by_position(sheet):
+            places = zip(offered, sheet.roles["offered"], strict=True)
+            taken = np.any([sheet.among(choice, [x]) & sheet.among(y, [key]) for x, y in places], 0)
+        paid = paid.mask(taken, sheet.numbers(name))
     if outcome is None:
         return paid
     if (differs := ~np.isclose(paid, outcome) & paid.notna() & outcome.notna()).any():
@@ -75,6 +82,65 @@ def payoff_columns(sheet: Sheet) -> dict[Any, str]:
             "{1: 'reward_1', 2: 'reward_2'}, or 1:reward_1,2:reward_2 in a command."
         )
     return dict(zip(given, sheet.roles["payoffs"], strict=True))
+
+
+def pays_by_position(sheet: Sheet) -> bool:
+    """Return whether the response is a position, and the payoffs are by that and not by option.
+
+    Where both have the same codes, the names tell: `stim_1` goes with `pay_1`, but `left` does not.
+    """
+    offered, keys = sheet.given.get("offered"), set(map(cells.spelling, payoff_columns(sheet)))
+    if not isinstance(offered, Mapping) or not keys <= set(map(cells.spelling, offered)):
+        return False
+    options = {cells.spelling(x) for name in sheet.roles["offered"] for x in sheet.values(name)}
+    places, paid = (
+        set(next(iter(names.families(sheet.roles[role])), {})) for role in ("offered", "payoffs")
+    )
+    return not (options == keys == paid != places)
+
+
+def checked_outcomes(sheet: Sheet, outcome: pd.Series, missed: Collection[Any]) -> pd.Series:
+    """Return them without any code for none, and ask if they may not be what one choice paid."""
+    name = (outcome_columns(sheet) or sheet.roles["payoffs"])[0]
+    outcome = outcome.mask(outcome.isin(set(_NO_OUTCOME) & set(cells.shown(missed))))
+    if sheet.given.keys() & {"outcome", "gain", "payoffs"}:
+        return outcome
+    as_it_is = ("If it is what each choice paid", {"columns": {_role_of(sheet, name): name}})
+    coded = outcome.isin(_NO_OUTCOME)
+    if coded.any() and -outcome[coded].max() > 20 * outcome[~coded].abs().max():
+        code = ("If it does", {"missed": [*missed, *cells.shown(outcome[coded].unique())]})
+        sheet.ask(f"{sheet.fault(name, coded)} That may mean no outcome.", code, as_it_is)
+    rows = sheet.groups(sheet.roles["participant"] + sheet.roles["problem"])
+    steps = outcome.groupby(rows).diff().dropna()
+    amounts = {x: sheet.amounts(x) for x in sheet.roles["feedback"] + sheet.unused}
+    usable = {x: own for x, own in amounts.items() if own is not None and own.nunique() > 1}
+    if outcome.nunique() > 5 and len(steps) >= 10 and steps.nunique() > 1:
+        parts = [x for x, own in usable.items() if _in_step(steps, own[steps.index])]
+        if parts or (steps >= 0).all():
+            answers = [(f"If the outcome is {x!r}", {"columns": {"outcome": x}}) for x in parts]
+            sheet.ask(f"column {name!r} seems to be a running total.", *answers, as_it_is)
+            sheet.settled.update(parts)
+            sheet.roles["feedback"] = [x for x in sheet.roles["feedback"] if x not in parts]
+    sizes = [x for x, own in usable.items() if is_named(x, "amount money") and own.nunique() > 1]
+    if sizes and is_named(name, USUAL["gain"]) and outcome.dropna().isin([-1, 0, 1]).all():
+        signed = [(f"If it is {x!r}", {"columns": {"outcome": x, "loss": None}}) for x in sizes]
+        sheet.ask(
+            f"column {name!r} may only mark a win, whose size is in {sizes[0]!r}. If that has no "
+            "sign, add a column of outcomes to the file.",
+            as_it_is,
+            *signed,
+        )
+    return outcome
+
+
+def _role_of(sheet: Sheet, name: str) -> str:
+    return next(role for role in ("outcome", "gain", "loss") if name in sheet.roles[role])
+
+
+def _in_step(steps: pd.Series, amounts: pd.Series) -> bool:
+    """Return whether one series is a positive multiple of another, on nearly every row."""
+    ratio = (steps / amounts)[amounts != 0].median()
+    return bool(ratio > 0 and np.isclose(steps, ratio * amounts).mean() > 0.9)
 
 
 def feedback_of(sheet: Sheet, outcome: pd.Series) -> dict[str, pd.Series]:
@@ -173,6 +239,9 @@ def _settle(sheet: Sheet, named: list[str], losses: list[str]) -> None:
                         return
                     if named == [net]:
                         return
+    if len(named) > 1 and "outcome" not in sheet.given and sheet.are_apart(named):
+        sheet.join(named)  # such as those of files that name it differently
+        named = named[:1]
     # A flag such as `win` says less than the amount beside it.
     named = [name for name in named if is_named(name, USUAL["outcome"])] or named
     named = [
@@ -185,7 +254,7 @@ def _settle(sheet: Sheet, named: list[str], losses: list[str]) -> None:
         if (
             len(named) == len(losses) == 1
             and "outcome" not in sheet.given
-            and _are_apart(first, losses[0], amounts)
+            and _is_gain_beside(first, losses[0], amounts)
         ):
             roles["outcome"], roles["gain"], roles["loss"] = [], named, losses
             return
@@ -214,7 +283,7 @@ def _is_net(sheet: Sheet, gain: str, loss: str, net: str) -> bool:
     return bool(np.allclose(won.fillna(0) - lost.abs().fillna(0), left.fillna(0)))
 
 
-def _are_apart(gain: str, loss: str, amounts: Mapping[str, pd.Series | None]) -> bool:
+def _is_gain_beside(gain: str, loss: str, amounts: Mapping[str, pd.Series | None]) -> bool:
     """Return whether a column plainly holds gains alone, and another the losses beside them."""
     won, lost = amounts[gain], amounts[loss]
     if not is_named(loss, USUAL["loss"]):
@@ -243,7 +312,9 @@ def _guess_outcome(sheet: Sheet, losses: list[str]) -> list[str]:
     # Of two choices, the one that is coded 1 is usually the better.
     chosen = sorted(cells.shown(sheet.values(choice)), key=str)
     for family in names.families(usable):
-        if len(family) == len(chosen) and all(has_word(x, names.AMOUNT) for x in family.values()):
+        by_accuracy = family.keys() == {"cor", "inc"} and not has_word(family["cor"], names.ITEM)
+        paying = by_accuracy or all(has_word(x, names.AMOUNT) for x in family.values())
+        if len(family) == len(chosen) and paying:
             columns = sorted(family.values(), key=lambda name: has_word(name, names.CORRECT))
             for order in [columns, columns[::-1]][: 1 + (len(chosen) == 2)]:
                 mapping = dict(zip(chosen, order, strict=True))

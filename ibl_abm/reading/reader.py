@@ -14,13 +14,19 @@ from ibl_abm.reading.blocks import find_blocks
 from ibl_abm.reading.choices import choices_of, forced_of
 from ibl_abm.reading.files import FILE, File, naming
 from ibl_abm.reading.names import USUAL, header_score
-from ibl_abm.reading.outcomes import feedback_of, find_outcome, forgone_of, outcomes_of
+from ibl_abm.reading.outcomes import (
+    checked_outcomes,
+    feedback_of,
+    find_outcome,
+    forgone_of,
+    outcomes_of,
+)
 from ibl_abm.reading.questions import UnclearFileError
-from ibl_abm.reading.roles import find_roles
+from ibl_abm.reading.roles import find_roles, with_loops_joined
 from ibl_abm.reading.rows import keep_trials, keep_where
 from ibl_abm.reading.sheet import Columns, Sheet, names_in
 from ibl_abm.trials import storage
-from ibl_abm.trials.facts import FACTS, OPTIONS, SITUATION, situation_fact
+from ibl_abm.trials.facts import FACTS, OPTIONS, SITUATION, attributes_in, situation_fact
 from ibl_abm.trials.grid import CORE, MAX_CELLS
 from ibl_abm.trials.table import Trials
 
@@ -86,7 +92,7 @@ def read_trials(
                 else None
                 for role in USUAL
             }
-        reading = Sheet(table, given, decimal)
+        reading = Sheet(table if "choice" in given else with_loops_joined(table), given, decimal)
         try:
             trials = _trials(reading, where or {}, _listed(missed), options, _listed(situation))
         except InputError:
@@ -126,13 +132,22 @@ def _trials(
 ) -> Trials:
     attributes = [sheet.find(name) for name in situation]
     sheet.settled.update(attributes)
+    if _is_ours(sheet.table):  # a situation such as "None" is a word, and no blank
+        for name in {
+            x for cell in set(sheet.table.get(SITUATION, ())) for x in attributes_in(cell)
+        }:
+            if name in sheet.table:
+                raw = sheet.source.raw[name].reindex(sheet.table.index)
+                sheet.replace(
+                    sheet.table.assign(**{name: sheet.table[name].fillna(raw[raw != ""])})
+                )
     keep_where(sheet, where)
     find_roles(sheet)
     _find_people(sheet)
     find_outcome(sheet)
     if not _is_ours(sheet.table):
         keep_trials(sheet, where)
-    outcome, forced = outcomes_of(sheet), forced_of(sheet)
+    outcome, forced = checked_outcomes(sheet, outcomes_of(sheet), missed), forced_of(sheet)
     choice, options, is_open, payoffs = choices_of(sheet, outcome, missed, options)
     shown = feedback_of(sheet, outcome) | forgone_of(sheet, choice, is_open, options)
     frame, pauses = _keys(sheet)

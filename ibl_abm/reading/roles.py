@@ -1,11 +1,13 @@
 """Which of a file's columns is which."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from ibl_abm.errors import InputError
 from ibl_abm.reading import names
+from ibl_abm.reading.files import Table
 from ibl_abm.reading.names import USUAL, has_word, is_named, plain
 from ibl_abm.reading.questions import Answer, UnclearFileError
 from ibl_abm.reading.sheet import Sheet, determines
@@ -14,7 +16,7 @@ _CHOSEN = "choice chosen selected picked chose pick"
 _RESPONSES = "response resp action"
 # What PsychoPy, jsPsych and E-Prime call the key or the button that was pressed.
 _KEYS = r"(?i).+\.(keys|clicked_name|resp|response)|key_press|button_pressed"
-_OTHER_TRIALS = "trialinblock trialwithinblock trialblock blocktrial trialcount"
+_OTHER_TRIALS = "trialinblock trialwithinblock trialblock blocktrial trialcount iter iteration"
 _MOST_OPTIONS = 20
 
 
@@ -34,6 +36,26 @@ def find_roles(sheet: Sheet) -> None:
             for name in sheet.roles["problem"]
             if not (is_named(name, "bandit gamble") and _alike(sheet, name, choice))
         ]
+        for name in sheet.roles["problem"]:
+            if is_named(name, "bandit gamble"):
+                _ask_about_flipping(sheet, name)
+
+
+def with_loops_joined(source: Table) -> Table:
+    """Join the keyboards of several loops of trials, and note in a column whose each row is."""
+    keys = [name for name in source.cells.columns if re.fullmatch(_KEYS, name)]
+    if len(keys) < 2:
+        return source
+    sheet = Sheet(source, {}, None)
+    paid = sheet.filled(outcome_columns(sheet))
+    keys = [x for x in keys if 2 * paid[sheet.filled([x])].sum() > sheet.filled([x]).sum()]
+    choices = {value for x in keys if len(sheet.values(x)) > 1 for value in sheet.values(x)}
+    keys = [x for x in keys if choices.issuperset(sheet.values(x))]
+    if len(keys) < 2 or not sheet.are_apart(keys):
+        return source
+    loop = sheet.table[keys].notna().idxmax(axis=1).where(sheet.filled(keys)).ffill().bfill()
+    sheet.join(keys)
+    return replace(source, cells=sheet.table.assign(keyboard_part=loop))
 
 
 def is_jspsych(sheet: Sheet) -> bool:
@@ -93,6 +115,9 @@ def _find_choice(sheet: Sheet) -> None:
     items = [
         x for x in usable if has_word(x, _CHOSEN) and has_word(x, names.ITEM) and x not in named
     ]
+    if paired := [x for x in items if f"un{plain(x)}" in map(plain, usable)]:
+        sheet.settled.update(named)  # beside the chosen and the unchosen item, those are sides
+        named, items = [], paired
     keys = [name for name in usable if re.fullmatch(_KEYS, name)]
     # Other screens have responses too, but fewer than the trials do, and seldom different ones.
     most = max((sheet.filled([name]).sum() for name in named + items + keys), default=0)
@@ -104,6 +129,20 @@ def _find_choice(sheet: Sheet) -> None:
         _take(sheet, "choice", found)
     else:
         _guess_choice(sheet)
+
+
+def _ask_about_flipping(sheet: Sheet, name: str) -> None:
+    """Ask about a `bandit` or `gamble` that keeps changing, and so may be what was chosen."""
+    codes, people = sheet.codes(name), sheet.groups(sheet.roles["participant"])
+    changes = (codes[1:] != codes[:-1])[people[1:] == people[:-1]]
+    few = len(sheet.values(name)) <= len(sheet.values(sheet.roles["choice"][0]))
+    if few and changes.sum() > max(0.2 * len(changes), 2) and "choice" not in sheet.given:
+        sheet.ask(
+            f"column {name!r} changes from trial to trial.",
+            ("If it is what was chosen", {"columns": {"choice": name, "problem": None}}),
+            ("If it names problems that were interleaved", {"columns": {"problem": name}}),
+            ("If it is neither", {"columns": {"problem": None}}),
+        )
 
 
 def _guess_choice(sheet: Sheet) -> None:

@@ -32,9 +32,19 @@ _FEW = 30
 
 
 def keep_where(sheet: Sheet, where: Mapping[str, Any]) -> None:
-    """Keep the rows that the user asked for."""
+    """Keep the rows that the user asked for, as far as that can be done screen by screen."""
     if not isinstance(where, Mapping):
         raise InputError(f"where is {where!r}. Give values by column, as in {{'phase': 'test'}}.")
+    _keep(sheet, {name: x for name, x in where.items() if not _marks_one_screen(sheet, name)})
+
+
+def _marks_one_screen(sheet: Sheet, wanted: str) -> bool:
+    """Return whether a column may mark practice on only one of a trial's screens."""
+    name = sheet.find(wanted)
+    return is_jspsych(sheet) and bool(re.search(_PRACTICE, name)) and sheet.table[name].hasnans
+
+
+def _keep(sheet: Sheet, where: Mapping[str, Any]) -> None:
     kept = np.ones(len(sheet.table), bool)
     for wanted, value in where.items():
         name = sheet.find(wanted)
@@ -57,6 +67,7 @@ def keep_trials(sheet: Sheet, where: Mapping[str, Any]) -> None:
         _join_screens(sheet)
     _join_repeats(sheet)
     joins = len(sheet.table) < len(before)
+    _keep(sheet, {name: x for name, x in where.items() if re.search(_PRACTICE, name)})
     if not (_chosen(sheet) & _paid(sheet)).all():
         _drop_screens(sheet, filtered, joins)
     if len(sheet.table) < len(before):

@@ -1,6 +1,7 @@
 """A table while it is being read: what is known of its columns, and what is still to be asked."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,15 @@ class Sheet:
         if not rows.all():
             self.passed_over = pd.concat([self.passed_over, self.table[~rows & gapless]])
             self.replace(self.table[rows])
+
+    def are_apart(self, names: Sequence[str]) -> bool:
+        """Return whether no row has a value in two of these columns."""
+        return bool((sum(self.filled([name]) for name in names) <= np.ones(1)).all())
+
+    def join(self, names: Sequence[str]) -> None:
+        """Move the values of some columns that are apart into the first of them."""
+        values = reduce(pd.Series.combine_first, (self.table[x].astype(object) for x in names))
+        self.replace(self.table.assign(**{names[0]: values}).drop(columns=list(names[1:])))
 
     def codes(self, name: str) -> Array:
         """Return a column as numbers that stand for its `values`, with -1 for a blank."""

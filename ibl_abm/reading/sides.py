@@ -10,12 +10,14 @@ import pandas as pd
 from ibl_abm.arrays import Array
 from ibl_abm.reading import cells, names
 from ibl_abm.reading.names import has_word
+from ibl_abm.reading.offers import as_chosen, find_listing, is_among
 from ibl_abm.reading.questions import Answer
 from ibl_abm.reading.sheet import Sheet, determines, joined
 
 # Places on the screen, and the keys that stand for them, each from the first to the last.
 _PLACES = (
-    "left l top up upper first a middle centre center b second c third d right r bottom down lower"
+    "left l top up upper first a middle centre center b second c third d right r bottom down lower "
+    "incorrect inc correct cor"
 )
 _KEYS = "arrowleft left q a z w s x e d c f v g h j n m i k o l p r right arrowright"
 _AS_IT_IS = ("If the choice column names the option itself", {"columns": {"offered": None}})
@@ -23,20 +25,21 @@ _AS_IT_IS = ("If the choice column names the option itself", {"columns": {"offer
 
 def find_offered(sheet: Sheet, response: pd.Series, outcome: pd.Series) -> None:
     """Take the columns that plainly name the open options, and ask about any that may."""
-    responses = sorted(response.dropna().unique().tolist(), key=_order)
+    if listing := find_listing(sheet, response):
+        sheet.roles["offered"] = listing
+        return
+    responses = sorted(cells.shown(response.dropna().unique()), key=_order)
     rows = sheet.groups(sheet.roles["participant"] + sheet.roles["problem"])
-    found = [x for x in names.families(sheet.unused) if all(map(_is_place, x))]
+    usable = [name for name in sheet.unused if not has_word(name, "this")]  # PsychoPy's counters
+    found = [x for x in names.families(usable) if all(map(_is_place, x))]
     for family in sorted(found, key=lambda x: not has_word(next(iter(x.values())), names.ITEM)):
         family = dict(sorted(family.items(), key=lambda item: _place_order(item[0])))
         columns = list(family.values())
         if not _names_options(sheet, columns, response, outcome):
             continue
-        spelt = [_spelt(sheet.table[name]) for name in columns]
-        is_among = np.logical_or.reduce([x == _spelt(response) for x in spelt])[
-            response.notna()
-        ].all()
+        among = is_among(response, [as_chosen(sheet.table[name], response) for name in columns])
         could_be_places = len(responses) <= len(columns) and all(map(_is_position, responses))
-        if is_among and not could_be_places:
+        if among and not could_be_places:
             sheet.roles["offered"] = columns
             return
         if len(responses) > len(columns) or determines(rows, sheet.groups(columns)):
@@ -47,7 +50,7 @@ def find_offered(sheet: Sheet, response: pd.Series, outcome: pd.Series) -> None:
         sheet.ask(
             f"the choice may be a position, with options in {' and '.join(map(repr, columns))}.",
             *answers,
-            itself if is_among else _AS_IT_IS,
+            itself if among else _AS_IT_IS,
         )
         sheet.settled.update(columns)
         return
@@ -59,7 +62,8 @@ def _names_options(
     sheet: Sheet, columns: list[str], response: pd.Series, outcome: pd.Series
 ) -> bool:
     """Return whether columns may hold a different option each, and not what the options pay."""
-    if has_word(columns[0], names.ITEM) and not has_word(columns[0], names.HARMLESS):
+    harmless = set(names.HARMLESS.split()).intersection(*map(names.words, columns))
+    if has_word(columns[0], names.ITEM) and not harmless:
         return True
     if has_word(columns[0], f"{names.HARMLESS} magnitude mag x y") or _paying(
         sheet, columns, response, outcome
@@ -132,17 +136,15 @@ def _ask_about_one_side(
             sheet.ask(
                 f"column {name!r} may say where an option was, and the choice may be a side.",
                 (
-                    f"To name each option by the {name!r} that puts it at {responses[0]!r}",
+                    f"To name each option by the {name!r} that puts it at {responses[0]!r}"
+                    + ", which is right only if the correct option never changed"
+                    * has_word(name, names.CORRECT),
                     {"columns": {"offered": {responses[0]: name}}},
                 ),
                 _AS_IT_IS,
             )
             sheet.settled.add(name)
             return
-
-
-def _spelt(column: pd.Series) -> pd.Series:
-    return cells.by_value(column, lambda values: values.map(cells.spelling))
 
 
 def _is_place(word: str) -> bool:
