@@ -61,6 +61,7 @@ class History:
         people: Whose each row is, where a person has several, for drawing traits.
         dictated: In a design that is simulated, the forced choices by trial and row; else -1.
         offered: In such a design, the options that may be open, by trial, option and row.
+        lapses: In such a design, each row's share of random choices, whatever its policy.
         players: How many rows, one after another, make a group.
         priors: Each row's, for policies that set none.
         mean_outcomes: Gives the mean payoff of random play for each row, or NaN.
@@ -89,6 +90,7 @@ class History:
         self.people: Array | None = None
         self.dictated: Array | None = None
         self.offered: Array | None = None
+        self.lapses: Floats | None = None
         self._all_chose_by = 0
         self.players = 1
         self.priors = Priors(rows, self._seen_on)

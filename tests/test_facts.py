@@ -160,3 +160,35 @@ def test_observed_accepts_payoffs_that_stand_still_whatever_people_make_of_them(
         [x.safe for x in problems[:20]], range(1, 21)
     )
     assert gaps.abs().max() < 1e-9
+
+
+def test_frequent_reversals_in_a_small_sample_are_kept():
+    def pays(p):
+        return {"left": {1: p, 0: 1 - p}, "right": {1: 1 - p, 0: p}}
+
+    def better(trials):
+        frame = trials.to_frame()
+        return (frame["choice"].eq("left") == ((frame["trial"] - 1) // 10 % 2 == 0)).mean()
+
+    stages = {trial: pays(0.3 if trial // 10 % 2 else 0.7) for trial in range(1, 100, 10)}
+    task, policy = ibl.Schedule(ibl.Gambles(pays(0.7)), {"gambles": stages}), ibl.IBL(5, 1.5)
+    trials = ibl.Simulation([task], policy, participants=10, rng=1).run()
+    again = np.mean([better(ibl.simulate_like(trials, policy, rng=seed)) for seed in range(4)])
+    assert again == pytest.approx(better(trials), abs=0.04)
+    assert again > 0.56
+
+
+def test_a_situation_that_looks_like_a_blank_comes_back_from_csv(tmp_path):
+    class Warned(ibl.Problem):
+        options = ("a", "b")
+
+        def situation(self, participant):
+            return {"warning": ["None", "NA", "loud"][participant.rng.integers(3)]}
+
+        def pay(self, option, participant):
+            return float(option == "a")
+
+    trials = ibl.Simulation([Warned()], ibl.IBL(), participants=2, trials=12, rng=1).run()
+    trials.save(tmp_path / "warned.csv")
+    reopened = ibl.read_trials(tmp_path / "warned.csv")
+    assert reopened.to_frame()["warning"].tolist() == trials.to_frame()["warning"].tolist()

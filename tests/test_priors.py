@@ -247,3 +247,58 @@ def test_fitted_by_default_ibl_beats_chance_on_a_public_bandit():
     trials = ibl.read_trials(TASKS / "two-armed.csv").where(problem=range(1, 5))
     table = ibl.compare(["ibl"], trials, folds=2, draws=16, **FAST).table.set_index("policy")
     assert table["log_loss"]["ibl"] < 0.55
+
+
+SMALL, LARGE = ibl.RiskySafe(4, 0.8, 0, 3), ibl.RiskySafe(40, 0.8, 0, 30)
+BRIEF = {"by": None, "draws": 16, "starts": 1, "intervals": False, "jobs": 1, "rng": 1}
+
+
+@pytest.mark.parametrize(
+    ("problem", "highest", "mean"),
+    [
+        (ibl.Blocks([SMALL, LARGE], 50), 40, (3.1 + 31) / 2),
+        (ibl.Blocks([LARGE, SMALL], 25), 40, (31 + 3 * 3.1) / 4),
+        (ibl.Blocks([SMALL, LARGE], 100), 4, 3.1),
+        (ibl.Schedule(SMALL, {"safe": {11: -50, 500: 99}}), 4, 0.1 * 3.1 + 0.9 * -23.4),
+        (ibl.Gambles({"a": {1: 1, 5000: 0}, "b": 0}), 1, 0.5),
+        (ibl.RiskySafe(5000, 0, 0, 3), 3, 1.5),
+    ],
+)
+def test_the_prior_rests_on_what_the_run_can_pay(problem, highest, mean):
+    prior = ibl.Simulation([problem], ibl.IBL(), trials=100).prior
+    assert prior == pytest.approx(highest + 4 * (highest - mean))
+
+
+def test_problems_of_far_different_scales_keep_their_own_priors_in_a_fit():
+    problems, policy = [SMALL, ibl.RiskySafe(400, 0.8, 0, 300)], ibl.IBL(5, 1.5)
+    trials = ibl.Simulation(problems, policy, participants=12, trials=60, rng=1).run()
+    fitted, unfitted = (ibl.fit(policy, trials, free=x, **BRIEF) for x in (None, []))
+    assert fitted.table["log_likelihood"][0] >= unfitted.table["log_likelihood"][0]
+    assert np.isnan(fitted.table["prior"][0])
+    assert "each problem kept its own" in str(fitted)
+    assert ibl.fit(policy, trials, free="prior", **BRIEF).table["prior"][0] > 0
+
+
+class Tiring(ibl.Simulation):
+    problems, policy, participants, trials = [SMALL], ibl.IBL(5, 1.5), 4, 20
+
+    def after_trial(self, trial):
+        if trial == 10:
+            self.policy = ibl.Inertia(self.policy.replace(noise=self.policy.noise / 2), p=1)
+
+
+def test_hooks_see_the_users_policy_and_the_fitted_lapse_outlasts_their_swap():
+    trials = Tiring(participants=30, rng=1).run()
+    found = ibl.fit(Tiring.policy, trials, scenario=Tiring, free={"lapse": (0.4, 0.401)}, **BRIEF)
+    replayed = ibl.replay(found, trials).query("trial > 10")["p_choice"]
+    assert replayed.to_numpy() == pytest.approx(0.8, abs=0.001)
+    late = ibl.simulate_like(trials, found, rng=2).where(trial=range(11, 21))
+    assert late.a_rate() == pytest.approx(0.2, abs=0.06)
+
+
+def test_simulate_like_plays_a_fits_fixed_lapse_and_gives_only_the_designs_trials():
+    trials = ibl.Simulation([SMALL], ibl.RandomChoice(), participants=50, trials=30, rng=1).run()
+    found = ibl.fit(ibl.Inertia(ibl.RandomChoice(), p=1), trials, free=[], lapse=0.4, **BRIEF)
+    simulated = ibl.simulate_like(late := trials.where(trial=range(11, 31)), found, rng=2)
+    assert len(simulated) == len(late)
+    assert simulated.a_rate() == pytest.approx(0.2, abs=0.04)

@@ -49,6 +49,9 @@ def decide(history: History, policies: Roster[Policy]) -> list[Decision]:
         batch, drawn = Batch(cohort, trial), choices[cohort.index]
         try:
             probabilities = batch.by_option(policy.probabilities(batch))
+            if history.lapses is not None:
+                lapses = history.lapses[cohort.index]
+                probabilities = batch.by_option(batch.mix(lapses, batch.evenly(), probabilities))
             draw(drawn, batch, probabilities, key)
         except Exception as error:
             raise blamed(error, policy, trial) from error.__cause__

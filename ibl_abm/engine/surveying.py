@@ -13,29 +13,35 @@ from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import pass_on_interrupt
 from ibl_abm.history import History
 from ibl_abm.priors import prior_above
-from ibl_abm.problems.base import Problem
+from ibl_abm.problems.base import Problem, highest_of
 from ibl_abm.traits import EXTREME
 
-_PEOPLE, _TRIALS, _SEED = 40, 100, 0
+_SEED, _MOST_TRIALS = 0, 1000
+_CHOICES, _FEWEST_PEOPLE, _MOST_PEOPLE = 4000, 10, 40
 
 
-def is_declared(problem: Problem) -> bool:
+def is_declared(problem: Problem, trials: int) -> bool:
     """Return whether a problem says all that its prior depends on."""
-    return problem._ceiling is not None and problem._mean is not None
+    return None not in _declared(problem, trials)
 
 
 def priors_of(problems: Sequence[Problem], trials: int, participants: int) -> Floats:
     """Return the prior of each participant of each problem; NaN if it cannot be played alone."""
-    silent = [problem for problem in problems if not is_declared(problem)]
+    stated = [_declared(problem, trials) for problem in problems]
+    silent = [problem for problem, own in zip(problems, stated, strict=True) if None in own]
     paid = iter(random_play(silent, trials) if silent else ())
-    priors = [_prior(x, np.empty(0) if is_declared(x) else next(paid)) for x in problems]
+    priors = [
+        _prior(problem, *own, next(paid) if None in own else np.empty(0))
+        for problem, own in zip(problems, stated, strict=True)
+    ]
     return np.repeat(priors, participants) if len(set(priors)) > 1 else np.array(priors[:1])
 
 
 def random_play(problems: Sequence[Problem], trials: int) -> list[Floats]:
     """Return what each problem paid. That does not depend on the others, or on any run's seed."""
-    players, trials = problems[0].players, min(trials, _TRIALS)
-    people = -(-_PEOPLE // players) * players
+    players, trials = problems[0].players, min(trials, _MOST_TRIALS)
+    people = min(max(_CHOICES // trials, _FEWEST_PEOPLE), _MOST_PEOPLE)
+    people += -people % players
     history = History(tuple(problems[0].options), people * len(problems), trials, _SEED)
     which, history.people = np.divmod(np.arange(history.rows), people)
     history.players, keys = players, history.people.astype(np.uint32)
@@ -56,8 +62,16 @@ def random_play(problems: Sequence[Problem], trials: int) -> list[Floats]:
     return [own.ravel() for own in np.hsplit(outcomes, len(problems))]
 
 
-def _prior(problem: Problem, paid: Floats) -> float:
-    highest, mean = problem._ceiling, problem._mean
+def _declared(problem: Problem, trials: int) -> tuple[float | None, float | None]:
+    """Return the highest and the mean outcome of a run, as far as the problem states them."""
+    if len(course := problem._course(range(1, trials + 1))) == 1:
+        return course[0][0]._ceiling, course[0][0]._mean
+    totals = [form._mean * count for form, count in course if form._mean is not None]
+    mean = sum(totals) / trials if len(totals) == len(course) else None
+    return highest_of(form._ceiling for form, _ in course), mean
+
+
+def _prior(problem: Problem, highest: float | None, mean: float | None, paid: Floats) -> float:
     if (highest is None or mean is None) and not len(paid):
         return np.nan
     if highest is None:

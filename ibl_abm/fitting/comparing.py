@@ -81,6 +81,13 @@ def models_of(
     return {name: Model.of(x, (free or {}).get(name), fixed=fixed) for name, x in policies.items()}
 
 
+def fixed_lapse(models: Mapping[str, Model], likelihood: Likelihood) -> dict[str, float]:
+    """Return the lapse as a setting, under a name that says whether all the models have it."""
+    fitted = [model.adds_lapse for model in models.values()]
+    name = "lapse_unless_fitted" if any(fitted) else "lapse"
+    return {} if all(fitted) else {name: likelihood.lapse}
+
+
 def whole_fit(
     name: str,
     model: Model,
@@ -162,7 +169,7 @@ def compare(
     settings = {
         "holdout": holdout,
         "folds": folds,
-        "lapse": likelihood.lapse,
+        **fixed_lapse(models, likelihood),
         "draws": draws,
         "seed": likelihood.seed,
     }

@@ -21,6 +21,7 @@ from ibl_abm.policies.ibl import with_prior
 Map = Callable[..., Iterable[Any]]
 
 _RESAMPLES = 1000
+_PROBES, _CLEARLY = 60, 2.0  # points to try, and the log-likelihood by which one must be better
 
 
 class Estimate(NamedTuple):
@@ -32,6 +33,7 @@ class Estimate(NamedTuple):
     approximate: bool
     interrupted: bool
     cautions: list[str]
+    own_priors: bool = False
 
 
 class Estimator:
@@ -40,7 +42,8 @@ class Estimator:
     def __init__(
         self, model: Model, likelihood: Likelihood, spread: Map = map, parts: int = 1
     ) -> None:
-        self._model, self._likelihood, self._spread = model, likelihood, spread
+        self._model, self._likelihood = model.under(likelihood), likelihood
+        self._spread, self._parts = spread, parts
         self._codes, self._levels = model.levels(likelihood.data)
         self._space = model.space(self._levels, Scale.of(likelihood.data.experienced))
         places = pd.Index(likelihood.data.ids)
@@ -58,6 +61,10 @@ class Estimator:
         cloud, at_edges, interrupted = None, np.ones(len(space.start), bool), False
         try:
             surface.climb(space.start, starts)
+            if rival := self._with_own_priors():
+                found = rival.run(starts, intervals, interruptible)
+                unset = dict.fromkeys(space.bounds, np.nan)
+                return found._replace(row=unset | found.row, own_priors=True)
             if intervals and len(space.start):
                 cloud = self._cloud()
             if space.near_bounds(space.values(surface.peak)):
@@ -81,6 +88,21 @@ class Estimator:
         priors = self._likelihood.data.priors
         policies = {x: with_prior(self._model.at(values, x), priors) for x in self._levels}
         return Estimate(row, policies, differences, self._approximate, interrupted, self._cautions)
+
+    def _with_own_priors(self) -> "Estimator | None":
+        """Return the fit to make instead, if no one prior suits problems of different scales."""
+        model = self._model.with_own_priors()
+        if model is None or not self._likelihood.data.differs_in_scale:
+            return None
+        rival, surface = (
+            Estimator(model, self._likelihood, self._spread, self._parts),
+            self._surface,
+        )
+        kept = [name in rival._space.bounds for name in self._space.bounds]
+        tried = surface.points[:: -(-len(surface.points) // _PROBES)]
+        points = np.vstack([self._space.start, surface.peak, tried])[:, kept]
+        best = rival._evaluate(points).sum(axis=1).max()
+        return rival if best > surface.totals.max() + _CLEARLY else None
 
     def _evaluate(self, points: Floats) -> Floats:
         values = [self._space.values(point) for point in points]

@@ -45,7 +45,7 @@ class Fit(Displayed, Fitted):
         failures: The error of each fit that failed.
         settings: The seed, the number of draws, and the lapse and prior where they were fixed.
         conditions: What `replay` needs to give this fit's log-likelihood again.
-        no_interval: Why each interval that is missing could not be given.
+        gaps: Why each value or interval that is missing could not be given.
         approximate: Whether the likelihood is only that.
         interrupted: Whether Ctrl-C cut it short.
     """
@@ -57,7 +57,7 @@ class Fit(Displayed, Fitted):
     failures: dict[Any, str]
     settings: dict[str, Any]
     conditions: dict[str, Any]
-    no_interval: list[str]
+    gaps: list[str]
     approximate: bool
     interrupted: bool
 
@@ -88,7 +88,7 @@ class Fit(Displayed, Fitted):
             *["Interrupted: this is what was done so far."] * self.interrupted,
             *(f"The fit of {key} failed: {error}" for key, error in self.failures.items()),
             *[APPROXIMATE] * self.approximate,
-            *self.no_interval,
+            *self.gaps,
             *["A value at a bound is where the search was stopped."] * int(flags["at_bound"].any()),
             *["On a ridge the data do not fix each value alone."] * int(flags["ridge"].any()),
         ]
@@ -213,7 +213,12 @@ def fit_model(
     prior = with_prior(model.policy, likelihood.data.priors).parameters.get("prior")
     settings = {"lapse": likelihood.lapse, "draws": likelihood.draws, "seed": likelihood.seed}
     settings |= {"prior": prior} if isinstance(prior, float) else {}
-    cautions = (f"{by} {key}: " * bool(by) + x for key, own in good.items() for x in own.cautions)
+    cautions = [f"{by} {key}: " * bool(by) + x for key, own in good.items() for x in own.cautions]
+    if own_priors := sum(x.own_priors for x in good.values()):
+        cautions.append(
+            f"In {own_priors} of {len(good)} fits the problems differ too much in scale to share a "
+            "prior. There each problem kept its own, and the fitted prior is left empty."
+        )
     return Fit(
         table=table,
         policy=_policy(good, by, model.column),
@@ -224,7 +229,7 @@ def fit_model(
         failures={key: f"{type(x).__name__}: {x}" for key, x in done.items() if key not in good},
         settings={name: x for name, x in settings.items() if name not in model.free},
         conditions=likelihood.conditions,
-        no_interval=list(dict.fromkeys(cautions)),
+        gaps=list(dict.fromkeys(cautions)),
         approximate=any(x.approximate for x in good.values()),
         interrupted=interrupted or any(x.interrupted for x in good.values()),
     )

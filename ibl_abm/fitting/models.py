@@ -15,7 +15,7 @@ from ibl_abm.likelihood.replaying import LAPSE, Likelihood
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy
 from ibl_abm.policies.ibl import IBL, unset_priors
-from ibl_abm.policies.noisy import Lapse, Softmax
+from ibl_abm.policies.noisy import Lapse, LastingLapse, Softmax
 from ibl_abm.simulation.naming import Setting
 
 _MOST_LEVELS = 12
@@ -32,6 +32,8 @@ class Model:
     free: dict[str, Any]
     differing: tuple[str, ...] = ()
     column: str | None = None
+    default_priors: tuple[str, ...] = ()
+    wrapper: type[Lapse] = Lapse
 
     @classmethod
     def of(
@@ -52,7 +54,8 @@ class Model:
         for name in wanted:
             if name not in ranges and name != "lapse":
                 raise unknown("parameter", name, [*ranges, "lapse"], type(policy).__name__)
-        model = cls(policy, wanted, tuple(differs), next(iter(differs.values()), None))
+        priors = [x for x in unset_priors(policy) if free is None and x in wanted.keys() - differs]
+        model = cls(policy, wanted, tuple(differs), next(iter(differs.values()), None), (*priors,))
         if model.adds_lapse:
             if "lapse" in fixed:
                 raise InputError("lapse is both free and fixed. Keep one.")
@@ -71,12 +74,17 @@ class Model:
         return {"lapse": Range(0, 1)} | self.policy.ranges
 
     def judged_by(self, likelihood: Likelihood) -> Likelihood:
-        """Return it without its fixed lapse, if that is fitted and no hook can swap it away."""
-        return (
-            replace(likelihood, lapse=0.0)
-            if self.adds_lapse and not likelihood.recipe
-            else likelihood
-        )
+        """Return it without its fixed lapse, if that is fitted."""
+        return replace(likelihood, lapse=0.0) if self.adds_lapse else likelihood
+
+    def under(self, likelihood: Likelihood) -> "Model":
+        """Return it with a lapse that stays out of the way of any hooks."""
+        return replace(self, wrapper=LastingLapse) if likelihood.recipe else self
+
+    def with_own_priors(self) -> "Model | None":
+        """Return it with each problem's own prior, if one for all is fitted only by default."""
+        free = {name: x for name, x in self.free.items() if name not in self.default_priors}
+        return replace(self, free=free, default_priors=()) if self.default_priors else None
 
     def levels(self, data: Dataset) -> tuple[Array, list[Any]]:
         """Return each row's level as a number, and the levels."""
@@ -115,7 +123,7 @@ class Model:
         if not self.adds_lapse:
             return self.policy.replace(**own)
         lapse = own.pop("lapse")
-        return Lapse(self.policy.replace(**own), lapse)
+        return self.wrapper(self.policy.replace(**own), lapse)
 
 
 def _usually_free(policy: Policy) -> list[str]:

@@ -16,6 +16,7 @@ from ibl_abm.trials.facts import DELAYED, PLANNED, PRIOR, SITUATION, attributes_
 from ibl_abm.trials.grid import Grid
 from ibl_abm.trials.table import Trials
 
+_ENOUGH_FOR_A_SPAN = 20
 _KEYS = 2**18  # times the most draws, it still fits in 32 bits
 
 
@@ -98,6 +99,15 @@ class Dataset:
         followed = np.logical_or.accumulate(self.scored[::-1])[::-1][1:]
         seen = [self._seen(now)[:, rows].T.ravel() for now, rows in enumerate(followed)]
         return np.concatenate([np.empty(0), *(own[~np.isnan(own)] for own in seen)])
+
+    @cached_property
+    def differs_in_scale(self) -> bool:
+        """Whether some problem's outcomes span under a fifth of what all of them do."""
+        outcomes = np.where(self.scored, self.grid.column("outcome"), np.nan)
+        problems = np.broadcast_to(pd.factorize(self.grid.by_row("problem"))[0], outcomes.shape)
+        own = pd.Series(outcomes.ravel()).groupby(problems.ravel()).agg(["min", "max", "count"])
+        spans = (own["max"] - own["min"])[own["count"] >= _ENOUGH_FOR_A_SPAN]
+        return bool((5 * spans < own["max"].max() - own["min"].min()).any())
 
     @cached_property
     def scored(self) -> Array:

@@ -11,10 +11,11 @@ from ibl_abm.draws import Purpose, Seed, child_seed, settle_seed
 from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import InputError
 from ibl_abm.history import History
-from ibl_abm.likelihood.assignment import Assignment, assigned
+from ibl_abm.likelihood.assignment import Assignment, Fitted, assigned
 from ibl_abm.likelihood.dataset import Dataset
 from ibl_abm.likelihood.observed import OBSERVED, observed_scenario
 from ibl_abm.policies.base import Policy
+from ibl_abm.policies.noisy import LastingLapse
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.recipe import Recipe
@@ -60,6 +61,11 @@ def has_code(recipe: Recipe) -> bool:
     return own or cls.participant_class is not Participant
 
 
+def for_hooks(policy: Policy) -> Policy:
+    """Return the policy that a scenario is to hold: the user's, without a fit's lapse."""
+    return policy.base if isinstance(policy, LastingLapse) else policy
+
+
 def seated(recipe: Recipe, data: Dataset, policy: Policy, seed: int) -> tuple[Simulation, Array]:
     """Return a simulation with room for all rows of the data, and where each of those sits."""
     problems = pd.Series(data.by_row("problem"))
@@ -77,7 +83,7 @@ def seated(recipe: Recipe, data: Dataset, policy: Policy, seed: int) -> tuple[Si
 
 
 def simulate_like(
-    trials: Trials, policy: Assignment, scenario: Scenario = OBSERVED, rng: Seed = None
+    trials: Trials, policy: Assignment, scenario: Scenario | None = None, rng: Seed = None
 ) -> Trials:
     """Simulate the people of a table, each on their own problems for their own number of trials.
 
@@ -86,20 +92,26 @@ def simulate_like(
 
     Args:
         trials: The design. Columns that are constant within a person's problem are kept.
-        policy: One for all, or the result of `fit`.
-        scenario: What pays. With "observed", options pay what `trials` say that they would have
-            paid each person, or else the outcomes that they paid there.
+        policy: One for all, or the result of `fit`, which brings its own scenario and lapse.
+        scenario: What pays. With "observed", the default, options pay what `trials` say that they
+            would have paid each person, or else the outcomes that they paid there.
         rng: The seed.
     """
     data, seed = Dataset.of(trials), settle_seed(rng)
-    recipe, data = scenario_for(scenario, data)
-    policies, which = assigned(policy, data)
+    fitted = policy.conditions if isinstance(policy, Fitted) else {}
+    recipe, data = scenario_for(scenario or fitted.get("scenario") or OBSERVED, data)
+    (policies, which), lapse = assigned(policy, data), fitted.get("lapse", 0.0)
     if not has_code(recipe) or len(policies) == 1:
-        parts = [_simulated(recipe, data, policies, which, seed)]
+        parts = [_simulated(recipe, data, policies, which, lapse, seed)]
     else:  # its hooks expect `self.policy` to be one policy
         parts = [
             _simulated(
-                recipe, own := data.part(which == at), [one], own.ids * 0, child_seed(seed, at)
+                recipe,
+                own := data.part(which == at),
+                [one],
+                own.ids * 0,
+                lapse,
+                child_seed(seed, at),
             )
             for at, one in enumerate(policies)
         ]
@@ -107,14 +119,19 @@ def simulate_like(
 
 
 def _simulated(
-    recipe: Recipe, data: Dataset, policies: list[Policy], which: Array, seed: int
+    recipe: Recipe, data: Dataset, policies: list[Policy], which: Array, lapse: float, seed: int
 ) -> Trials:
+    lapses = np.array([x.lapse if isinstance(x, LastingLapse) else lapse for x in policies])
+    policies = list(map(for_hooks, policies))
     simulation, rows = seated(recipe, data, policies[0], seed)
     history = simulation._history
     if len(policies) > 1:
         dealt = np.zeros(history.rows, int)
         dealt[rows] = which
         simulation._policies = Roster(history, Purpose.POLICY, policies, dealt)
+    if lapses.any():
+        history.lapses = np.zeros(history.rows)
+        history.lapses[rows] = lapses[which]
     history.people = np.zeros(history.rows, int)
     history.people[rows] = pd.factorize(data.by_row("participant"))[0]
     _impose(data, history, rows)
@@ -134,6 +151,8 @@ def _simulated(
                 continue
     if history.last_trial is None:
         grid = grid.keeping(np.logical_or.accumulate(data.scored[::-1])[::-1])
+        if data.grid.present is not None:  # trials that a filter hides are played, but not given
+            grid = grid.keeping(data.grid.present | (data.grid.choices < 0))
     return Trials.from_grid(grid.keeping(data.counted), played.info)
 
 

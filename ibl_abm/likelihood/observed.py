@@ -10,7 +10,7 @@ from ibl_abm.arrays import Floats
 from ibl_abm.batch import Batch
 from ibl_abm.errors import InputError
 from ibl_abm.likelihood.dataset import Dataset
-from ibl_abm.likelihood.stationarity import people_differ, stretches
+from ibl_abm.likelihood.stationarity import changing, people_differ, stretches
 from ibl_abm.priors import one_prior
 from ibl_abm.problems.base import Problem
 from ibl_abm.problems.gambles import Gambles
@@ -125,8 +125,9 @@ def _paid(frame: pd.DataFrame, options: tuple[Hashable, ...]) -> pd.DataFrame:
         )
     paid = pd.concat(tables, ignore_index=True).dropna(subset="outcome").astype({"outcome": float})
     stretch, trials, outcomes = np.ones(len(paid), int), *paid[["trial", "outcome"]].to_numpy().T
+    restless, labels = changing(paid), paid["problem"].to_numpy()
     for own in paid.groupby(["problem", "option"]).indices.values():
-        stretch[own] = stretches(trials[own].astype(int), outcomes[own])
+        stretch[own] = stretches(trials[own].astype(int), outcomes[own], labels[own[0]] in restless)
     return paid.assign(stretch=stretch)
 
 

@@ -181,7 +181,8 @@ class Likelihood:
     ) -> None:
         """Run the scenario for each policy, with the trials given, and note who had which when."""
         for index in np.unique(units.which).tolist():
-            simulation, seats = designs.seated(recipe, self.data, policies[index], self.seed)
+            given, held = policies[index], designs.for_hooks(policies[index])
+            simulation, seats = designs.seated(recipe, self.data, held, self.seed)
             self.data.prepare(history := simulation._history, seats)
             spells: list[tuple[int, list[Policy], Array]] = []
 
@@ -205,6 +206,7 @@ class Likelihood:
             ends = [first for first, _, _ in spells[1:]] + [simulation.trial + 1]
             for (first, values, which), end in zip(spells, ends, strict=True):
                 rows = units.rows[own]
+                values = values if held is given else [replace(given, base=x) for x in values]
                 some = Units(
                     seats[rows],
                     units.ids[own],

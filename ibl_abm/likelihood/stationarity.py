@@ -9,11 +9,34 @@ from scipy.special import chdtri, xlogy
 from ibl_abm.arrays import Array, Floats
 
 _BINS, _CUTS = 6, 300
-_FALSE_CUT = 1e-4  # the chance of cutting at a given trial where nothing changes
+# The chance of cutting at a given trial where nothing changes: as a rule, and once it is known
+# that the payoffs change somewhere.
+_FALSE_CUT, _FALSE_CUT_IF_CHANGING = 1e-4, 0.05
 _CLEAR, _SIZEABLE = 3.0, 0.05  # in standard errors, and as a correlation
 
 
-def stretches(trials: Array, outcomes: Floats) -> Array:
+def changing(paid: pd.DataFrame) -> set[Any]:
+    """Return the problems in which anyone's outcomes of the last few trials foretell the next.
+
+    This finds frequent reversals, each of which alone would be too brief to be sure of.
+    """
+    keys = ["problem", "option"]
+    level = _standardised(paid["outcome"], paid.groupby(keys).ngroup())
+    # In a reversal one option falls as the other rises, so each also foretells the other.
+    mirrored, found = level * (-1) ** paid["option"], set()
+    for values, option in ((level, paid["option"]), (mirrored, paid["option"] // 2)):
+        by_trial = values.groupby([paid["problem"], option, paid["trial"]]).agg(["sum", "count"])
+        for halflife in (2, 8):
+            recent = by_trial.groupby(level=keys).ewm(halflife=halflife).sum()
+            before = recent.set_axis(by_trial.index).groupby(level=keys).shift(fill_value=0)
+            past = before["sum"] / (before["count"] + 4)
+            both = (by_trial["sum"] * past).groupby(level="problem").sum()
+            error = (by_trial["count"] * past**2).groupby(level="problem").sum()
+            found.update(both.index[both > 2 * np.sqrt(error)])
+    return found
+
+
+def stretches(trials: Array, outcomes: Floats, is_changing: bool) -> Array:
     """Return for each outcome of one option the first trial of its stretch, 1 for the first.
 
     The cuts are those under which the outcomes are most likely, with a penalty for each.
@@ -33,7 +56,7 @@ def stretches(trials: Array, outcomes: Floats) -> Array:
     counts = (before[:, None] - before).clip(0)  # by end, start and bin
     sizes = counts.sum(axis=2)
     gains = xlogy(counts, counts).sum(axis=2) - xlogy(sizes, sizes)
-    gains -= chdtri(bins.max(), _FALSE_CUT) / 2
+    gains -= chdtri(bins.max(), _FALSE_CUT_IF_CHANGING if is_changing else _FALSE_CUT) / 2
     best, starts = np.zeros(len(before)), np.zeros(len(before), int)
     for end in range(1, len(before)):
         starts[end] = (totals := best[:end] + gains[end, :end]).argmax()

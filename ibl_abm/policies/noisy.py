@@ -25,3 +25,7 @@ class Lapse(Wrapper):
 
     def probabilities(self, batch: Batch) -> Floats:
         return batch.mix(self.lapse, batch.evenly(), otherwise=self.base.probabilities(batch))
+
+
+class LastingLapse(Lapse):
+    """The lapse of a fit with hooks, which see only its base. It outlasts a swap of policy."""

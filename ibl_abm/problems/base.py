@@ -75,6 +75,10 @@ class Problem(Rule):
         is_number = isinstance(first, Real) and math.isfinite(first)
         return float(first) if is_number and all(mean == first for mean in rest) else None
 
+    def _course(self, trials: range) -> list[tuple["Problem", int]]:
+        """Return each form that it takes on some trials, and on how many of them."""
+        return [(self, len(trials))]
+
     def _extremes(self) -> list["Problem"]:
         """Return it with its traits at each combination of their ends."""
         values, ranges = self.parameters, self.ranges

@@ -36,6 +36,15 @@ class Blocks(Composite):
         batch.cohort.states.start_at(self.problems[block].parts(), block * self.length + 1)
         return self.problems[block]
 
+    def _course(self, trials: range) -> list[tuple[Problem, int]]:
+        forms = []
+        for block, problem in enumerate(self.problems):
+            before, is_last = block * self.length, block == len(self.problems) - 1
+            stop = trials.stop - before if is_last else min(trials.stop - before, self.length + 1)
+            if own := range(max(trials.start - before, 1), stop):
+                forms += problem._course(own)
+        return forms
+
     def _check(self) -> None:
         if not isinstance(self.problems, list | tuple) or not self.problems:
             raise InputError(f"Blocks got {self.problems!r}. Give a list of problems.")

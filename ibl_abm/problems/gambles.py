@@ -104,7 +104,8 @@ class _Amounts:
         self._steps = np.cumsum(self._chances[:-1]) / self._chances.sum()
 
     def support(self) -> tuple[float, float]:
-        return self._amounts.min(), self._amounts.max()
+        possible = self._amounts[self._chances > 0]
+        return possible.min(), possible.max()
 
     def mean(self) -> float:
         return float(self._amounts @ self._chances)

@@ -23,7 +23,8 @@ class RiskySafe(Problem):
 
     @property
     def highest_outcome(self) -> float:
-        return max(self.high, self.low, self.safe)
+        high = self.high if self.p_high > 0 else self.safe
+        return max(high, self.low if self.p_high < 1 else self.safe, self.safe)
 
     @property
     def mean_outcome(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,9 @@ class Variant(Composite):
 
     def _changed(self) -> Iterable[str]:
         return ()
+
+    def _course(self, trials: range) -> list[tuple[Problem, int]]:
+        return self.base._course(trials)
 
     def _checked_values(self, field: str, by_name: Any, example: str) -> None:
         """Freeze a field that gives values to the base's parameters, if the base accepts each."""
@@ -97,6 +101,10 @@ class Schedule(Variant):
             problem = self._starts[start] = varied(self.base, held)
         return problem
 
+    def _course(self, trials: range) -> list[tuple[Problem, int]]:
+        starts = sorted({trials.start, trials.stop, *(x for x in self._starts if x in trials)})
+        return [x for a, b in pairwise(starts) for x in self._at(a)._course(range(a, b))]
+
     def _overridden(self) -> Iterator[str]:
         return (name for name, values in self.changes.items() if 1 in values)
 
@@ -153,6 +161,9 @@ class Markov(Variant):
     def _in(self, state: Any) -> Problem:
         held = {name: np.take(list(x.values()), state) for name, x in self.states.items()}
         return varied(self.base, held)
+
+    def _course(self, trials: range) -> list[tuple[Problem, int]]:
+        return [(self, len(trials))]
 
     def _overridden(self) -> Iterator[str]:
         return iter(self.states)

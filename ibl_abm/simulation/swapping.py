@@ -98,7 +98,7 @@ class Swappable(LazyAgents):
             self._history.players = players
             self._history.mean_outcomes = partial(_mean_outcomes, roster)
             listed, sizes = list(labelled.values()), (self._history.planned, self.participants)
-            known = all(map(is_declared, listed))
+            known = all(is_declared(problem, self._history.planned) for problem in listed)
             self._history.priors.settle_by(partial(priors_of, listed, *sizes), known)
         self._problems, self._presents = roster, any(one.presents for one in roster.values)
         self._problem_columns = dict.fromkeys(x for one in roster.values for x in one.columns)
