@@ -51,7 +51,7 @@ def check_problem(problem: Problem, **settings: Any) -> None:
     _check(problem, lambda problems: Simulation(problems, RandomChoice(), **sizes))
     sizes["participants"] *= 40
     outcomes = Simulation(problem, RandomChoice(), **sizes).run().to_frame()["outcome"]
-    declared = problem._ceiling
+    declared = problem.stated_highest
     # An unbounded distribution declares its .999 quantile.
     if declared is not None and (outcomes > declared).mean() > 0.005:
         raise _fault(problem, f"paid {outcomes.max():g}, above its highest_outcome. Raise that.")
@@ -92,8 +92,12 @@ def _check(rule: Rule, build: Build) -> None:
 
 def _check_rows_apart(rule: Rule, played: Simulation) -> None:
     """Ask about all rows and about half of them, after the same history."""
-    rows = np.arange(played._history.rows)
-    roster: Any = played._policies if isinstance(rule, Policy) else played._problems
+    rows = np.arange(played.engine.history.rows)
+    roster: Any = (
+        played.engine.population.policies
+        if isinstance(rule, Policy)
+        else played.engine.population.problems
+    )
     for trial in {1, min(2, played.trial), played.trial}:
         half = rows[len(rows) // 2 :]
         whole, part = (_answer(roster, some, trial) for some in (rows, half))
@@ -107,15 +111,15 @@ def _check_rows_apart(rule: Rule, played: Simulation) -> None:
 
 def _answer(roster: Roster[Any], rows: Array, trial: int) -> Floats:
     ((rule, _),) = roster.stacked(rows)
-    batch = Batch(Cohort(roster._history, rows, roster._purpose), trial)
+    batch = Batch(Cohort(roster.history, rows, roster.purpose), trial)
     answer = rule.probabilities(batch) if isinstance(rule, Policy) else rule.payoffs(batch)
     return batch.by_option(answer)
 
 
 def _at_bounds(rule: Rule) -> Iterator[tuple[str, float, Rule]]:
     for name, limits in rule.ranges.items():
-        for value in (limits.low, limits.high) if limits.bounded else ():
-            if rule.parameters[name] is not None:
+        if limits.bounded and rule.parameters[name] is not None:
+            for value in (limits.low, limits.high):
                 yield name, value, rule.replace(**{name: value})
 
 

@@ -6,21 +6,17 @@ from typing import Any
 import numpy as np
 
 from ibl_abm.arrays import Floats
-from ibl_abm.batch import Batch, Cohort
-from ibl_abm.draws import Purpose, Seed, settle_seed
-from ibl_abm.engine.deciding import Decision, decide
+from ibl_abm.draws import Seed, settle_seed
+from ibl_abm.engine.engine import Engine, Offer, Outcomes
 from ibl_abm.engine.explanation import Explanation, explain
-from ibl_abm.engine.learning import advance_states
 from ibl_abm.engine.paying import OUTCOME
-from ibl_abm.engine.roster import Roster
 from ibl_abm.engine.telling import tell
-from ibl_abm.engine.waiting import expectations
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.experience import Experience
 from ibl_abm.history import History, Option, checked_options
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy, checked_policy
-from ibl_abm.scene import coded, gathered, scene_of
+from ibl_abm.scene import gathered
 
 Situation = Mapping[str, Any]
 
@@ -42,19 +38,19 @@ class DecisionMaker(Experience):
         self.seed = settle_seed(rng)
         self._history = History((), 1, 0, self.seed)
         self._history.planned = _TRIALS.check(trials, "DecisionMaker: trials")
-        self._decisions: list[Decision] = []
+        self._engine = Engine(self._history)
         self._chosen: int | None = None
         self.policy = policy
 
     @property
     def policy(self) -> Policy:
         """The choice rule. Assign another to swap it; the memory stays."""
-        return self._policies[0]
+        return self._engine.population.policies[0]
 
     @policy.setter
     def policy(self, policy: Policy) -> None:
         policy = checked_policy(policy, "DecisionMaker: policy")
-        self._policies = Roster(self._history, Purpose.POLICY, [policy], np.zeros(1, int))
+        self._engine.population.set_policies([policy], np.zeros(1, int))
 
     @property
     def trial(self) -> int:
@@ -68,8 +64,8 @@ class DecisionMaker(Experience):
         """
         self._require_idle()
         self._offer(options, situation)
-        self._decisions = decide(self._history, self._policies)
-        (made,) = self._decisions
+        self._engine.choose()
+        (made,) = self._engine.decisions
         # Its own copy, since the history's is overwritten if another choice is dictated.
         made.choices, self._chosen = made.choices.copy(), int(made.choices[0])
         return self.options[self._chosen]
@@ -104,33 +100,26 @@ class DecisionMaker(Experience):
             raise InputError(
                 f"{place}: the situation belongs with the choice. Give it to choose()."
             )
-        chosen = self._taken(choice)
-        plain = outcome is not None and not others
-        self._history.draft_outcomes(
-            np.array([paid]), None if plain else self._seen(chosen, paid, others)
-        )
-        self._end_trial()
+        chosen, plain = self._taken(choice), outcome is not None and not others
+        seen = None if plain else self._seen(chosen, paid, others)
+        self._end_trial(chosen, Outcomes(np.array([paid]), seen))
 
     def expect(self, choice: Option | None = None) -> "Pending":
         """End the trial with its outcome still to come. Give that to the result's `resolve`.
 
         Until then memory holds the blended value that was expected.
         """
-        history = self._history
         self._require_choice()
-        self._taken(choice)
-        history.draft_outcomes(np.full(1, np.nan), np.full((len(self.options), 1), np.nan))
-        expected = expectations(history, [self._decisions[0].batch])
-        history.draft_delay(np.ones(1, bool), expected)
-        self._end_trial()
-        return Pending(history, self.trial, expected.item())
+        unknown_yet = np.full((len(self.options), 1), np.nan)
+        self._end_trial(self._taken(choice), Outcomes(unknown_yet[0], unknown_yet, late=True))
+        return Pending(self._history, self.trial, self._history.expected.item())
 
     def explain(self, noise: bool = True) -> Explanation:
         """Return the last decision: activations, blended values, and whether inertia decided.
 
         With `noise=False`, activations and blended values are shown without their random term.
         """
-        return explain(self._decisions, 0, noise)
+        return explain(self._engine.decisions, 0, noise)
 
     def __repr__(self) -> str:
         return f"<DecisionMaker after {self.trial} trials, {self.policy}>"
@@ -156,31 +145,25 @@ class DecisionMaker(Experience):
             self.policy = self.policy  # what it kept is for fewer options
 
     def _offer(self, options: Sequence[Option], situation: Situation | None) -> None:
-        history, trial = self._history, self.trial + 1
-        history.open.pop(trial, None)
-        history.scenes.pop(trial, None)
-        if not (type(options) in (list, tuple) and tuple(options) == history.options != ()):
+        known, is_open = self._history.options, None
+        if not (type(options) in (list, tuple) and tuple(options) == known != ()):
             self._add(names := checked_options(options, self._place()))
-            if len(offered := set(names)) < len(history.options):
-                history.open[trial] = np.array([[name in offered] for name in history.options])
-        situations = history.memory.situations
-        if situation is not None or situations.names:
-            try:
-                codes = coded(situations, gathered([situation or {}]), self.options, 1)
-                scene = scene_of(situations, codes, self.options, history.open.get(trial))
-            except InputError as error:
-                raise InputError(f"{self._place()}: {error}") from None
-            history.scenes[trial] = scene
+            if len(offered := set(names)) < len(self.options):
+                is_open = np.array([[name in offered] for name in self.options])
+        shows = situation is not None or self._history.memory.situations.names
+        try:
+            self._engine.present(Offer(is_open, gathered([situation or {}]) if shows else None))
+        except InputError as error:
+            raise InputError(f"{self._place()}: {error}") from None
 
     def _taken(self, choice: Option | None) -> int:
-        """Draft the choice that was dictated, or else the policy's, and return its index."""
-        chosen = self._require_choice() if choice is None else self._index(choice)
-        self._history.draft_choices()[0] = chosen
-        return chosen
+        """Return the index of the choice that was dictated, or else of the policy's."""
+        return self._require_choice() if choice is None else self._index(choice)
 
-    def _end_trial(self) -> None:
-        advance_states((policy, self._batch(cohort)) for policy, cohort in self._policies.cohorts())
-        self._history.commit()
+    def _end_trial(self, chosen: int, outcomes: Outcomes) -> None:
+        self._engine.choose(np.array([chosen]))
+        self._engine.pay(outcomes)
+        self._engine.learn()
         self._chosen = None
 
     def _index(self, option: Option) -> int:
@@ -201,21 +184,16 @@ class DecisionMaker(Experience):
         seen[chosen] = paid
         return seen
 
-    def _batch(self, cohort: Cohort) -> Batch:
-        """Return the batch that decided, with its blended values, unless the policy has changed."""
-        live = self._chosen is not None and self._decisions[0].batch.cohort is cohort
-        return self._decisions[0].batch if live else Batch(cohort, self.trial + 1)
-
     def _place(self) -> str:
         return f"DecisionMaker, trial {self.trial + 1}"
 
     def _prior(self) -> Any:
-        return self._history.prior_of(self._policies.drawn(0), 0)
+        return self._history.prior_of(self._engine.population.policies.drawn(0), 0)
 
     def _tell(self, option: Option, *instance: Any) -> None:
         self._require_idle()
         self._add(checked_options([option], self._place()))
-        tell(self._history, self._policies, np.zeros(1, int), option, *instance)
+        tell(self._engine, np.zeros(1, int), option, *instance)
 
 
 class Pending:

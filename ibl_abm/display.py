@@ -26,14 +26,14 @@ class Table(NamedTuple):
 class Displayed:
     """A result that lists its lines and tables once, for both text and HTML."""
 
-    def _parts(self) -> Iterable[str | Table]:
+    def parts(self) -> Iterable[str | Table]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return "\n".join(map(str, self._parts()))
+        return "\n".join(map(str, self.parts()))
 
     def _repr_html_(self) -> str:
-        return html(*self._parts())
+        return html(*self.parts())
 
 
 def html(*parts: "str | Table | Figure") -> str:

@@ -2,9 +2,10 @@
 
 import sysconfig
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 _NOT_THE_USERS = (
     Path(__file__).parent,
@@ -23,6 +24,12 @@ def unknown(kind: str, name: object, known: Iterable[object], place: str = "") -
     guess = f" Did you mean {close[0]!r}?" if close else ""
     remedy = f"Use one of: {', '.join(names)}." if names else f"There is no {kind} to name here."
     return InputError(f"{place}{': ' if place else ''}unknown {kind} {name!r}.{guess} {remedy}")
+
+
+def require_known(kind: str, names: Iterable[Any], known: Collection[Any], place: str = "") -> None:
+    """Raise if any of the names is not among the known ones."""
+    if strangers := [name for name in names if name not in known]:
+        raise unknown(kind, strangers[0], known, place)
 
 
 def missing_extra(feature: str, extra: str) -> InputError:

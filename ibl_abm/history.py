@@ -16,6 +16,9 @@ from ibl_abm.scene import Scene
 
 Option = Hashable
 
+CORE = ("participant", "problem", "trial", "choice", "outcome")
+"""The columns that every table of trials has."""
+
 MAX_OPTIONS = 1000
 _NEVER = 2**31 - 1
 
@@ -54,6 +57,7 @@ class History:
         scenes: For each trial that had situations, those.
         delayed: For each trial with delayed outcomes, whether each row's was.
         due: For those still awaited, after which trial each row's arrives; 0 if none is to come.
+        expected: What memory holds for each row's last delayed outcome, until that arrives.
         last_trial: Each row's, once a problem has ended some. Their entries past it mean nothing.
         made: In a replay, whether a choice was made, by trial and row. Where none was, `choices`
             has the one before, or -1, and so does `last_shown` of `shown`.
@@ -81,7 +85,7 @@ class History:
         self.scenes: dict[int, Scene] = {}
         self.delayed: dict[int, Array] = {}
         self.due: dict[int, Array] = {}
-        self._expected: Floats | None = None
+        self.expected: Floats = np.empty(0)
         self.memory = Memory(len(options), rows, planned)
         self.last_trial: Array | None = None
         self.made: Array | None = None
@@ -128,8 +132,9 @@ class History:
         """Note what the choices paid. `seen` is given if not just those outcomes were shown."""
         now = self.completed
         self.outcomes[now] = shown = outcomes
-        for drafted in (self.seen, self.delayed, self.due) if self.seen else ():
-            drafted.pop(now + 1, None)
+        if self.seen:
+            for drafted in (self.seen, self.delayed, self.due):
+                drafted.pop(now + 1, None)
         if seen is not None:
             self.seen[now + 1] = seen
             if (hidden := np.isnan(seen)).any():
@@ -138,23 +143,24 @@ class History:
                 self.shown = self.outcomes.copy()
         if self.shown is not self.outcomes:
             self.shown[now] = shown
+        if self.made is not None and self.last_shown is not None:
+            before = self.last_shown[now - 1] if now else np.nan
+            self.last_shown[now] = np.where(self.made[now], shown, before)
 
     def expect_misses(self) -> None:
         """Get ready for trials that are given, some of which may have no choice."""
         self.made, self.last_shown = np.ones(self.choices.shape, bool), np.empty(self.choices.shape)
 
-    def replay(self, choices: Array, outcomes: Floats, seen: Floats | None) -> None:
-        """Commit a trial that is given. A choice of -1 is none: time passes, and that is all."""
-        assert self.made is not None and self.last_shown is not None
-        now, made = self.completed, choices >= 0
-        self.made[now] = made
-        self.draft_choices()[:] = np.where(made, choices, self.choices[now - 1] if now else -1)
-        self.draft_outcomes(outcomes, seen)
-        before = self.last_shown[now - 1] if now else np.nan
-        self.last_shown[now] = np.where(made, self.shown[now], before)
-        if self.choices[now].min() < 0:
+    def draft_given(self, choices: Array) -> None:
+        """Draft choices that were made elsewhere. For -1, none was: time passes, and no more."""
+        now, draft = self.completed, self.draft_choices()
+        if self.made is None:
+            draft[:] = choices
+            return
+        self.made[now] = choices >= 0
+        draft[:] = np.where(self.made[now], choices, self.choices[now - 1] if now else -1)
+        if draft.min() < 0:
             self._all_chose_by = now + 2
-        self.commit()
 
     def is_new(self, trial: int) -> bool:
         """Return whether some row may have missed every trial before this one."""
@@ -163,7 +169,7 @@ class History:
     def draft_delay(self, delayed: Array, expected: Floats) -> None:
         """Note whose outcomes come later, and what memory is to hold until then."""
         self.delayed[self.completed + 1] = delayed
-        self._expected = np.where(delayed, expected, np.nan)
+        self.expected = np.where(delayed, expected, np.nan)
 
     def commit(self) -> None:
         """Store what was seen in memory, and count the trial."""
@@ -175,8 +181,7 @@ class History:
             memory.store(trial, self.choices[now], self.outcomes[now], chosen)
         else:
             if trial in self.delayed:
-                assert self._expected is not None
-                memory.store(trial, self.choices[now], self._expected, chosen)
+                memory.store(trial, self.choices[now], self.expected, chosen)
             ids = self.scenes[trial].ids if trial in self.scenes else None
             for option, outcomes in enumerate(self.seen[trial]):
                 if not np.isnan(outcomes).all():

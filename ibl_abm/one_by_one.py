@@ -88,7 +88,7 @@ class ParticipantView(Player):
         """This trial's attributes. One that differs by option is a dict."""
         names, vocabulary = self._history.options, self._history.memory.situations.vocabulary
         found = {}
-        for name, codes in self._turn.batch._attributes().items():
+        for name, codes in self._turn.batch.attribute_codes().items():
             own, given = codes[:, self._row].tolist(), vocabulary(name).given
             by_option = {names[at]: given(code) for at, code in enumerate(own) if code >= 0}
             found[name] = by_option if len(own) > 1 else given(own[0])
@@ -144,14 +144,14 @@ class _Turn:
 
     def start(self, batch: Batch, rules: Sequence[Parameterised]) -> None:
         self.batch, self.own_rules = batch, rules
-        self.known = batch.trial - 1, batch._outcomes()
+        self.known = batch.trial - 1, batch.known_outcomes()
         self.published: dict[str, Any] = {}
         self.rules: dict[Hashable, Parameterised] = {}
         self.asked: dict[tuple[Any, int], Any] = {}
         self._seeded = [-1, -1]
         self._seeds: dict[bool, list[list[int]]] = {}
         # Set aside whether needed or not, so that later draws keep their places.
-        self._first_draw = batch._reserve(4)
+        self._first_draw = batch.reserve_draws(4)
 
     def generator(self, i: int, shared: bool = False) -> np.random.Generator:
         """Return a generator, set to a row's stream: making a new one takes far longer."""
@@ -159,7 +159,7 @@ class _Turn:
         if self._seeded[shared] != i:
             if shared not in self._seeds:
                 first = self._first_draw + 2 * shared
-                draws = [self.batch._drawn(first + half, shared) for half in range(2)]
+                draws = [self.batch.drawn(first + half, shared) for half in range(2)]
                 self._seeds[shared] = (np.array(draws) * 2**32).astype(np.int64).tolist()
             high, low = self._seeds[shared]
             self._state["state"]["state"] = high[i] << 64 | low[i]

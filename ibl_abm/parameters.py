@@ -6,12 +6,13 @@ import inspect
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass
+from inspect import Parameter
 from numbers import Real
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
-from ibl_abm.errors import InputError, unknown
+from ibl_abm.errors import InputError, require_known, unknown
 from ibl_abm.traits import is_distribution, shown
 
 UNITS = PAYOFF, PER_PAYOFF = "payoff", "1/payoff"
@@ -115,11 +116,12 @@ def declared_range(field: Field[Any]) -> Range | None:
 
 
 @dataclass_transform(frozen_default=True)
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class Parameterised:
     """An immutable value. Every subclass is a frozen dataclass, with no decorator to write."""
 
     _field_ranges: ClassVar[dict[str, Range | None]] = {}
+    __signature__: ClassVar[inspect.Signature] = inspect.Signature()
 
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls):
@@ -140,10 +142,29 @@ class Parameterised:
         # In the order written, annotated or not. Those with no default come first.
         places = {name: place for place, name in enumerate(vars(cls))}
         cls.__annotations__ = dict(sorted(annotations.items(), key=lambda x: places.get(x[0], -1)))
-        dataclass(frozen=True, repr=False)(cls)
+        dataclass(frozen=True, repr=False, init=False)(cls)
         cls._field_ranges = {field.name: declared_range(field) for field in dataclasses.fields(cls)}
-        # A __post_init__ of the user's would otherwise switch the checks off.
-        cls.__init__ = _checked(cls.__init__)  # type: ignore[method-assign]
+        cls.__signature__ = _signature(cls)
+
+    def __init__(self, /, *args: Any, **kwargs: Any) -> None:
+        cls = type(self)
+        require_known("parameter", kwargs, cls._field_ranges, cls.__name__)
+        try:
+            given = cls.__signature__.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise TypeError(f"{cls.__name__}(): {error}") from None
+        for name, limits in cls._field_ranges.items():
+            field = cls.__dataclass_fields__[name]
+            value = given.get(name, field.default)
+            if value is MISSING and callable(field.default_factory):
+                value = field.default_factory()
+            if limits is not None and not (value is None is field.default):
+                check = limits.check_trait if is_distribution(value) else limits.check
+                value = check(value, f"{cls.__name__}: {name}")
+            if value is not MISSING:
+                object.__setattr__(self, name, value)
+        getattr(self, "__post_init__", lambda: None)()
+        self._check()
 
     def __repr__(self) -> str:
         values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
@@ -170,8 +191,7 @@ class Parameterised:
         """Return a copy with other values, under the same names as in `parameters`."""
         paths = {name: path for name, (path, _) in self._named.items()}
         paths.update({field.name: (field.name,) for field in dataclasses.fields(self)})
-        for name in changes.keys() - paths.keys():
-            raise unknown("parameter", name, paths, type(self).__name__)
+        require_known("parameter", changes, paths, type(self).__name__)
         return self._replace_at({paths[name]: value for name, value in changes.items()})
 
     def parts(self) -> Iterator["Parameterised"]:
@@ -231,20 +251,19 @@ def field_ranges(value: Parameterised) -> dict[str, Range | None]:
     return value._field_ranges
 
 
-def _checked(initialise: Any) -> Any:
-    @functools.wraps(initialise)
-    def __init__(self: Parameterised, /, *args: Any, **kwargs: Any) -> None:  # noqa: N807
-        cls = type(self)
-        ranges = field_ranges(self)
-        for name in kwargs.keys() - ranges.keys():
-            raise unknown("parameter", name, ranges, cls.__name__)
-        initialise(self, *args, **kwargs)
-        for name, limits in ranges.items():
-            value = getattr(self, name)
-            unset = value is None and cls.__dataclass_fields__[name].default is None
-            if limits is not None and not unset:
-                check = limits.check_trait if is_distribution(value) else limits.check
-                object.__setattr__(self, name, check(value, f"{cls.__name__}: {name}"))
-        self._check()
-
-    return __init__
+def _signature(cls: type[Parameterised]) -> inspect.Signature:
+    """Return the arguments of a class, which are its fields."""
+    arguments = []
+    for field in filter(lambda field: field.init, dataclasses.fields(cls)):
+        kind = Parameter.KEYWORD_ONLY if field.kw_only else Parameter.POSITIONAL_OR_KEYWORD
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        arguments.append(
+            Parameter(field.name, kind, default=Parameter.empty if default is MISSING else default)
+        )
+    try:
+        return inspect.Signature(sorted(arguments, key=lambda argument: argument.kind))
+    except ValueError:
+        raise InputError(
+            f"{cls.__name__} has a parameter without a default after one with a default. "
+            "Give it a default too."
+        ) from None

@@ -47,7 +47,8 @@ def scene_of(
     """Return the scene of these codes, or raise if an open option lacks a value."""
     for name, own in codes.items():
         lacking = (own < 0) & (True if is_open is None else is_open)
-        for option, row in np.argwhere(lacking)[:1] if lacking.any() else ():
+        if lacking.any():
+            option, row = np.argwhere(lacking)[0]
             raise InputError(
                 f"the situation lacks {name!r} for option {options[option]!r} and participant "
                 f"{row + 1}. Give every attribute a value for each option that is open."

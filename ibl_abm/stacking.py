@@ -63,7 +63,8 @@ class _Stacker:
         for field, own in zip(fields, parts, strict=True):
             is_trait = is_distribution(field)
             values[own] = at_quantile(field, values[own], limits.whole) if is_trait else field
-        for bad in values[~np.isfinite(values) | (limits.whole & (values % 1 != 0))][:1]:
+        if (faults := ~np.isfinite(values) | (limits.whole & (values % 1 != 0))).any():
+            bad = values[faults][0]
             raise InputError(f"{place}: {name} drew {bad}. Give a distribution of {limits}.")
         return read_only(values.astype(int) if limits.whole else values)
 

@@ -247,14 +247,14 @@ def test_a_step_that_raises_can_be_mended_and_tried_again(method):
 
 def test_ctrl_c_while_memory_is_written_loses_nothing(monkeypatch):
     sim = small()
-    store = sim._history.memory.store
+    store = sim.engine.history.memory.store
 
     def interrupted(*arguments):
         store(*arguments)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(sim._history.memory, "store", interrupted)
+        patch.setattr(sim.engine.history.memory, "store", interrupted)
         sim.step()
     assert sim.run().to_frame().equals(frame(PAPER))
 

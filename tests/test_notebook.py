@@ -59,4 +59,4 @@ def test_the_head_of_filtered_trials_is_that_of_their_table():
     trials = (
         load_scenario("habit")(trials=3, rng=1).run().where(participant=[7, 9, 30], trial=[2, 3])
     )
-    assert trials._grid.head(5).equals(trials.to_frame().head(5))
+    assert trials.grid.head(5).equals(trials.to_frame().head(5))

@@ -81,7 +81,7 @@ class Painter:
 
     def _draw_choices(self, axes: Any, trials: Trials) -> str:
         """Draw an even sample of those in view, and say so if that is not all."""
-        desk, grid = self._desk, trials._grid
+        desk, grid = self._desk, trials.grid
         numbers = desk.participants[:: -(-len(desk.participants) // drawing.MOST_ROWS)]
         some = grid.taking(len(grid.choices), np.array(numbers) - 1)
         choices = some.choices if some.present is None else np.where(some.present, some.choices, -1)
@@ -106,7 +106,7 @@ class Painter:
 
     def _decision(self, played: int) -> str:
         sim = self._desk.run.sim
-        agent = sim._participants()[self._desk.participant - 1]
+        agent = sim.all_participants()[self._desk.participant - 1]
         problem, policy = (
             shorten(repr(x), 130) for x in (labelled(sim)[agent.problem], agent.policy)
         )
@@ -116,7 +116,7 @@ class Painter:
             when = f"It stopped after trial {played}." if played else "No trial yet."
             return f"<p><b>{when}</b> Its memory holds:</p>{agent.memory._repr_html_()}{about}"
         why = agent.explain()
-        headline, *rest = (part for part in why._parts() if isinstance(part, str))
+        headline, *rest = (part for part in why.parts() if isinstance(part, str))
         text = f"<p><b>{escape(headline)}, and got {agent.last_outcome:.6g}</b></p>"
         text += f"<p>{''.join(f'<span>{escape(line)}</span>' for line in rest)}</p>"
         if count := len(why.instances):

@@ -92,7 +92,8 @@ def matched(data: Trials, run: Run) -> Trials:
 def _renamed(theirs: Any, ours: Any, kind: str, place: str) -> dict[Any, Any]:
     by_text = {str(name).casefold(): name for name in ours} | {name: name for name in ours}
     names = {name: by_text.get(name, by_text.get(str(name).casefold())) for name in theirs}
-    for name in [name for name in names if names[name] is None][:1]:
+    if lacking := [name for name in names if names[name] is None]:
+        name = lacking[0]
         raise InputError(
             f"The data have the {kind} {name!r}, and {place} only {', '.join(map(repr, ours[:8]))}"
             f"{' and more' * (len(ours) > 8)}. Rename it, or name the scenario that people played."

@@ -123,7 +123,7 @@ class Run:
 
     def past(self, participant: int, trials: Trials) -> tuple[pd.DataFrame, Floats, Floats]:
         """Return someone's part of the trials so far, blended values, and inertia's choices."""
-        row, grid = participant - 1, trials._grid
+        row, grid = participant - 1, trials.grid
         played = grid.taking(self.sim.trial, np.array([row])).to_frame()
         seen = np.reshape([x[:, row] for x in self._watched], (-1, len(grid.options) + 1))
         return played, seen[: len(played), :-1].T, seen[: len(played), -1]
@@ -172,8 +172,8 @@ class Run:
         """Take a step, and note what `past` needs. With `record`, it would join the trials."""
         sim.step()
         if sim.trial > len(self._watched):
-            seen = np.full((len(sim.options) + 1, sim._history.rows), np.nan)
-            for made in sim._progress.decisions:
+            seen = np.full((len(sim.options) + 1, sim.engine.history.rows), np.nan)
+            for made in sim.engine.decisions:
                 rows = made.batch.cohort.index
                 seen[:-1, rows] = made.quantities.get("blended_values", np.nan)
                 seen[-1, rows] = made.quantities["inertia"]
@@ -182,11 +182,11 @@ class Run:
 
 def _has_decided(sim: Simulation) -> bool:
     """Return whether the policies that it has now made the last choices."""
-    used = [made.batch.cohort for made in sim._progress.decisions]
-    return any(cohort in used for _, cohort in sim._policies.cohorts())
+    used = [made.batch.cohort for made in sim.engine.decisions]
+    return any(cohort in used for _, cohort in sim.engine.population.policies.cohorts())
 
 
 def labelled(sim: Simulation) -> dict[Any, Any]:
     """Return a simulation's problems by label."""
     problems = sim.problems.values() if isinstance(sim.problems, Mapping) else sim.problems
-    return dict(zip(sim._problem_labels.tolist(), problems, strict=True))
+    return dict(zip(sim.engine.population.labels.tolist(), problems, strict=True))

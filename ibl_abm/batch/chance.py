@@ -20,13 +20,13 @@ class Chance(Past):
 
     def uniform(self, shared: bool = False) -> Floats:
         """Draw anew from U(0, 1) for each row; if `shared`, once for each group of players."""
-        return self._drawn(self._reserve(1), shared)
+        return self.drawn(self.reserve_draws(1), shared)
 
     def uniform_by_option(self) -> Floats:
         """Draw anew from U(0, 1) for each option and row."""
         key, count = self._stream(self.cohort.purpose), len(self.options)
         self._note_draw()
-        return uniforms(key, self._reserve(count), self.cohort.keys, count)
+        return uniforms(key, self.reserve_draws(count), self.cohort.keys, count)
 
     def chance(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
         """Draw for each row `then` with probability p, and else `otherwise`."""
@@ -34,7 +34,7 @@ class Chance(Past):
         if cohort.integration or not (is_per_row(then, size) and is_per_row(otherwise, size)):
             return np.where(self.uniform() < p, then, otherwise)
         drawn, key = np.empty(size), self._stream(cohort.purpose)
-        _chance(drawn, key, self._reserve(1), cohort.keys, p, then, otherwise)
+        _chance(drawn, key, self.reserve_draws(1), cohort.keys, p, then, otherwise)
         return drawn
 
     def normal(self, mean: PerRow = 0.0, sd: PerRow = 1.0) -> Floats:
@@ -57,7 +57,7 @@ class Chance(Past):
             "batch.chance(p, then, otherwise) or batch.draw(scipy_distribution)."
         )
 
-    def _reserve(self, count: int) -> int:
+    def reserve_draws(self, count: int) -> int:
         """Return the number of the next draw, and pass over so many."""
         self._draws += count
         return self._draws - count + 1
@@ -67,7 +67,7 @@ class Chance(Past):
             integration.drew = True
             integration.state_drew |= self._for_a_state
 
-    def _drawn(self, number: int, shared: bool) -> Floats:
+    def drawn(self, number: int, shared: bool) -> Floats:
         self._note_draw()
         cohort = self.cohort
         keys = cohort.group_keys if shared and not cohort.integration else cohort.keys

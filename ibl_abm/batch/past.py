@@ -66,7 +66,7 @@ class Past:
     @property
     def outcomes(self) -> Floats:
         """What earlier choices paid, by trial and row; NaN where that was not seen."""
-        return read_only(self._outcomes()[: self.trial - 1, self.cohort.index])
+        return read_only(self.known_outcomes()[: self.trial - 1, self.cohort.index])
 
     @property
     def last_choice(self) -> Array:
@@ -78,7 +78,9 @@ class Past:
         """What each row's last choice paid; NaN on the first trial, and if it was not seen."""
         self._require_prompt(self.trial - 1)
         carried = self.cohort.history.last_shown
-        return self._on(self.trial - 1, self._outcomes() if carried is None else carried, np.nan)
+        return self._on(
+            self.trial - 1, self.known_outcomes() if carried is None else carried, np.nan
+        )
 
     @property
     def choice(self) -> Array:
@@ -91,7 +93,7 @@ class Past:
         """What this trial's choices paid; NaN where that was not seen. In `next_state`."""
         self._require(self._played, "outcome")
         self._require_prompt(self.trial)
-        return self._on(self.trial, self._outcomes(), np.nan)
+        return self._on(self.trial, self.known_outcomes(), np.nan)
 
     @property
     def seen(self) -> Floats:
@@ -128,7 +130,7 @@ class Past:
         vocabulary, index = self.cohort.history.memory.situations.vocabulary, self.cohort.index
         return {
             name: vocabulary(name).values(codes[:, index] if len(codes) > 1 else codes[0, index])
-            for name, codes in self._attributes().items()
+            for name, codes in self.attribute_codes().items()
         }
 
     @property
@@ -191,7 +193,7 @@ class Past:
             ) from None
         return result
 
-    def _attributes(self) -> dict[str, Array]:
+    def attribute_codes(self) -> dict[str, Array]:
         """Return the codes of those that this batch may see."""
         scene = self.cohort.history.scenes.get(self.trial)
         if scene is None:
@@ -211,7 +213,7 @@ class Past:
                 "policy that learns through memory, or read batch.outcomes, which fills in later."
             )
 
-    def _outcomes(self) -> Floats:
+    def known_outcomes(self) -> Floats:
         history = self.cohort.history
         return history.outcomes if self.cohort.purpose is Purpose.PROBLEM else history.shown
 

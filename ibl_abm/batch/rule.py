@@ -16,7 +16,9 @@ _OPTIONAL = ("next_state", "highest_outcome", "standard_prior", "players")
 class Rule(Parameterised):
     """A policy or a problem. It cannot change, so the engine holds any state that it needs."""
 
-    # Pairs of methods by name: one for a participant, then one for a batch. Each adapts the other.
+    # The two forms of each method: for one participant, and for a batch. The first pair is needed.
+    _forms: ClassVar[tuple[tuple[str, str], ...]] = ()
+    # The base class's version of each form, which calls the other form.
     _adapters: ClassVar[dict[str, Callable[..., Any]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -25,12 +27,13 @@ class Rule(Parameterised):
             for meant in get_close_matches(name, _OPTIONAL, n=1, cutoff=0.88):
                 if meant not in vars(cls) and not name.startswith("_"):
                     raise InputError(f"{cls.__name__}: {name} would be ignored. Rename it {meant}.")
-        # Else a subclass of IBL that writes `choose` would still be run by IBL's `probabilities`.
-        names = list(cls._adapters)
-        for place, written in enumerate(names):
-            other = names[place ^ 1]
-            if written in vars(cls) and other not in vars(cls):
-                setattr(cls, other, cls._adapters[other])
+        if "_forms" in vars(cls):
+            cls._adapters = {name: vars(cls)[name] for pair in cls._forms for name in pair}
+        # A class that writes one form gets the adapter as its other form. Otherwise a subclass of
+        # IBL that writes `choose` would still be run by IBL's `probabilities`.
+        for pair in cls._forms:
+            if len(unwritten := [name for name in pair if name not in vars(cls)]) == 1:
+                setattr(cls, unwritten[0], cls._adapters[unwritten[0]])
 
     def initial_state(self, batch: Batch) -> Mapping[str, Any]:
         """Return the state before any trial, by name: numbers, or arrays with rows last."""
@@ -52,7 +55,7 @@ class Rule(Parameterised):
     def _written(self, name: str) -> Callable[..., Any]:
         """Return that of the first pair, which a rule must have."""
         if (method := self._own(name)) is None:
-            small, batch, *_ = self._adapters
+            small, batch = self._forms[0]
             raise InputError(
                 f"it has no rule. Write a method `{small}`, for one participant, or `{batch}`, "
                 "for a batch."

@@ -88,8 +88,10 @@ class States:
     def _initial(self, running: _Running, batch: Any) -> State:
         state = self._checked(running.owner.initial_state(batch), "initial_state")
         for name, rows, old in self._inherited:
+            if name != running.label:
+                continue
             _, here, there = np.intersect1d(self._rows, rows, True, return_indices=True)
-            for key in state.keys() & old.keys() if name == running.label else ():
+            for key in state.keys() & old.keys():
                 merged = state[key].astype(np.result_type(state[key], old[key]))
                 merged[..., here] = old[key][..., there]
                 state[key] = read_only(merged)
@@ -100,9 +102,9 @@ class States:
         copy = {key: np.array(x) if type(x) is np.ndarray else x for key, x in state.items()}
         changes = running.owner.next_state(copy, batch := batches(running.label, trial))
         following = self._checked(changes, "next_state")
-        for key in following.keys() - state.keys():
+        if new := following.keys() - state.keys():
             raise InputError(
-                f"next_state returned {key!r}, which initial_state lacks. Add it there."
+                f"next_state returned {min(new)!r}, which initial_state lacks. Add it there."
             )
         following = self._checked(copy, "next_state") | following
         if (missed := batch.missed()) is not None:

@@ -75,7 +75,7 @@ def run(
     click.echo(run_summary(simulation, at_first))
     used = {"policy": at_first, "prior": simulation.prior_in_use}
     used |= {"participants": simulation.participants, "trials": simulation.trials}
-    table.write(trials._write, simulation.seed, **used)
+    table.write(trials.write_in_place, simulation.seed, **used)
     picture.write(lambda path: simulation.plot().savefig(path, dpi=150), simulation.seed, **used)
 
 

@@ -48,7 +48,7 @@ def run_summary(simulation: Simulation, first_policy: Any) -> str:
     lines = [
         f"{type(simulation).__name__}: {problems} problem{'s' * (problems > 1)} x "
         f"{simulation.participants:,} participants x {simulation.trial:,} trials, "
-        f"{_priors(simulation._priors_in_use())}seed {simulation.seed}",
+        f"{_priors(simulation.all_priors())}seed {simulation.seed}",
         f"Policy: {first_policy}",
         *([f"At the end: {simulation.policy}"] if simulation.policy != first_policy else []),
         f"Choice rates: {', '.join(rates)}",

@@ -73,7 +73,8 @@ def draw(drawn: Array, batch: Batch, probabilities: Floats, key: int) -> None:
 
 
 def _check_open(batch: Batch, probabilities: Floats, is_open: Array) -> None:
-    for option, i in np.argwhere((probabilities > 0) & ~is_open)[:1]:
+    if (faults := (probabilities > 0) & ~is_open).any():
+        option, i = np.argwhere(faults)[0]
         raise InputError(
             f"participant {batch.cohort.rows[i] + 1} might choose {batch.options[option]!r}, which "
             "is closed. Choose among participant.options, or those that batch.open marks."

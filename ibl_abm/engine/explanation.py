@@ -36,7 +36,7 @@ class Explanation(Displayed):
     instances: pd.DataFrame
     quantities: dict[str, Any]
 
-    def _parts(self) -> Iterator[str | Table]:
+    def parts(self) -> Iterator[str | Table]:
         yield f"Trial {self.trial}: chose {self.choice!r}{' by inertia' if self.inertia else ''}"
         shown = {"probabilities": self.probabilities, "blended values": self.blended_values}
         for name, value in (shown | self.quantities).items():

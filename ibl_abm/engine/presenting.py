@@ -19,8 +19,6 @@ def present(history: History, problems: Roster[Problem], presents: bool) -> None
     trial, situations = history.completed + 1, history.memory.situations
     if not (presents or situations.names or history.open or history.offered is not None):
         return
-    history.open.pop(trial, None)
-    history.scenes.pop(trial, None)
     cohorts = problems.cohorts()
     shape = (len(history.options), history.rows)
     is_open, codes, hidden = np.ones(shape, bool), dict[str, Array](), set[str]()
@@ -57,6 +55,7 @@ def _checked(offers: Any, batch: Batch) -> Any:
     if offers is None:
         return True
     is_open = batch.by_option(offers) > 0
-    for i in np.flatnonzero(~is_open.any(axis=0))[:1]:
-        raise InputError(f"participant {batch.cohort.rows[i] + 1} has no option. Leave one open.")
+    if (stuck := ~is_open.any(axis=0)).any():
+        number = batch.cohort.rows[stuck.argmax()] + 1
+        raise InputError(f"participant {number} has no open option. Leave at least one open.")
     return is_open

@@ -19,8 +19,7 @@ class Roster(Generic[Value]):
     def __init__(
         self, history: History, purpose: Purpose, values: Sequence[Value], which: Array
     ) -> None:
-        self._history = history
-        self._purpose = purpose
+        self.history, self.purpose = history, purpose
         self.values = list(values)
         self.which = which
         self._cohorts: list[tuple[Value, Cohort]] | None = None
@@ -50,7 +49,7 @@ class Roster(Generic[Value]):
 
     def stacked(self, rows: Array) -> list[tuple[Value, Array]]:
         """Return the stacked values of some rows, each with the rows that it serves."""
-        return list(stacks(self.values, self.which, rows, self._quantiles))
+        return list(stacks(self.values, self.which, rows, self._quantiles)) if len(rows) else []
 
     def cohorts(self) -> list[tuple[Value, Cohort]]:
         """Return each stacked value with the rows that it serves."""
@@ -59,19 +58,19 @@ class Roster(Generic[Value]):
                 held, self.which = np.unique(self.which, return_inverse=True)
                 self.values = [self.values[index] for index in held]
             self._cohorts = [
-                (value, Cohort(self._history, rows, self._purpose))
+                (value, Cohort(self.history, rows, self.purpose))
                 for value, rows in self.stacked(np.arange(len(self.which)))
             ]
         return self._cohorts
 
     def drop_ended(self) -> None:
         """Leave the rows that have ended out of the cohorts, once they are the most."""
-        history, before = self._history, self.cohorts()
+        history, before = self.history, self.cohorts()
         playing = [history.is_playing(cohort.index) for _, cohort in before]
         served = sum(map(len, playing))
         if served > 256 and 0 < sum(map(np.count_nonzero, playing)) < served / 2:
             self._cohorts = [
-                (part_of(value, kept), Cohort(history, cohort.rows[kept], self._purpose))
+                (part_of(value, kept), Cohort(history, cohort.rows[kept], self.purpose))
                 for (value, cohort), kept in zip(before, playing, strict=True)
                 if kept.any()
             ]
@@ -85,11 +84,12 @@ class Roster(Generic[Value]):
 
     def take_over(self, earlier: Sequence[tuple[Value, Cohort]]) -> None:
         """Go on with the running states of the problems that these replace. Policies replay."""
-        states = [cohort.states for _, cohort in earlier]
-        for _, cohort in self.cohorts() if self._purpose is Purpose.PROBLEM else ():
-            cohort.states.take_over(states, self._history.completed + 1)
+        if self.purpose is Purpose.PROBLEM:
+            states = [cohort.states for _, cohort in earlier]
+            for _, cohort in self.cohorts():
+                cohort.states.take_over(states, self.history.completed + 1)
 
     def _quantiles(self, trait: str, rows: Array) -> Floats:
-        key = stream(self._history.root, Purpose.TRAIT, self._purpose)
-        rows = rows if self._history.people is None else self._history.people[rows]
+        key = stream(self.history.root, Purpose.TRAIT, self.purpose)
+        rows = rows if self.history.people is None else self.history.people[rows]
         return uniforms(key, zlib.crc32(trait.encode()), rows.astype(np.uint32), 1).ravel()

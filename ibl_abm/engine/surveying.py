@@ -6,10 +6,7 @@ import numpy as np
 
 from ibl_abm.arrays import Floats
 from ibl_abm.draws import Purpose, stream, uniforms
-from ibl_abm.engine.learning import advance_states
-from ibl_abm.engine.paying import pay
-from ibl_abm.engine.presenting import present
-from ibl_abm.engine.roster import Roster
+from ibl_abm.engine.engine import Engine
 from ibl_abm.errors import pass_on_interrupt
 from ibl_abm.history import History
 from ibl_abm.priors import prior_above
@@ -43,19 +40,19 @@ def random_play(problems: Sequence[Problem], trials: int) -> list[Floats]:
     people = min(max(_CHOICES // trials, _FEWEST_PEOPLE), _MOST_PEOPLE)
     people += -people % players
     history = History(tuple(problems[0].options), people * len(problems), trials, _SEED)
-    which, history.people = np.divmod(np.arange(history.rows), people)
-    history.players, keys = players, history.people.astype(np.uint32)
-    roster = Roster(history, Purpose.PROBLEM, problems, which)
+    history.people, history.players = np.arange(history.rows) % people, players
+    engine, keys = Engine(history, range(len(problems))), history.people.astype(np.uint32)
+    engine.population.set_problems(problems)
     try:
-        for _, cohort in roster.cohorts():
+        for _, cohort in engine.population.problems.cohorts():
             cohort.keys = keys[cohort.index]
         for trial in range(1, trials + 1):
-            present(history, roster, any(problem.presents for problem in problems))
+            engine.present()
             key = stream(history.root, Purpose.CHOICE, trial)
             draws = uniforms(key, 0, keys, len(history.options))
-            history.draft_choices()[:] = (draws * history.open.get(trial, 1)).argmax(axis=0)
-            advance_states(pay(history, roster, (), "partial"))
-            history.commit()
+            engine.choose((draws * history.open.get(trial, 1)).argmax(axis=0))
+            engine.pay()
+            engine.learn()
     except Exception as error:  # if the run meets this fault too, it reports it on the right trial
         pass_on_interrupt(error)
     outcomes = history.outcomes[: history.completed]
@@ -64,11 +61,11 @@ def random_play(problems: Sequence[Problem], trials: int) -> list[Floats]:
 
 def _declared(problem: Problem, trials: int) -> tuple[float | None, float | None]:
     """Return the highest and the mean outcome of a run, as far as the problem states them."""
-    if len(course := problem._course(range(1, trials + 1))) == 1:
-        return course[0][0]._ceiling, course[0][0]._mean
-    totals = [form._mean * count for form, count in course if form._mean is not None]
+    if len(course := problem.forms_during(range(1, trials + 1))) == 1:
+        return course[0][0].stated_highest, course[0][0].stated_mean
+    totals = [form.stated_mean * count for form, count in course if form.stated_mean is not None]
     mean = sum(totals) / trials if len(totals) == len(course) else None
-    return highest_of(form._ceiling for form, _ in course), mean
+    return highest_of(form.stated_highest for form, _ in course), mean
 
 
 def _prior(problem: Problem, highest: float | None, mean: float | None, paid: Floats) -> float:

@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 
 from ibl_abm.arrays import Array
+from ibl_abm.engine.engine import Engine
 from ibl_abm.engine.paying import OUTCOME
-from ibl_abm.engine.roster import Roster
 from ibl_abm.errors import InputError, unknown
-from ibl_abm.history import History, Option
+from ibl_abm.history import Option
 from ibl_abm.parameters import Range
-from ibl_abm.policies.base import Policy
 from ibl_abm.scene import coded, gathered
 
 
 def tell(
-    history: History,
-    policies: Roster[Policy],
+    engine: Engine,
     rows: Array,
     option: Option,
     outcome: float,
@@ -25,6 +23,7 @@ def tell(
     time: int | None,
 ) -> None:
     """Store an instance for some rows; by default at the time of the trial just completed."""
+    history, policies = engine.history, engine.population.policies
     place, memory = f"An instance for {option!r}", history.memory
     if option not in history.options:
         raise unknown("option", option, history.options, "An instance for memory")

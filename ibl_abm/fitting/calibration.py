@@ -70,7 +70,7 @@ class Calibration(Displayed):
         """MSD(R) + MSD(A), on fresh draws."""
         return float(self.scores["msd"].sum())
 
-    def _parts(self) -> Iterator[str | Table]:
+    def parts(self) -> Iterator[str | Table]:
         values = ", ".join(f"{name} = {value:.4g}" for name, value in self.parameters.items())
         measures = " + ".join(f"MSD({measure})" for measure in self.scores.index)
         yield f"{'Interrupted. Best so far' if self.interrupted else 'Best fit'}: {values}"
@@ -294,19 +294,22 @@ def _space(simulation: Simulation, free: Free, fixed: Collection[str]) -> Space:
             "There is nothing to calibrate. Declare a parameter with parameter(low=..., "
             "high=...), or name one with its bounds, as in free={'temperature': (0, 5)}."
         )
-    for name in wanted.keys() & set(fixed):
+    if both := wanted.keys() & set(fixed):
+        name = both.pop()
         raise InputError(f"{name} is both free and fixed. Keep one.")
     found = {name: find_setting(simulation, name, settings) for name in wanted}
     scale = Scale()
     if any(setting.range and setting.range.unit for setting in found.values()):
         scale = Scale.of(
-            np.concatenate(random_play(simulation._problems.held(), simulation.trials))
+            np.concatenate(
+                random_play(simulation.engine.population.problems.held(), simulation.trials)
+            )
         )
     return Space(found, wanted, scale)
 
 
 def _with_prior(simulation: Simulation) -> Any:
-    policy, prior = simulation.policy, simulation._history.prior_at(1)
+    policy, prior = simulation.policy, simulation.engine.history.prior_at(1)
     return (
         with_prior(policy, prior)
         if isinstance(policy, Policy)

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from ibl_abm.arrays import Array
 from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed
-from ibl_abm.errors import InputError, unknown
+from ibl_abm.errors import InputError, require_known, unknown
 from ibl_abm.fitting.fits import STARTS, Fit, as_policy, fit_model, fixed_by
 from ibl_abm.fitting.models import Model
 from ibl_abm.fitting.space import Free
@@ -51,7 +51,7 @@ class Comparison(Displayed):
     approximate: list[str]
     no_interval: str
 
-    def _parts(self) -> Iterator[str | Table]:
+    def parts(self) -> Iterator[str | Table]:
         yield Table(self.table, "{:.4f}")
         yield ", ".join(f"{name} {value}" for name, value in self.settings.items())
         yield from (f"{name}: {APPROXIMATE}" for name in self.approximate)
@@ -76,8 +76,7 @@ def models_of(
     policies: Mapping[str, Policy], free: Mapping[str, Free] | None, fixed: Collection[str]
 ) -> dict[str, Model]:
     """Return each policy with what is free in it."""
-    for name in set(free or ()) - policies.keys():
-        raise unknown("policy", name, policies, "free, which is a dict by policy here")
+    require_known("policy", free or (), policies, "free, which is a dict by policy here")
     return {name: Model.of(x, (free or {}).get(name), fixed=fixed) for name, x in policies.items()}
 
 
@@ -196,9 +195,9 @@ def _folds(data: Dataset, holdout: str, folds: int, seed: int) -> Array:
 
 def _require_both_sides(by: str, values: Array, fold: Array) -> None:
     spread = pd.Series(fold).groupby(values).nunique()
-    for key in spread.index[spread < 2][:1]:
+    if lone := spread.index[spread < 2].tolist():
         raise InputError(
-            f"All the trials of {by} {key!r} fall in one fold, so none is left to fit it to. "
+            f"All the trials of {by} {lone[0]!r} fall in one fold, so none is left to fit it to. "
             "Hold out problems, of which each needs several, or fit all together: by=None."
         )
 

@@ -93,7 +93,7 @@ class Fit(Displayed, Fitted):
             *["On a ridge the data do not fix each value alone."] * int(flags["ridge"].any()),
         ]
 
-    def _parts(self) -> Iterator[str | Table]:
+    def parts(self) -> Iterator[str | Table]:
         count, totals = (
             len(self.table),
             self.table[["log_likelihood", "aic", "bic", "choices"]].sum(),

@@ -10,7 +10,7 @@ import pandas as pd
 from ibl_abm.catalog import load_recipe
 from ibl_abm.display import Displayed, Table
 from ibl_abm.draws import Seed, child_seed, settle_seed
-from ibl_abm.errors import InputError, unknown
+from ibl_abm.errors import InputError, require_known
 from ibl_abm.fitting.comparing import Named, fixed_lapse, labelled, models_of, whole_fit
 from ibl_abm.fitting.fits import fixed_by
 from ibl_abm.fitting.models import Model
@@ -45,7 +45,7 @@ class Recovery(Displayed):
     confusion: pd.DataFrame
     settings: dict[str, Any]
 
-    def _parts(self) -> Iterator[str | Table]:
+    def parts(self) -> Iterator[str | Table]:
         yield Table(self.summary, "{:.3f}")
         if len(self.confusion) > 1:
             yield "Share of people best fitted, by BIC:"
@@ -140,8 +140,7 @@ def _sources(
 ) -> dict[str, dict[str, Any]]:
     """Return what each policy's free parameters are drawn from."""
     free = dict.fromkeys(name for model in models.values() for name in model.free)
-    for name in ranges.keys() - free.keys():
-        raise unknown("free parameter", name, free, "ranges")
+    require_known("free parameter", ranges, free, "ranges")
     sources: dict[str, dict[str, Any]] = {}
     for label, model in models.items():
         sources[label] = {}
@@ -178,8 +177,8 @@ def _usual(name: str, box: Range, task: Dataset) -> tuple[float, float]:
 def _design(scenario: Scenario, people: int, problems_each: int | None, seed: int) -> Trials:
     """Deal the problems out to people, each about equally often."""
     with load_recipe(scenario, {}).built(0) as simulation:
-        labels, trials = simulation._problem_labels, simulation.trials
-        options, players = simulation.options, simulation._history.players
+        labels, trials = simulation.engine.population.labels, simulation.trials
+        options, players = simulation.options, simulation.engine.history.players
     people = Range(3, 10_000, whole=True).check(people, "people")
     each = Range(1, len(labels), whole=True).check(problems_each or len(labels), "problems_each")
     if players > 1:

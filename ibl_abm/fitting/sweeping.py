@@ -59,7 +59,8 @@ def sweep(
     replications = _REPLICATIONS.check(replications, "replications")
     if (runs := math.prod(map(len, axes.values())) * replications) > MAX_RUNS:
         raise InputError(f"This sweep has {runs:,} runs. Keep it to {MAX_RUNS:,}, or split it.")
-    for name in axes.keys() & settings.keys():
+    if both := axes.keys() & settings.keys():
+        name = both.pop()
         raise InputError(f"{name} is both in the grid and fixed. Keep one.")
     if not callable(measure):
         raise InputError(f"measure is {measure!r}. Give a function, as in lambda t: t.a_rate().")
@@ -108,7 +109,8 @@ def _measured(
     except Exception as error:
         error.add_note(f"In the run with {labels} and rng={seed}.")
         raise
-    for name in run.keys() & set().union(*rows):
+    if both := run.keys() & set().union(*rows):
+        name = both.pop()
         raise InputError(f"The measure gives a column {name!r}, and so does the sweep. Rename it.")
     return [run | row for row in rows]
 

@@ -64,9 +64,9 @@ def assigned(policy: Assignment, data: Dataset) -> tuple[list[Policy], Array]:
             dict.fromkeys(x for x, on in zip(keys, counted, strict=True) if on)
         )
     }
-    for key in places.keys() - policy.keys():
+    if lacking := places.keys() - policy.keys():
         raise InputError(
-            f"There is no policy for {' and '.join(policy.columns)} {key!r}. "
+            f"There is no policy for {' and '.join(policy.columns)} {lacking.pop()!r}. "
             "Leave those trials out, with trials.where(...)."
         )
     return [policy[key] for key in places], np.array([places.get(key, 0) for key in keys])

@@ -2,16 +2,16 @@
 
 import zlib
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ibl_abm.arrays import Array, Floats
+from ibl_abm.engine.engine import Engine, Given, Offer, Outcomes
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import History, checked_options
-from ibl_abm.scene import coded, scene_of
 from ibl_abm.trials.facts import DELAYED, PLANNED, PRIOR, SITUATION, attributes_in
 from ibl_abm.trials.grid import Grid
 from ibl_abm.trials.table import Trials
@@ -44,7 +44,7 @@ class Dataset:
             raise InputError(
                 f"The trials are a {type(trials).__name__}. Use read_trials on it first."
             )
-        grid = trials._grid
+        grid = trials.grid
         checked_options(grid.options, "The trials")
         ids = np.arange(grid.choices.shape[1])
         whole = cls(grid, ids, grid.units(), 1, np.full(len(ids), np.nan))
@@ -140,14 +140,16 @@ class Dataset:
     def part(self, wanted: Array) -> Self:
         """Return the rows that are marked. The rest of their groups come along, unscored."""
         needed = wanted.reshape(-1, self.players).any(axis=1).repeat(self.players)
-        return replace(self, grid=self.grid.keeping(wanted))._taking(np.flatnonzero(needed))
+        return replace(self, grid=self.grid.keeping(wanted)).taking(np.flatnonzero(needed))
 
     def history(self, seed: int) -> History:
         """Return the record of all the trials, as if they had been played."""
         history = History(self.grid.options, len(self.ids), len(self.grid.choices), seed)
         self.prepare(history, slice(None))
+        engine = Engine(history)
+        engine.script = partial(self.given, history, slice(None))
         for _ in self.grid.choices:
-            self.feed(history, slice(None))
+            engine.step()
         return history
 
     def prepare(self, history: History, rows: slice | Array) -> None:
@@ -166,8 +168,8 @@ class Dataset:
         means[rows] = self.mean_outcomes
         history.mean_outcomes = means.copy
 
-    def feed(self, history: History, rows: slice | Array) -> None:
-        """Commit the next trial to a history."""
+    def given(self, history: History, rows: slice | Array) -> Given:
+        """Return the trial that a history is to have next. Our rows are these of its own."""
         now, options = history.completed, self.grid.options
 
         def spread(values: Any, elsewhere: Any) -> Array:
@@ -178,19 +180,14 @@ class Dataset:
 
         choices = self.grid.choices[now]
         made, chosen = choices >= 0, np.arange(len(options))[:, None] == choices
-        if not (is_open := self.open_on(now)).all():
-            history.open[now + 1] = spread(is_open, True)
-        if self.attributes:
-            known = history.memory.situations
-            given = {name: self._attribute(name, now, spread) for name in self.attributes}
-            codes = coded(known, given, options, history.rows)
-            history.scenes[now + 1] = scene_of(known, codes, options, None)
+        is_open = self.open_on(now)
+        situation = {name: self._attribute(name, now, spread) for name in self.attributes}
+        offer = Offer(None if is_open.all() else spread(is_open, True), situation or None)
         outcomes, seen = self._on("outcome", now, np.nan), self._seen(now)
         plain = np.array_equal(~np.isnan(seen), chosen) and not np.isnan(outcomes[made]).any()
         paid = np.where(made, outcomes, np.nan)
-        history.replay(
-            spread(choices, -1), spread(paid, np.nan), None if plain else spread(seen, np.nan)
-        )
+        shown = None if plain else spread(seen, np.nan)
+        return Given(offer, spread(choices, -1), Outcomes(spread(paid, np.nan), shown))
 
     def open_on(self, now: int) -> Array:
         """Return whether each option was open, by option and row. On a missed trial all were."""
@@ -263,7 +260,8 @@ class Dataset:
         values[~used] = values.ravel()[[example.argmax()]] if example.any() else 0
         return values
 
-    def _taking(self, rows: Array) -> Self:
+    def taking(self, rows: Array) -> Self:
+        """Return some rows, in this order, up to the last trial that any of them played."""
         lived = np.asarray((self.grid.choices[:, rows] >= 0).any(axis=1))
         if self.grid.present is not None:
             lived |= self.grid.present[:, rows].any(axis=1)
@@ -282,6 +280,6 @@ class Dataset:
         if sizes.nunique() > 1 or seats.duplicated().any():
             return self
         for name in ("group", "seat"):
-            self._taking(seats.index.to_numpy()).by_row(name)  # they must not change in mid-problem
+            self.taking(seats.index.to_numpy()).by_row(name)  # they must not change in mid-problem
         order = seats.sort_values(list(seats.columns)).index.to_numpy()
-        return replace(self._taking(order), players=int(sizes.iloc[0]))
+        return replace(self.taking(order), players=int(sizes.iloc[0]))

@@ -7,8 +7,7 @@ import pandas as pd
 
 from ibl_abm.arrays import Array
 from ibl_abm.catalog import load_recipe
-from ibl_abm.draws import Purpose, Seed, child_seed, settle_seed
-from ibl_abm.engine.roster import Roster
+from ibl_abm.draws import Seed, child_seed, settle_seed
 from ibl_abm.errors import InputError
 from ibl_abm.history import History
 from ibl_abm.likelihood.assignment import Assignment, Fitted, assigned
@@ -33,17 +32,19 @@ def scenario_for(scenario: Scenario, data: Dataset) -> tuple[Recipe, Dataset]:
         {} if recipe.scenario.policy else {"policy": "random"},
     )
     with recipe.with_settings(any_policy).built(0) as simulation:
-        options, labels = simulation.options, simulation._problem_labels.tolist()
-        means = simulation._history.mean_outcomes()[:: simulation.participants]
-        history = simulation._history
+        options, labels = simulation.options, simulation.engine.population.labels.tolist()
+        means = simulation.engine.history.mean_outcomes()[:: simulation.participants]
+        history = simulation.engine.history
         priors = np.broadcast_to(history.prior_at(1), history.rows)[:: simulation.participants]
         is_given = bool(history.priors.given)
     if not set(data.grid.options) <= set(options):
         raise InputError(
             f"{name} has the options {options}, and the trials {data.grid.options}. Match them."
         )
-    for label in set(data.by_row("problem").tolist()) - set(labels):
-        raise InputError(f"{name} has no problem {label!r}. Label its problems as the trials do.")
+    if lacking := set(data.by_row("problem").tolist()) - set(labels):
+        raise InputError(
+            f"{name} has no problem {lacking.pop()!r}. Label its problems as the trials do."
+        )
     codes = np.array([*map(options.index, data.grid.options), -1], data.grid.choices.dtype)
     grid = replace(data.grid, options=options, choices=codes[data.grid.choices])
     places = [labels.index(label) for label in data.by_row("problem").tolist()]
@@ -76,7 +77,7 @@ def seated(recipe: Recipe, data: Dataset, policy: Policy, seed: int) -> tuple[Si
         "trials": max(int(data.lengths.max()), len(data.grid.choices)),
     }
     simulation = recipe.with_settings(sizes).build(seed)
-    places = pd.Index(simulation._problem_labels, tupleize_cols=False).get_indexer(
+    places = pd.Index(simulation.engine.population.labels, tupleize_cols=False).get_indexer(
         pd.Index(problems)
     )
     return simulation, places * simulation.participants + seats
@@ -124,11 +125,11 @@ def _simulated(
     lapses = np.array([x.lapse if isinstance(x, LastingLapse) else lapse for x in policies])
     policies = list(map(for_hooks, policies))
     simulation, rows = seated(recipe, data, policies[0], seed)
-    history = simulation._history
+    history = simulation.engine.history
     if len(policies) > 1:
         dealt = np.zeros(history.rows, int)
         dealt[rows] = which
-        simulation._policies = Roster(history, Purpose.POLICY, policies, dealt)
+        simulation.engine.population.set_policies(policies, dealt)
     if lapses.any():
         history.lapses = np.zeros(history.rows)
         history.lapses[rows] = lapses[which]
@@ -136,7 +137,7 @@ def _simulated(
     history.people[rows] = pd.factorize(data.by_row("participant"))[0]
     _impose(data, history, rows)
     played = simulation.run()
-    grid = played._grid.taking(min(simulation.trial, len(data.scored)), rows)
+    grid = played.grid.taking(min(simulation.trial, len(data.scored)), rows)
     if "forced" in data.grid.columns:
         grid.columns["forced"] = (data.grid.columns["forced"] == 1)[: len(grid.choices)]
     for name in data.grid.names:
@@ -153,7 +154,7 @@ def _simulated(
         grid = grid.keeping(np.logical_or.accumulate(data.scored[::-1])[::-1])
         if data.grid.present is not None:  # trials that a filter hides are played, but not given
             grid = grid.keeping(data.grid.present | (data.grid.choices < 0))
-    return Trials.from_grid(grid.keeping(data.counted), played.info)
+    return Trials(grid.keeping(data.counted), info=played.info)
 
 
 def _impose(data: Dataset, history: History, rows: Array) -> None:

@@ -12,7 +12,8 @@ from scipy.special import softmax
 
 from ibl_abm.arrays import Array, Floats
 from ibl_abm.draws import Seed, settle_seed
-from ibl_abm.errors import InputError, unknown
+from ibl_abm.engine.engine import Given
+from ibl_abm.errors import InputError, require_known
 from ibl_abm.history import History
 from ibl_abm.likelihood import designs
 from ibl_abm.likelihood.assignment import Assignment, Fitted, assigned
@@ -21,6 +22,7 @@ from ibl_abm.likelihood.dataset import Dataset
 from ibl_abm.memory import FixedDraws
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy
+from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.recipe import Recipe
 from ibl_abm.traits import is_distribution
 from ibl_abm.trials.facts import TOLD
@@ -183,20 +185,7 @@ class Likelihood:
         for index in np.unique(units.which).tolist():
             given, held = policies[index], designs.for_hooks(policies[index])
             simulation, seats = designs.seated(recipe, self.data, held, self.seed)
-            self.data.prepare(history := simulation._history, seats)
-            spells: list[tuple[int, list[Policy], Array]] = []
-
-            def play(
-                simulation: Any = simulation, seats: Array = seats, spells: Any = spells
-            ) -> None:
-                held = list(simulation._policies.values), simulation._policies.which[seats]
-                if not spells or spells[-1][1] != held[0] or (spells[-1][2] != held[1]).any():
-                    spells.append((simulation.trial + 1, *held))
-                self.data.feed(simulation._history, seats)
-
-            simulation._play = play  # type: ignore[method-assign]
-            for _ in self.data.scored:
-                simulation.step()
+            spells = self._spells(simulation, seats)
             if simulation.trial < len(self.data.scored):
                 raise InputError(
                     f"{recipe.scenario.__name__} stops before the trials end. Let it run on."
@@ -218,8 +207,27 @@ class Likelihood:
                     raise InputError(
                         f"{recipe.scenario.__name__} adds traits. Put them in the policy."
                     )
-                part.fill(history, values, some, range(first, end), self._draws)
+                part.fill(simulation.engine.history, values, some, range(first, end), self._draws)
             found.take(part, own)
+
+    def _spells(
+        self, simulation: Simulation, seats: Array
+    ) -> list[tuple[int, list[Policy], Array]]:
+        """Play the given trials. Return from which trial each assignment of policies held."""
+        engine, spells = simulation.engine, list[tuple[int, list[Policy], Array]]()
+
+        def script() -> Given:
+            policies = engine.population.policies
+            held = list(policies.values), policies.which[seats]
+            if not spells or spells[-1][1] != held[0] or (spells[-1][2] != held[1]).any():
+                spells.append((simulation.trial + 1, *held))
+            return self.data.given(engine.history, seats)
+
+        self.data.prepare(engine.history, seats)
+        engine.script = script
+        for _ in self.data.scored:
+            simulation.step()
+        return spells
 
 
 def _has_traits(policies: Sequence[Policy]) -> bool:
@@ -260,10 +268,9 @@ def replay(
     likelihood = Likelihood.of(
         trials, **conditions | {name: x for name, x in given.items() if x is not None}
     )
-    names, grid = [record] if isinstance(record, str) else list(record), trials._grid
+    names, grid = [record] if isinstance(record, str) else list(record), trials.grid
     found = likelihood.replayed(policy, likelihood.data.counted, names)
-    for name in set(names) - found.published:
-        raise unknown("quantity", name, sorted(found.published), "record")
+    require_known("quantity", names, sorted(found.published), "record")
     if found.approximate:
         warnings.warn(APPROXIMATE, stacklevel=2)
     frame = trials.to_frame()

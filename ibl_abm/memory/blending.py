@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ibl_abm.arrays import Array, Floats, PerRow, read_only
+from ibl_abm.arrays import Array, Floats, PerRow, compiled, read_only
+from ibl_abm.draws import logistics, substream
 from ibl_abm.errors import InputError
+from ibl_abm.memory import equations
 from ibl_abm.memory.candidates import Candidates
-from ibl_abm.memory.equations import ALL_OPEN, NOTHING, evaluate
 from ibl_abm.memory.instances import Memory
 from ibl_abm.memory.layout import COLDNESS, DECAY, NOISE, PRIOR
 from ibl_abm.memory.matching import OPTION, Matcher, Recall
 from ibl_abm.memory.strength import Strengths
 from ibl_abm.memory.ties import COLDEST
+from ibl_abm.memory.tiles import ALL_OPEN, NOTHING, evaluate
 
 
 class Blender:
@@ -173,8 +175,8 @@ class Blend:
     def instances(self, i: int) -> pd.DataFrame:
         """Return the i-th row's instances, with their activations and retrieval probabilities."""
         blender, found, options = self._blender, self._found, self._blender.options
-        activations, tops, totals = (values[:, i] for values in self.details())
-        slots = np.flatnonzero(activations > -math.inf)
+        ranks, owners = np.divmod(np.arange(len(found.strengths)), len(options))
+        slots = np.flatnonzero((ranks < found.used[owners]) & (found.strengths[:, i] > 0))
         slots = slots[np.argsort(slots % len(options), kind="stable")]
         rank, option = np.divmod(slots, len(options))
         pairs = found.pairs(slots * len(blender.rows) + i)
@@ -185,15 +187,25 @@ class Blend:
         columns["outcome"] = np.where(rank, found.outcomes[slots, i], self._given[PRIOR, i])
         if blender.recall.utility is not None:
             columns["utility"] = np.where(rank, self.outcomes[slots, i], self.settings[PRIOR, i])
+        mismatches = np.zeros(len(slots))
         if found.penalties is not None:
             penalty = np.broadcast_to(blender.recall.mismatch, len(blender.rows))[i]
+            mismatches = penalty * found.penalties[slots, i]
             terms = blender.matcher.terms(type(pairs)(*(x[rank > 0] for x in pairs)))
             for name, term in terms.items():
                 columns[f"mismatch_{name}"] = np.zeros(len(slots))
                 columns[f"mismatch_{name}"][rank > 0] = penalty * term
-        columns["activation"] = activations[slots]
-        weight = np.exp((activations[slots] - tops[option]) * blender.settings[COLDNESS, i])
-        return pd.DataFrame(columns | {"retrieval_probability": weight / totals[option]})
+        noise, temperature = self.settings[NOISE, i], 1 / self.settings[COLDNESS, i]
+        draws = np.array([self._draw(slot, i) for slot in slots.tolist()])
+        active = equations.activations(found.strengths[slots, i], noise, draws, mismatches)
+        chances = np.empty(len(slots))
+        for own in (option == index for index in np.unique(option)):
+            chances[own] = equations.retrieval_probabilities(active[own], temperature)
+        return pd.DataFrame(columns | {"activation": active, "retrieval_probability": chances})
+
+    def _draw(self, slot: int, i: int) -> float:
+        """Return the logistic draw that the kernel gave to one instance of the i-th row."""
+        return float(_logistic(self.key, slot, self._blender.keys[i : i + 1])[0])
 
     def _room_for_details(self) -> Floats:
         slots, rows = self._found.strengths.shape
@@ -236,3 +248,10 @@ def _utilities(
     worth = np.empty_like(outcomes)
     worth[slots] = found
     return worth, worth[0]
+
+
+@compiled
+def _logistic(key: int, slot: int, keys: Array) -> Array:
+    draws = np.empty(len(keys), np.float32)
+    logistics(draws, substream(key, slot), keys)
+    return draws

@@ -1,149 +1,45 @@
-"""IBL's equations, for a tile of rows at a time.
+"""Instance-based learning, in three equations (Dutt and Gonzalez 2012, Appendix).
 
-A_i = ln(strength_i) + noise * ln((1 - g) / g),  g ~ U(0, 1)
-p_i = softmax of A_i / temperature, over the instances of one option
-V   = sum of p_i * outcome_i
+An instance is an outcome that an option has paid, with the trials on which it was seen.
+
+    activation              A_i = ln(sum_j (t - t_j)^-decay) + noise * ln((1 - g_i) / g_i)
+    retrieval probability   p_i = exp(A_i / temperature) / sum_k exp(A_k / temperature)
+    blended value           V   = sum_i p_i * outcome_i
+
+Here t is the present trial, t_j are the trials on which instance i was seen, and g_i is drawn
+uniformly from 0 to 1. The sums over i and k are over the instances of one option.
+
+`explain()` shows what these functions give. Simulations run the code in `kernels/`, which does the
+same for many participants at once, and which the tests hold to these functions.
 """
 
-import math
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ibl_abm.arrays import Array, Floats, compiled
-from ibl_abm.draws import logistics, substream
-from ibl_abm.memory.layout import (
-    COLDNESS,
-    DECAY,
-    NOISE,
-    PRIOR,
-    SPARE,
-    SUMS,
-    TILE,
-    TOP,
-    TOTAL,
-    VALUE,
-)
-from ibl_abm.memory.ties import mark_highest
-from ibl_abm.simd import exp, log
-
-NOTHING = np.empty((0, 0))
-ALL_OPEN = np.empty((0, 0), bool)
+from ibl_abm.arrays import Floats
 
 
-@compiled
-def evaluate(
-    values: Floats,
-    best: Floats,
-    details: Floats,
-    strengths: Floats,
-    shifts: Floats,
-    outcomes: Floats,
-    used: Array,
-    settings: Floats,
-    is_open: Array,
-    time: int,
-    key: int,
-    keys: Array,
-) -> None:
-    """Fill in the blended values and the marks of the highest open ones, by option and row.
+def strength(times_seen: ArrayLike, trial: int, decay: float) -> float:
+    """Return how strong an instance is. Each time that it was seen adds less as it grows older."""
+    ages = trial - np.asarray(times_seen, float)
+    return float(np.sum(ages**-decay))
 
-    `details`, unless it is empty, gets the activations by slot, then each option's highest, then
-    its total weight. Activations are what `strengths` give, plus `shifts`; one may be empty.
+
+def activations(strengths: Floats, noise: float, draws: Floats, mismatches: Floats) -> Floats:
+    """Return how active instances are.
+
+    `draws` are the logistic terms ln((1 - g) / g). A mismatch is 0, or under partial matching the
+    penalty for a situation that differs from the present one.
     """
-    slots, options, count = len(outcomes), len(used), values.shape[1]
-    activations, sums = np.empty((slots, TILE)), np.empty((options, SUMS))
-    draws = np.empty(TILE, np.float32)
-    for start in range(0, count, TILE):
-        size = min(TILE, count - start)
-        if len(strengths):
-            own = keys[start : start + size]
-            _activate(activations, strengths, used, settings, time, key, own, draws, start)
-        else:
-            activations[:] = 0
-        for slot in range(len(shifts)):
-            _add(activations[slot], shifts[slot, start:], size)
-        for option in range(options):
-            _blend(sums[option], option, activations, outcomes, used, settings, start, size)
-            _copy(values[option, start:], sums[option], size)
-        mark_highest(best, sums, activations, outcomes, used, settings, is_open, start, size)
-        for slot in range(slots if len(details) else 0):
-            _copy(details[slot, start:], activations[slot], size)
-        for option in range(options if len(details) else 0):
-            _copy(details[slots + option, start:], sums[option, TOP:], size)
-            _copy(details[slots + options + option, start:], sums[option, TOTAL:], size)
+    return np.asarray(np.log(strengths) + noise * draws + mismatches)
 
 
-@compiled
-def _activate(
-    activations: Floats,
-    strengths: Floats,
-    used: Array,
-    settings: Floats,
-    time: int,
-    key: int,
-    keys: Array,
-    draws: Array,
-    start: int,
-) -> None:
-    """Give activations by slot; minus infinity where there is no instance."""
-    log_time, noise, decay = math.log(time), settings[NOISE, start:], settings[DECAY, start:]
-    for slot in range(len(activations)):
-        rank, option = divmod(slot, len(used))
-        activation, strength = activations[slot], strengths[slot, start:]
-        if rank >= used[option]:
-            for i in range(len(keys)):
-                activation[i] = -math.inf
-            continue
-        logistics(draws, substream(key, slot), keys)
-        if rank == 0:  # the prior's logarithm is known
-            for i in range(len(keys)):
-                noisy = noise[i] * draws[i] - decay[i] * log_time
-                activation[i] = noisy if strength[i] > 0 else -math.inf
-        else:
-            for i in range(len(keys)):
-                activation[i] = log(strength[i]) + noise[i] * draws[i]
+def retrieval_probabilities(activations: Floats, temperature: float) -> Floats:
+    """Return the chance that each of one option's instances is recalled."""
+    weights = np.exp((activations - activations.max()) / temperature)
+    return np.asarray(weights / weights.sum())
 
 
-@compiled
-def _blend(
-    sums: Floats,
-    option: int,
-    activations: Floats,
-    outcomes: Floats,
-    used: Array,
-    settings: Floats,
-    start: int,
-    size: int,
-) -> None:
-    """Give an option its sums, in one pass over its instances."""
-    prior, coldness = settings[PRIOR, start:], settings[COLDNESS, start:]
-    for i in range(size):
-        sums[VALUE + i], sums[TOP + i], sums[TOTAL + i] = prior[i], activations[option, i], 1.0
-    for rank in range(1, used[option]):
-        slot = rank * len(used) + option
-        activation, outcome = activations[slot], outcomes[slot, start:]
-        # The less active of the instance and the top so far is scaled to the other.
-        for i in range(size):
-            sums[SPARE + i] = -abs(activation[i] - sums[TOP + i]) * coldness[i]
-        for i in range(size):
-            sums[SPARE + i] = exp(sums[SPARE + i])
-        for i in range(size):
-            own, paid, top, scale = activation[i], outcome[i], sums[TOP + i], sums[SPARE + i]
-            old, new = (scale, 1.0) if own > top else (1.0, scale)
-            sums[VALUE + i] = sums[VALUE + i] * old + (paid * new if new > 0 else 0.0)
-            sums[TOTAL + i] = sums[TOTAL + i] * old + new
-            sums[TOP + i] = own if own > top else top
-    for i in range(size):
-        sums[VALUE + i] /= sums[TOTAL + i]
-
-
-@compiled
-def _copy(target: Floats, source: Floats, size: int) -> None:
-    for i in range(size):  # Numba's own slice assignment is far slower
-        target[i] = source[i]
-
-
-@compiled
-def _add(target: Floats, source: Floats, size: int) -> None:
-    for i in range(size):
-        target[i] += source[i]
+def blended_value(probabilities: Floats, outcomes: Floats) -> float:
+    """Return what an option is expected to pay."""
+    return float(probabilities @ outcomes)

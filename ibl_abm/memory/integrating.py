@@ -11,9 +11,9 @@ import numpy as np
 from ibl_abm.arrays import Array, Floats, compiled, read_only
 from ibl_abm.draws import substream, uniform
 from ibl_abm.memory.blending import Blend, Blender
-from ibl_abm.memory.equations import ALL_OPEN, NOTHING, evaluate
 from ibl_abm.memory.layout import COLDNESS, NOISE, PRIOR
 from ibl_abm.memory.ties import is_near
+from ibl_abm.memory.tiles import ALL_OPEN, NOTHING, evaluate
 from ibl_abm.simd import exp, mean
 
 _TABLE = 8192

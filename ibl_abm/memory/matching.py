@@ -71,7 +71,8 @@ class Matcher:
     def exact(self, stored: Array, probe: Array) -> Array | None:
         """Return whether each pair agrees on all attributes without a similarity; None if none."""
         names, codes = self._situations.names, self._situations.codes
-        for name in self._recall.similarity.keys() - {*names, OPTION}:
+        if strangers := self._recall.similarity.keys() - {*names, OPTION}:
+            name = min(strangers)
             raise unknown("attribute", name, names, "similarity")
         exact = [at for at, name in enumerate(names) if name not in self._recall.similarity]
         if len(exact) == len(names):

@@ -50,7 +50,7 @@ class Policy(Rule):
                     ) from None
         return result
 
-    _adapters = {"choose": choose, "probabilities": probabilities}
+    _forms = (("choose", "probabilities"),)
 
 
 class Wrapper(Policy):

@@ -82,7 +82,7 @@ class IBL(Policy):
         blend = batch.blend(self.decay, self.noise, self.temperature, prior, self._recall, memory)
         return blend.values
 
-    def _scaled(self, gap: Floats, batch: Batch) -> Floats:
+    def scaled_gap(self, gap: Floats, batch: Batch) -> Floats:
         """Return a gap from blended values, with NaN while the prior has no outcome to go by.
 
         Until then its size is arbitrary, and would tie the result to one unit of payoff.

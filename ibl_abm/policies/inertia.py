@@ -54,7 +54,9 @@ class SurpriseInertia(IBLWrapper):
         values = self.base.blended_values(batch)
         among = True if batch.open is None else batch.open
         highest = values.max(axis=0, where=among, initial=-np.inf)
-        return self.base._scaled(highest - values.min(axis=0, where=among, initial=np.inf), batch)
+        return self.base.scaled_gap(
+            highest - values.min(axis=0, where=among, initial=np.inf), batch
+        )
 
 
 class ExpectationInertia(IBLWrapper):
@@ -71,7 +73,7 @@ class ExpectationInertia(IBLWrapper):
 
     def next_state(self, state: State, batch: Batch) -> State:
         expected = batch.of(batch.choice, self.base.blended_values(batch))
-        gap = self.base._scaled(abs(self.base.felt(batch) - expected), batch)
+        gap = self.base.scaled_gap(abs(self.base.felt(batch) - expected), batch)
         return after_gap(state, gap, batch)
 
     def probabilities(self, batch: Batch) -> Floats:

@@ -64,18 +64,18 @@ class Problem(Rule):
         return any(map(self._own, ("situation", "situations", "offer", "offers")))
 
     @cached_property
-    def _ceiling(self) -> float | None:
+    def stated_highest(self) -> float | None:
         """The most that it says it can pay, whatever traits are drawn for it."""
         return highest_of(case.highest_outcome for case in self._extremes())
 
     @cached_property
-    def _mean(self) -> float | None:
+    def stated_mean(self) -> float | None:
         """What it says that random play earns, if that is a number and the same for everyone."""
         first, *rest = (case.mean_outcome for case in self._extremes())
         is_number = isinstance(first, Real) and math.isfinite(first)
         return float(first) if is_number and all(mean == first for mean in rest) else None
 
-    def _course(self, trials: range) -> list[tuple["Problem", int]]:
+    def forms_during(self, trials: range) -> list[tuple["Problem", int]]:
         """Return each form that it takes on some trials, and on how many of them."""
         return [(self, len(trials))]
 
@@ -143,9 +143,7 @@ class Problem(Rule):
         if self._own(name):
             raise InputError(f"`{name}` is written for a batch. Override that, in the same form.")
 
-    _adapters = {
-        method.__name__: method for method in (pay, payoffs, situation, situations, offer, offers)
-    }
+    _forms = (("pay", "payoffs"), ("situation", "situations"), ("offer", "offers"))
 
 
 def checked_problem(problem: object, place: str) -> Problem:

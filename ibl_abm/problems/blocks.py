@@ -36,13 +36,13 @@ class Blocks(Composite):
         batch.cohort.states.start_at(self.problems[block].parts(), block * self.length + 1)
         return self.problems[block]
 
-    def _course(self, trials: range) -> list[tuple[Problem, int]]:
+    def forms_during(self, trials: range) -> list[tuple[Problem, int]]:
         forms = []
         for block, problem in enumerate(self.problems):
             before, is_last = block * self.length, block == len(self.problems) - 1
             stop = trials.stop - before if is_last else min(trials.stop - before, self.length + 1)
             if own := range(max(trials.start - before, 1), stop):
-                forms += problem._course(own)
+                forms += problem.forms_during(own)
         return forms
 
     def _check(self) -> None:

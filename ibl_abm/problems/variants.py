@@ -38,8 +38,8 @@ class Variant(Composite):
     def _changed(self) -> Iterable[str]:
         return ()
 
-    def _course(self, trials: range) -> list[tuple[Problem, int]]:
-        return self.base._course(trials)
+    def forms_during(self, trials: range) -> list[tuple[Problem, int]]:
+        return self.base.forms_during(trials)
 
     def _checked_values(self, field: str, by_name: Any, example: str) -> None:
         """Freeze a field that gives values to the base's parameters, if the base accepts each."""
@@ -101,9 +101,9 @@ class Schedule(Variant):
             problem = self._starts[start] = varied(self.base, held)
         return problem
 
-    def _course(self, trials: range) -> list[tuple[Problem, int]]:
+    def forms_during(self, trials: range) -> list[tuple[Problem, int]]:
         starts = sorted({trials.start, trials.stop, *(x for x in self._starts if x in trials)})
-        return [x for a, b in pairwise(starts) for x in self._at(a)._course(range(a, b))]
+        return [x for a, b in pairwise(starts) for x in self._at(a).forms_during(range(a, b))]
 
     def _overridden(self) -> Iterator[str]:
         return (name for name, values in self.changes.items() if 1 in values)
@@ -162,7 +162,7 @@ class Markov(Variant):
         held = {name: np.take(list(x.values()), state) for name, x in self.states.items()}
         return varied(self.base, held)
 
-    def _course(self, trials: range) -> list[tuple[Problem, int]]:
+    def forms_during(self, trials: range) -> list[tuple[Problem, int]]:
         return [(self, len(trials))]
 
     def _overridden(self) -> Iterator[str]:

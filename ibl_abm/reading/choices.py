@@ -81,11 +81,13 @@ def choices_of(
 def forced_of(sheet: Sheet) -> dict[str, pd.Series]:
     """Return the column `forced`, if the file says which choices were dictated."""
     unforced = ("If none was", {"columns": {"forced": None}})
-    for name in sheet.unused if "forced" not in sheet.given and not sheet.roles["forced"] else ():
+    for name in sheet.unused:
+        if "forced" in sheet.given or sheet.roles["forced"]:
+            break
         words = [x for x in sheet.values(name)[:5] if isinstance(x, str) and len(x) < 30]
         named = has_word(name, f"{_FORCED} free") or any(has_word(x, _FORCED) for x in words)
         named |= _counts_options(name)
-        if named and not sheet.roles["forced"] and _has_both(sheet, name):
+        if named and _has_both(sheet, name):
             answer = ("If it does", {"columns": {"forced": name}})
             sheet.ask(
                 f"column {name!r} seems to say which choices were dictated.", answer, unforced

@@ -96,8 +96,8 @@ def read_files(paths: Sequence[Path], score: sources.HeaderScore, sheet: str | N
         if len(set(map(plain, frame.columns))) == frame.shape[1]:
             frame = frame.rename(columns=lambda x: spellings.setdefault(plain(x), x))
         entities = dict(re.findall(r"([a-z]+)-([a-zA-Z0-9]+)_", path.name))
-        for key in _BIDS.keys() & entities.keys() if "sub" in entities else ():
-            if _BIDS[key] not in map(plain, frame.columns):
+        for key in _BIDS.keys() & entities.keys():
+            if "sub" in entities and _BIDS[key] not in map(plain, frame.columns):
                 frame[_BIDS[key]] = f"sub-{entities[key]}" if key == "sub" else entities[key]
         if stages and not any(is_named(x, USUAL["participant"]) for x in frame.columns):
             person, stage, count = stages[number]

@@ -170,7 +170,7 @@ def forgone_of(
     """Return a column `forgone_<option>` for each option, if the file has forgone outcomes."""
     found, unused = {}, sheet.unused
     candidates = [name for name in unused if names.plain(name).startswith(names.FORGONE)]
-    for option in options if candidates else ():
+    for option in options:
         pattern = rf"(?i)({'|'.join(names.FORGONE)})[ _.]?{re.escape(str(option))}"
         for name in [name for name in candidates if re.fullmatch(pattern, name)]:
             found[f"forgone_{option}"] = sheet.numbers(name)

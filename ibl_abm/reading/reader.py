@@ -119,7 +119,8 @@ def _saved(paths: Sequence[Path]) -> list[Trials]:
         with sources.opening(path):
             if path.suffix.lower() != ".parquet" or not storage.is_saved(path):
                 return []
-            found.append(Trials.from_grid(*storage.restored(sources.read_parquet(path, MAX_CELLS))))
+            grid, info = storage.restored(sources.read_parquet(path, MAX_CELLS))
+            found.append(Trials(grid, info=info))
     return found
 
 
@@ -173,7 +174,7 @@ def _trials(
     trials = Trials(frame.loc[played].drop(columns=numbering.ORDER), options)
     if attributes:
         renamed = [f"{name}_in_file" if name in taken else name for name in attributes]
-        trials._grid.columns[SITUATION] = situation_fact(renamed)
+        trials.grid.columns[SITUATION] = situation_fact(renamed)
     roles = {role: names for role, names in sheet.roles.items() if names}
     trials.info = {"columns": roles, "pauses": pauses, "notes": sheet.notes}
     return trials

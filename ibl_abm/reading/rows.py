@@ -202,7 +202,8 @@ def _differences(sheet: Sheet, whole: Array) -> tuple[Array, Array, Array, Array
     ]
     for name in counters:
         uncounted |= ~sheet.filled([name])
-    for name in sheet.unused if not counters else ():
+    telling = [] if counters else sheet.unused  # a count of trials says more than other columns
+    for name in telling:
         filled = sheet.filled([name])
         if not filled[whole].any() and not has_word(name, "slow timeout missed miss note notes"):
             foreign |= filled

@@ -75,10 +75,11 @@ def read_parquet(path: Path, most_rows: int = MAX_ROWS) -> Any:
         rows, columns = file.metadata.num_rows, file.metadata.num_columns
         most, size, batches = _BYTES_A_ROW * max(MAX_ROWS, min(rows, most_rows)), 0, []
         # Its size on disk says little: one long text may stand for millions.
-        for batch in file.iter_batches(4096) if rows * columns * 8 <= most else ():
-            if rows > most_rows or (size := size + batch.nbytes) > most:
-                break
-            batches.append(batch)
+        if rows <= most_rows and rows * columns * 8 <= most:
+            for batch in file.iter_batches(4096):
+                if (size := size + batch.nbytes) > most:
+                    break
+                batches.append(batch)
         if sum(map(len, batches)) < rows:
             raise InputError(f"its {rows:,} rows of {columns:,} columns are too much. Split it.")
         return Table.from_batches(batches, file.schema_arrow)

@@ -98,7 +98,8 @@ def _joined(people: pd.DataFrame, chosen: _Wide) -> pd.DataFrame:
     ids = chosen.cells.index
     named = [name for name in people.columns if is_named(name, USUAL["participant"])]
     candidates = named or [name for name in people.columns if name and people[name].is_unique]
-    for spell in (cells.spelling, _number) if chosen.has_ids else ():
+    spellings = [cells.spelling, _number] if chosen.has_ids else []
+    for spell in spellings:
         wanted = ids.map(spell)
         # Row names count only if no other column holds the ids.
         for names in (candidates, [""] if "" in people and not named else []):

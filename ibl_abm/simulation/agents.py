@@ -23,13 +23,13 @@ class LazyAgents(TrialClock):
     @property
     def agents(self) -> Any:
         """The participants, as an `AgentSet`, with any other agents that you have added."""
-        self._participants()
+        self.all_participants()
         return super().agents
 
     @property
     def agents_by_type(self) -> Any:
         """An `AgentSet` for each class of agent."""
-        self._participants()
+        self.all_participants()
         return super().agents_by_type
 
     @property
@@ -39,10 +39,10 @@ class LazyAgents(TrialClock):
 
     def register_agent(self, agent: Any) -> None:
         """Add an agent. Participants are numbered from 1, and other agents after them."""
-        self._participants()
+        self.all_participants()
         super().register_agent(agent)
         if isinstance(agent, Participant):
-            agent.unique_id = agent._row + 1
+            agent.unique_id = len(self._made)
         else:
             agent.unique_id = self._last_id = self._last_id + 1
         # Mesa 3.3 counts ids in a global dict, which would keep this model alive for ever.
@@ -56,9 +56,10 @@ class LazyAgents(TrialClock):
 
     def remove_all_agents(self) -> None:
         """Raise: participants stay for the whole run."""
-        self._participants()[0].remove()
+        self.all_participants()[0].remove()
 
-    def _participants(self) -> list[Participant]:
+    def all_participants(self) -> list[Participant]:
+        """Return the participants in the order of their ids, without any other agents."""
         if len(self._made) < self._rows and not self._making:
             self._making = True
             try:
@@ -68,7 +69,8 @@ class LazyAgents(TrialClock):
                 self._making = False
         return self._made
 
-    def _claim_row(self, participant: Participant) -> int:
+    def claim_row(self, participant: Participant) -> int:
+        """Return the row of a participant that is being made."""
         if not self._making:
             raise InputError(
                 "A simulation makes its own participants. Set `participants` for their number, "

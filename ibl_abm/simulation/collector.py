@@ -3,16 +3,13 @@
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mesa
 import numpy as np
 import pandas as pd
 
 from ibl_abm.errors import InputError
-
-if TYPE_CHECKING:
-    from ibl_abm.simulation.model import Simulation
 
 _AGENT_COLUMNS = {"problem": "problem", "choice": "last_choice", "outcome": "last_outcome"}
 
@@ -34,7 +31,7 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
             if not isinstance(given, Mapping | None):
                 raise InputError(f"Reporters are {given!r}. Give a dict by name, as in Mesa.")
         self._own = mesa.DataCollector(model_reporters, agent_reporters)
-        self._model: Simulation | None = None
+        self._model: mesa.Model | None = None
         self._model_values: dict[int, dict[str, Any]] = {}
         self._agent_values: dict[int, dict[str, list[Any]]] = {}
         built_in = {name: attrgetter(source) for name, source in _AGENT_COLUMNS.items()}
@@ -43,9 +40,9 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         # What Mesa's batch_run reads. It indexes by step, so step 0 needs a place.
         self.model_vars = _ModelVars(self)
         self._agent_records = _AgentRecords(self)
-        self._collection_steps = [0]
+        self._collection_steps = self.steps = [0]
 
-    def collect(self, model: "Simulation") -> None:
+    def collect(self, model: mesa.Model) -> None:
         """Note the trial just completed. The simulation calls this."""
         self._model, trial = model, model.trial
         while (step := len(self._collection_steps)) <= trial:
@@ -57,7 +54,7 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
             }
         if self._own_agent_reporters:
             self._agent_values[trial] = {
-                name: [deepcopy(reporter(participant)) for participant in model._participants()]
+                name: [deepcopy(reporter(participant)) for participant in model.all_participants()]
                 for name, reporter in self._own_agent_reporters.items()
             }
 
@@ -77,9 +74,9 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
             return pd.DataFrame()
         names = {"trial": "Step", "participant": "AgentID"}
         frame = self._model.history.to_frame().rename(columns=names)
-        table = frame.set_index(["Step", "AgentID"]).sort_index()
+        table: pd.DataFrame = frame.set_index(["Step", "AgentID"]).sort_index()
         if self._agent_values:
-            ids = pd.RangeIndex(1, self._model._history.rows + 1, name="AgentID")
+            ids = pd.Index(self._model.engine.population.ids, name="AgentID")
             steps = {step: pd.DataFrame(values, ids) for step, values in self._agent_values.items()}
             own = pd.concat(steps, names=["Step"])
             table = table.drop(columns=own.columns, errors="ignore").join(own, how="outer")
@@ -97,7 +94,7 @@ class _Lazy(Mapping[Any, Any]):
         raise NotImplementedError
 
     def _dict(self) -> dict[Any, Any]:
-        steps = self._collector._collection_steps[-1]
+        steps = self._collector.steps[-1]
         if self._built[0] != steps:
             self._built = steps, self._build()
         return self._built[1]
@@ -115,7 +112,7 @@ class _Lazy(Mapping[Any, Any]):
 class _ModelVars(_Lazy):
     def _build(self) -> dict[Any, Any]:
         table = self._collector.get_model_vars_dataframe()
-        return table.reindex(np.array(self._collector._collection_steps)).to_dict("list")
+        return table.reindex(np.array(self._collector.steps)).to_dict("list")
 
 
 class _AgentRecords(_Lazy):

@@ -1,6 +1,7 @@
 """A scenario's own parameters, which become keyword arguments as a dataclass's fields do.
 
-They cannot go through **kwargs: Mesa reads a model's signature to learn what it takes.
+This is the one constructor that the package wraps. Mesa reads the signature of a model's
+`__init__` to learn what it takes, so the parameters cannot go through **kwargs.
 """
 
 import functools
@@ -10,10 +11,10 @@ from dataclasses import MISSING, Field
 from difflib import get_close_matches
 from typing import Any
 
-from ibl_abm.errors import InputError, unknown
+from ibl_abm.errors import InputError, require_known
 from ibl_abm.parameters import Range, declared_range
 
-_MESAS = ("steps", "time", "running", "random", "scenario", "seed", "datacollector")
+_MESAS = ("steps", "time", "running", "random", "scenario", "seed", "datacollector", "engine")
 
 
 def declare(cls: type, base: type, settings: Collection[str]) -> dict[str, Range]:
@@ -62,8 +63,8 @@ def _taking(cls: type, initialise: Callable[..., None], ranges: Mapping[str, Ran
 
     @functools.wraps(initialise)
     def __init__(self: Any, /, *args: Any, **kwargs: Any) -> None:  # noqa: N807
-        for name in () if takes_any else kwargs.keys() - taken.keys() - ranges.keys():
-            raise unknown("parameter", name, [*ranges, *list(taken)[1:]], type(self).__name__)
+        if not takes_any:
+            require_known("parameter", kwargs, [*ranges, *list(taken)[1:]], type(self).__name__)
         for name, limits in ranges.items():
             value = kwargs.get(name, getattr(self, name))
             if value is not None or getattr(type(self), name) is not None:

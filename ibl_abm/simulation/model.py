@@ -10,24 +10,19 @@ import pandas as pd
 
 from ibl_abm.display import Table, html
 from ibl_abm.draws import Seed, settle_seed
-from ibl_abm.engine.deciding import Decision, decide
-from ibl_abm.engine.learning import advance_states
-from ibl_abm.engine.paying import pay
-from ibl_abm.engine.presenting import present
+from ibl_abm.engine.engine import Engine
 from ibl_abm.engine.telling import tell
-from ibl_abm.engine.waiting import deliver
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.history import History, Option
 from ibl_abm.parameters import Range
 from ibl_abm.policies.ibl import unset_priors
-from ibl_abm.schedules import feedback_at
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.collector import DataCollector
 from ibl_abm.simulation.declaring import declare
 from ibl_abm.simulation.participant import Participant
-from ibl_abm.simulation.recording import Recorder
-from ibl_abm.simulation.settings import Policies, Problems
-from ibl_abm.simulation.swapping import CHANGEABLE, FIXED, SettledPrior, Swappable
+from ibl_abm.simulation.settings import ARGUMENTS, CHANGEABLE, FIXED, Policies, Problems
+from ibl_abm.simulation.swapping import SettledPrior, Swappable
+from ibl_abm.simulation.tables import grid_of
 from ibl_abm.trials.measures import Rates
 from ibl_abm.trials.table import Trials
 
@@ -36,10 +31,9 @@ if TYPE_CHECKING:
 
 
 class _Progress:
-    """The last trials for which each hook and the collector have run, and the last decisions."""
+    """The last trials for which each hook and the collector have run."""
 
     prepared = followed = collected = 0
-    decisions: Sequence[Decision] = ()
 
 
 class Simulation(Swappable):
@@ -65,6 +59,7 @@ class Simulation(Swappable):
         model_reporters: Further columns for the data collector, as in Mesa.
         agent_reporters: The same, for each participant.
         human: People's rates on these problems, for `calibrate` and `ibl-abm run`.
+        engine: What plays the trials. It is described in the page on the architecture.
         ranges: Those of the scenario's own parameters.
         seed: What all randomness flows from: `rng`, or a new number if that was None.
     """
@@ -81,13 +76,12 @@ class Simulation(Swappable):
     human: Rates | None = None
     ranges: Mapping[str, Range] = {}
 
-    _recorder: Recorder
+    arguments_given: frozenset[str] = frozenset()  # by a `Recipe`
     _progress: "_Progress"
-    _ARGUMENTS = (*FIXED, *CHANGEABLE, "rng")
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls.ranges = declare(cls, Simulation, (*cls._ARGUMENTS, "human"))
+        cls.ranges = declare(cls, Simulation, (*ARGUMENTS, "human"))
 
     def __init__(
         self,
@@ -123,29 +117,29 @@ class Simulation(Swappable):
         self.datacollector = DataCollector(self.model_reporters, self.agent_reporters)
         # A subclass's __init__ may draw numbers, so it must not wait for the first look.
         if self.participant_class is not Participant:
-            self._participants()
+            self.all_participants()
 
     @property
     def trial(self) -> int:
         """The number of trials completed."""
-        return self._history.completed
+        return self.engine.history.completed
 
     @property
     def options(self) -> tuple[Option, ...]:
         """The names of the options."""
-        return self._history.options
+        return self.engine.history.options
 
     @property
     def history(self) -> Trials:
         """The trials so far."""
         info = {"seed": self.seed, "prior": self.prior_in_use}
         known = {name: value for name, value in info.items() if value is not None}
-        return Trials.from_grid(self._recorder.grid(self._problem_labels), known)
+        return Trials(grid_of(self.engine), info=known)
 
     @property
     def prior_in_use(self) -> float | None:
         """The prior that the policies blend with; None if they have none, or not one for all."""
-        priors = self._priors_in_use()
+        priors = self.all_priors()
         return priors[0] if len(priors) == 1 and isinstance(priors[0], float) else None
 
     def before_trial(self, trial: int) -> None:
@@ -156,11 +150,11 @@ class Simulation(Swappable):
 
     def step(self) -> None:
         """Play one trial; after the last, do nothing. If this raises, it can be tried again."""
-        history, progress, own = self._history, self._progress, self.__dict__
+        history, progress, own = self.engine.history, self._progress, self.__dict__
         done = own["steps"] = history.completed  # Mesa has counted a step that may not happen
         if progress.collected < done:
             self._close_trial()
-        finished = self._finished()
+        finished = self.engine.finished
         if progress.prepared == done and not finished:
             was_running = self.running
             self._call(self.before_trial, done + 1)
@@ -168,20 +162,20 @@ class Simulation(Swappable):
             if was_running and not self.running:
                 return
         if not finished:
-            self._play()
-            own["steps"], finished = history.completed, self._finished()
+            self.engine.step(self.feedback, self.record)
+            own["steps"], finished = history.completed, self.engine.finished
         if finished:
             self.running = False
-            self._policies.rest()
+            self.engine.population.policies.rest()
         self._close_trial()
 
     def run(self) -> Trials:
         """Play the remaining trials, or until a hook sets `running` to False, and return all."""
-        self.running = not self._finished()
+        self.running = not self.engine.finished
         self._close_trial()
         while self.running:
             self.step()
-        self._recorder.check_published(self.record)
+        self.engine.recorder.check_published(self.record)
         return self.history
 
     def fork(self) -> Self:
@@ -193,7 +187,7 @@ class Simulation(Swappable):
 
     def plot(self) -> "Figure":
         """Plot the run so far, beside any human rates. A scenario may override it."""
-        few = self.human is None and 1 < len(self._problem_labels) <= 10
+        few = self.human is None and 1 < len(self.engine.population.labels) <= 10
         return self.history.plot("problem" if few else None, human=self.human)
 
     def remember(
@@ -210,64 +204,48 @@ class Simulation(Swappable):
         It counts as seen at `time`: by default the trial just completed, or 0 before the first.
         Without a situation it matches every one.
         """
-        rows, labels = np.arange(self._history.rows), self._problem_labels.tolist()
+        population, rows = self.engine.population, np.arange(self.engine.history.rows)
         if problem is not None:
-            if problem not in labels:
+            if problem not in (labels := population.labels.tolist()):
                 raise unknown("problem", problem, labels, "remember()")
-            rows = rows.reshape(len(labels), -1)[labels.index(problem)]
-        tell(self._history, self._policies, rows, option, outcome, situation, time)
+            rows = population.rows_of(problem)
+        tell(self.engine, rows, option, outcome, situation, time)
 
     def _repr_html_(self) -> str:
-        count = len(self._problem_labels)
+        count = len(self.engine.population.labels)
         parts: list[Any] = [
             f"{type(self).__name__}: {count} problem{'s' * (count > 1)} x {self.participants:,} "
             f"participants, trial {self.trial:,} of {self.trials:,}, seed {self.seed}",
-            *map(repr, self._policies.held()[:5]),
+            *map(repr, self.engine.population.policies.held()[:5]),
         ]
         if self.trial:
             # A scenario's own plot may need the whole run.
-            figure = self.plot() if self._finished() else Simulation.plot(self)
+            figure = self.plot() if self.engine.finished else Simulation.plot(self)
             parts += [Table(pd.DataFrame([self.history.summary()])), figure]
         return html(*parts)
 
     @property
-    def _built_by_code(self) -> set[str]:
+    def built_by_code(self) -> set[str]:
         """Which of "policy" and "problem" the scenario works out, rather than lists or is given."""
         cls = type(self)
         own_init = inspect.unwrap(cls.__init__) is not Simulation.__init__
         return {
             owner
             for owner, name in (("policy", "policy"), ("problem", "problems"))
-            if name not in self._arguments_given and (own_init or callable(getattr(cls, name)))
+            if name not in self.arguments_given and (own_init or callable(getattr(cls, name)))
         }
 
-    def _priors_in_use(self) -> list[Any]:
+    def all_priors(self) -> list[Any]:
         """Return the different priors that the policies blend with now."""
-        history, held = self._history, self._policies.held()
+        history, held = self.engine.history, self.engine.population.policies.held()
         found = [policy.parameters["prior"] for policy in held if "prior" in policy.ranges]
         if any(map(unset_priors, held)):
             found += np.unique(history.prior_at(history.completed + 1)).tolist()
         return [prior for prior in dict.fromkeys(found) if prior is not None]
 
-    def _play(self) -> None:
-        history = self._history
-        present(history, self._problems, self._presents)
-        decisions = decide(history, self._policies)
-        decided = [(made.policy, made.batch) for made in decisions]
-        feedback = feedback_at(self.feedback, history.completed + 1)
-        paid = pay(history, self._problems, [batch for _, batch in decided], feedback)
-        advance_states(decided + paid)
-        self._recorder.note((*self.record, *self._problem_columns), decisions, paid, self._policies)
-        history.commit()
-        self._progress.decisions = decisions
-        deliver(history)
-        if history.last_trial is not None:
-            self._policies.drop_ended()
-            self._problems.drop_ended()
-
     def _close_trial(self) -> None:
         """Call the hook and the collector for the last trial, unless that is done."""
-        progress, done = self._progress, self._history.completed
+        progress, done = self._progress, self.engine.history.completed
         if progress.collected < done:
             if progress.followed < done:
                 self._call(self.after_trial, done)
@@ -282,11 +260,6 @@ class Simulation(Swappable):
             error.add_note(f"In {type(self).__name__}.{hook.__name__}, trial {trial}.")
             raise
 
-    def _finished(self) -> bool:
-        history = self._history
-        done, ends = history.completed, history.last_trial
-        return done >= history.planned or (ends is not None and ends.max() <= done)
-
     def _build(self, problems: Problems, trials: int) -> None:
         name = type(self).__name__
         labelled = settings.labelled_problems(problems, name)
@@ -299,7 +272,6 @@ class Simulation(Swappable):
         if not (isinstance(kind := self.participant_class, type) and issubclass(kind, Participant)):
             raise InputError(f"{name}: participant_class is {kind!r}. Subclass Participant.")
         self._reserve(rows)
-        self._problem_labels = pd.Index(list(labelled), tupleize_cols=False).to_numpy()
         self._progress = _Progress()
-        self._history = History(settings.shared_options(labelled), rows, trials, self.seed)
-        self._recorder = Recorder(self._history)
+        history = History(settings.shared_options(labelled), rows, trials, self.seed)
+        self.engine = Engine(history, list(labelled))

@@ -2,12 +2,22 @@
 
 import inspect
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 from ibl_abm.errors import InputError, unknown
 from ibl_abm.parameters import Parameterised, Range
+from ibl_abm.simulation.settings import ARGUMENTS
 
 Value = TypeVar("Value", bound=Parameterised)
+
+OVERRIDES: ContextVar[tuple[type | None, Mapping[str, Any]]] = ContextVar(
+    "overrides", default=(None, {})
+)
+"""The scenario that a recipe is building, and the values for its policies and problems.
+
+They hold while it is built, so that they reach whatever its own `__init__` assigns.
+"""
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -36,7 +46,10 @@ def arguments_of(scenario: type) -> dict[str, inspect.Parameter]:
 def settings_of(simulation: Any) -> list[Setting]:
     """Return the parameters of a simulation's policies and problems, and its own arguments."""
     found: dict[tuple[str, str], Setting] = {}
-    for owner, roster in (("policy", simulation._policies), ("problem", simulation._problems)):
+    for owner, roster in (
+        ("policy", simulation.engine.population.policies),
+        ("problem", simulation.engine.population.problems),
+    ):
         # They may come in dozens, and those of the same classes have the same names.
         kinds = {tuple(map(type, value.parts())): value for value in roster.held()[::-1]}
         for value in kinds.values():
@@ -46,7 +59,7 @@ def settings_of(simulation: Any) -> list[Setting]:
     own = [
         Setting("scenario", name, getattr(simulation, name, x.default), simulation.ranges.get(name))
         for name, x in arguments_of(type(simulation)).items()
-        if name not in simulation._ARGUMENTS
+        if name not in ARGUMENTS
     ]
     return [*found.values(), *own]
 
@@ -57,7 +70,7 @@ def find_setting(simulation: Any, name: str, settings: list[Setting] | None = No
     matches = [item for item in settings if name in (item.name, f"{item.owner}.{item.name}")]
     if any(item.owner == "scenario" for item in matches):
         # What the scenario's own code builds is taken to be built from its parameter.
-        matches = [item for item in matches if item.owner not in simulation._built_by_code]
+        matches = [item for item in matches if item.owner not in simulation.built_by_code]
     if not matches and name in vars(type(simulation)):
         raise InputError(
             f"{place}: {name} is a plain attribute, which cannot be set. "
@@ -75,11 +88,11 @@ def find_setting(simulation: Any, name: str, settings: list[Setting] | None = No
     return matches[0]
 
 
-def with_values(value: Value, owner: str, values: Mapping[str, Any]) -> Value:
-    """Return a policy or problem with those of the values that are meant for it."""
-    if not values:
+def overridden(value: Value, owner: str, simulation: object) -> Value:
+    """Return a policy or problem with the values that a recipe under way has set for it."""
+    scenario, values = OVERRIDES.get()
+    if type(simulation) is not scenario or not values:
         return value
-    names = value._named
     own = {name.removeprefix(f"{owner}."): given for name, given in values.items()}
-    changes = {name: own[name] for name in own.keys() & names.keys()}
+    changes = {name: own[name] for name in own.keys() & value.parameters.keys()}
     return value.replace(**changes) if changes else value

@@ -1,21 +1,19 @@
 """`Participant`: one row of the engine, as a Mesa agent."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import mesa
 import numpy as np
 
 from ibl_abm.display import html
+from ibl_abm.engine.engine import Engine
 from ibl_abm.engine.explanation import Explanation, explain
 from ibl_abm.engine.telling import tell
 from ibl_abm.errors import InputError
 from ibl_abm.experience import Experience
 from ibl_abm.policies.base import Policy, checked_policy
-from ibl_abm.simulation.naming import with_values
-
-if TYPE_CHECKING:
-    from ibl_abm.simulation.model import Simulation
+from ibl_abm.simulation.naming import overridden
 
 
 class Participant(Experience, mesa.Agent):  # type: ignore[misc]
@@ -23,8 +21,6 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
 
     It is a view of the simulation's arrays, and keeps any attributes that you give it.
     """
-
-    model: "Simulation"
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -34,31 +30,32 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
                 'it update, say, and call self.agents.do("update") in the scenario\'s after_trial.'
             )
 
-    def __init__(self, model: "Simulation") -> None:
-        self._history = model._history
-        self._row = model._claim_row(self)
+    def __init__(self, model: mesa.Model) -> None:
+        self._engine: Engine = model.engine
+        self._history = self._engine.history
+        self._row = model.claim_row(self)
         super().__init__(model)
 
     @property
     def policy(self) -> Policy:
         """The choice rule. Assign another to swap it; the memory stays."""
-        return self.model._policies[self._row]
+        return self._engine.population.policies[self._row]
 
     @policy.setter
     def policy(self, policy: Policy) -> None:
         place = f"The policy of participant {self._row + 1}"
-        policy = with_values(checked_policy(policy, place), "policy", self.model._overrides)
-        self.model._policies[self._row] = policy
+        policy = overridden(checked_policy(policy, place), "policy", self.model)
+        self._engine.population.policies[self._row] = policy
 
     @property
     def parameters(self) -> dict[str, Any]:
         """Those of its policy, with its own draw for each that is a distribution."""
-        return self.model._policies.drawn(self._row).parameters
+        return self._engine.population.policies.drawn(self._row).parameters
 
     @property
     def problem(self) -> Hashable:
         """The label of its problem, as in the trials."""
-        label: Hashable = self.model._problem_labels.item(self._row // self.model.participants)
+        label: Hashable = self._engine.population.labels.item(self._row // self.model.participants)
         return label
 
     def explain(self, noise: bool = True) -> Explanation:
@@ -71,7 +68,7 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
                 f"Participant {self._row + 1} ended on trial {played}. Ask just after that trial, "
                 "or keep what you need with record=."
             )
-        return explain(self.model._progress.decisions, self._row, noise)
+        return explain(self._engine.decisions, self._row, noise)
 
     def step(self) -> None:
         """Raise: all participants take each trial together."""
@@ -92,14 +89,14 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         played = self._known()[0]
         who = f"Participant {self._row + 1}, problem {self.problem}: {self.policy}"
         if 0 < played == self._history.completed:
-            return html(who, *self.explain()._parts())
+            return html(who, *self.explain().parts())
         return html(who, f"After {played} trials its memory holds:") + self.memory._repr_html_()
 
     def _prior(self) -> Any:
-        return self._history.prior_of(self.model._policies.drawn(self._row), self._row)
+        return self._history.prior_of(self._engine.population.policies.drawn(self._row), self._row)
 
     def _tell(self, *instance: Any) -> None:
-        tell(self._history, self.model._policies, np.array([self._row]), *instance)
+        tell(self._engine, np.array([self._row]), *instance)
 
     def _refuse(self, action: str, remedy: str) -> NoReturn:
         raise InputError(f"Participant {self._row + 1} cannot {action}. {remedy}")

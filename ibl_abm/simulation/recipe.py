@@ -11,7 +11,8 @@ from ibl_abm.parameters import Parameterised, first_of
 from ibl_abm.policies.presets import preset
 from ibl_abm.problems.variants import Feedback
 from ibl_abm.simulation.model import Simulation
-from ibl_abm.simulation.naming import arguments_of, find_setting, settings_of
+from ibl_abm.simulation.naming import OVERRIDES, arguments_of, find_setting, settings_of
+from ibl_abm.simulation.settings import ARGUMENTS
 
 
 @dataclass(frozen=True)
@@ -51,20 +52,20 @@ class Recipe:
         given |= {} if rng is None else {"rng": settle_seed(rng)}
         if isinstance(given.get("policy"), str):
             given["policy"] = preset(given["policy"])
-        for name in {*given, *named} & set(Simulation._ARGUMENTS) - accepted - {"prior"}:
+        if refused := {*given, *named} & set(ARGUMENTS) - accepted - {"prior"}:
             raise InputError(
-                f"{self.scenario.__name__}.__init__ takes no {name!r}. Add `{name}=None` to it, "
-                "and pass that on to super().__init__."
+                f"{self.scenario.__name__}.__init__ takes no {min(refused)!r}. Add "
+                f"`{min(refused)}=None` to it, and pass that on to super().__init__."
             )
-        # They hold while it is made, so that they reach whatever its own __init__ assigns.
-        simulation = self.scenario.__new__(self.scenario)
-        simulation._overrides = {name: named[name] for name in named.keys() - given.keys()}
-        simulation._arguments_given = frozenset(given)
-        simulation.__init__(**given)  # type: ignore[misc]
-        simulation._overrides = {}
+        token = OVERRIDES.set((self.scenario, {x: named[x] for x in named.keys() - given.keys()}))
+        try:
+            simulation = self.scenario(**given)
+        finally:
+            OVERRIDES.reset(token)
+        simulation.arguments_given = frozenset(given)
         if (prior := named.get("prior")) is not None:
             simulation.prior = prior
-        if names := self.settings.keys() - set(Simulation._ARGUMENTS):
+        if names := self.settings.keys() - set(ARGUMENTS):
             settings = settings_of(simulation)
             for name in names:
                 find_setting(simulation, name, settings)
@@ -91,9 +92,11 @@ def _check_passed_on(simulation: Simulation, given: Mapping[str, Any]) -> None:
         if isinstance(given.get(name), int | str) and given[name] != held[name]
     ]
     if isinstance(policy := given.get("policy"), Parameterised):
-        parts = (part for value in simulation._policies.held() for part in value.parts())
+        parts = (
+            part for value in simulation.engine.population.policies.held() for part in value.parts()
+        )
         lost += [] if any(first_of(part) is first_of(policy) for part in parts) else ["policy"]
-    problems = simulation._problems.held()
+    problems = simulation.engine.population.problems.held()
     if "feedback" in given and all(
         any(type(x) is Feedback for x in one.parts()) for one in problems
     ):

@@ -11,6 +11,10 @@ from ibl_abm.problems.base import Problem, checked_problem
 from ibl_abm.trials.grid import MAX_CELLS
 
 Problems = Problem | Sequence[Problem] | Mapping[Any, Problem]
+FIXED = ("participants", "participant_class", "model_reporters", "agent_reporters")
+CHANGEABLE = ("trials", "problems", "policy", "feedback", "prior", "record")
+ARGUMENTS = (*FIXED, *CHANGEABLE, "rng")
+
 Policies = Policy | Sequence[Policy]
 
 PARTICIPANTS = Range(1, 10_000_000, whole=True)

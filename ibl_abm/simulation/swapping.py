@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from immutabledict import immutabledict
 
-from ibl_abm.arrays import Array, Floats
-from ibl_abm.draws import Purpose
+from ibl_abm.arrays import Floats
+from ibl_abm.engine.engine import Engine
 from ibl_abm.engine.roster import Roster
 from ibl_abm.engine.surveying import is_declared, priors_of
 from ibl_abm.errors import InputError
-from ibl_abm.history import History
 from ibl_abm.parameters import Range
 from ibl_abm.policies.base import Policy
 from ibl_abm.priors import one_prior
@@ -20,11 +19,9 @@ from ibl_abm.problems.base import Problem
 from ibl_abm.schedules import checked_feedback
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.agents import LazyAgents
-from ibl_abm.simulation.naming import with_values
-from ibl_abm.simulation.settings import Policies, Problems
+from ibl_abm.simulation.naming import overridden
+from ibl_abm.simulation.settings import CHANGEABLE, FIXED, Policies, Problems
 
-FIXED = ("participants", "participant_class", "model_reporters", "agent_reporters")
-CHANGEABLE = ("trials", "problems", "policy", "feedback", "prior", "record")
 _NEAR_MISSES = {"problem": "problems", "policies": "policy"}
 _GUARDED = {*FIXED, *CHANGEABLE, *_NEAR_MISSES}
 
@@ -33,9 +30,9 @@ class SettledPrior:
     """What `prior` reads as while it is unset. A property would stop a scenario from setting it."""
 
     def __get__(self, simulation: "Swappable | None", owner: type) -> Any:
-        if simulation is None or "_problems" not in vars(simulation):
+        if simulation is None or "engine" not in vars(simulation):
             return None
-        history, labels = simulation._history, simulation._problem_labels.tolist()
+        history, labels = simulation.engine.history, simulation.engine.population.labels.tolist()
         priors = np.broadcast_to(history.priors.of_problems, history.rows)
         by_problem = dict(zip(labels, priors[:: simulation.participants].tolist(), strict=True))
         return by_problem if (prior := one_prior(priors)) is None else prior
@@ -45,17 +42,11 @@ class Swappable(LazyAgents):
     """Checks each assignment, and passes it on to the engine."""
 
     participants: int
-    _history: History
-    _policies: Roster[Policy]
-    _problems: Roster[Problem]
-    _problem_labels: Array
-    # Set by a `Recipe`: values by name for the policies and problems, and the arguments given.
-    _overrides: Mapping[str, Any] = {}
-    _arguments_given: frozenset[str] = frozenset()
+    engine: Engine
 
     # Properties would be hidden by a scenario's class attributes of the same names.
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in _GUARDED or "_history" not in vars(self):
+        if name not in _GUARDED or "engine" not in vars(self):
             super().__setattr__(name, value)
         elif name in CHANGEABLE:
             self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
@@ -68,15 +59,17 @@ class Swappable(LazyAgents):
 
     def _set_policy(self, policy: Policies, place: str) -> Policies:
         policies = settings.listed_policies(policy, self.participants, place)
-        policies = [with_values(each, "policy", self._overrides) for each in policies]
-        which = np.tile(np.arange(self.participants) % len(policies), len(self._problem_labels))
-        self._policies = Roster(self._history, Purpose.POLICY, policies, which)
+        policies = [overridden(each, "policy", self) for each in policies]
+        which = np.tile(
+            np.arange(self.participants) % len(policies), len(self.engine.population.labels)
+        )
+        self.engine.population.set_policies(policies, which)
         return tuple(policies) if not isinstance(policy, Policy) else policies[0]
 
     def _set_problems(self, problems: Problems, place: str) -> Problems:
         labelled, labels = (
             settings.labelled_problems(problems, place),
-            self._problem_labels.tolist(),
+            self.engine.population.labels.tolist(),
         )
         if isinstance(problems, Mapping) and labelled.keys() == set(labels):
             labelled = {label: labelled[label] for label in labels}
@@ -85,33 +78,30 @@ class Swappable(LazyAgents):
                 f"{place} was given the problems {list(labelled)} in place of {labels}. "
                 "Give one for each, since every participant keeps its place."
             )
-        labelled = {key: with_values(x, "problem", self._overrides) for key, x in labelled.items()}
-        settings.shared_options(labelled, self._history.options)
+        labelled = {key: overridden(x, "problem", self) for key, x in labelled.items()}
+        settings.shared_options(labelled, self.engine.history.options)
         players = settings.shared_players(labelled, self.participants, place)
-        if self._history.completed and players != self._history.players:
+        if self.engine.history.completed and players != self.engine.history.players:
             raise InputError(f"{place}: groups cannot change in mid-run. Keep their size.")
-        which = np.arange(len(labelled)).repeat(self.participants)
-        roster = Roster(self._history, Purpose.PROBLEM, list(labelled.values()), which)
-        if self._history.completed:
-            roster.take_over(self._problems.cohorts())
-        else:
-            self._history.players = players
-            self._history.mean_outcomes = partial(_mean_outcomes, roster)
-            listed, sizes = list(labelled.values()), (self._history.planned, self.participants)
-            known = all(is_declared(problem, self._history.planned) for problem in listed)
-            self._history.priors.settle_by(partial(priors_of, listed, *sizes), known)
-        self._problems, self._presents = roster, any(one.presents for one in roster.values)
-        self._problem_columns = dict.fromkeys(x for one in roster.values for x in one.columns)
+        self.engine.population.set_problems(listed := list(labelled.values()))
+        if not self.engine.history.completed:
+            self.engine.history.players = players
+            self.engine.history.mean_outcomes = partial(
+                _mean_outcomes, self.engine.population.problems
+            )
+            sizes = self.engine.history.planned, self.participants
+            known = all(is_declared(problem, self.engine.history.planned) for problem in listed)
+            self.engine.history.priors.settle_by(partial(priors_of, listed, *sizes), known)
         # Frozen, since a change in place would go unnoticed.
         return (
             immutabledict(labelled) if isinstance(problems, Mapping) else tuple(labelled.values())
         )
 
     def _set_trials(self, trials: int, place: str) -> int:
-        limits = Range(max(self._history.completed, 1), settings.TRIALS.high, whole=True)
+        limits = Range(max(self.engine.history.completed, 1), settings.TRIALS.high, whole=True)
         trials = int(limits.check(trials, f"{place}: trials"))
-        settings.check_size(self._history.rows, trials)
-        self._history.planned, self.running = trials, self._history.completed < trials
+        settings.check_size(self.engine.history.rows, trials)
+        self.engine.history.planned, self.running = trials, self.engine.history.completed < trials
         return trials
 
     def _set_feedback(self, feedback: Any, place: str) -> Any:
@@ -121,7 +111,7 @@ class Swappable(LazyAgents):
         if prior is None:
             return vars(self).get("prior")
         prior = float(Range().check(prior, f"{place}: prior"))
-        self._history.priors.give(self._history.completed + 1, prior)
+        self.engine.history.priors.give(self.engine.history.completed + 1, prior)
         return prior
 
     def _set_record(self, names: Sequence[str], place: str) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Rates over trials, as a picture."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -11,30 +11,26 @@ from matplotlib.ticker import MaxNLocator
 
 from ibl_abm.trials.measures import Rates
 
-if TYPE_CHECKING:
-    from ibl_abm.trials.table import Trials
-
 HUMAN: dict[str, Any] = {"color": "0.15", "linewidth": 1.1, "label": "People"}
 _MOST_LABELS = 12
 
 
 def plot_curves(
-    trials: "Trials", by: str | None, interval: float | None, human: Rates | None
+    rates: Mapping[Hashable, Any], a_rate: Any, by: str | None, human: Rates | None
 ) -> Figure:
-    """Draw choice rates on the left and the A-rate on the right."""
+    """Draw the rate of each given option on the left, and the A-rate on the right."""
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
-    keys = [by, "trial"] if by else "trial"
-    if human or len(trials.options) <= 2 or "risky" in trials.options:
-        option = trials.risky_option(human.option if human else None)
-        _draw(left, trials.rate(option, keys, interval), "Model" if human else "")
+    if len(rates) == 1:
+        ((option, rate),) = rates.items()
+        _draw(left, rate, "Model" if human else "")
         rate_axes(left, "R-rate" if option == "risky" else plain(f"Share of {option}"))
     else:
-        for option in trials.options:
-            _draw(left, trials.rate(option, keys, interval), str(option))
+        for option, rate in rates.items():
+            _draw(left, rate, str(option))
         rate_axes(left, "Share of choices")
         if not by:  # its one line is no option's
             right.set_prop_cycle(color=["0.3"])
-    _draw(right, trials.a_rate(keys, interval), "")
+    _draw(right, a_rate, "")
     rate_axes(right, "A-rate")
     if human and human.by_trial is not None:
         left.plot(human.by_trial["r_rate"], **HUMAN)

@@ -1,29 +1,30 @@
 """What a table of trials holds, and what in it looks wrong."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from ibl_abm.trials.table import Trials
+from ibl_abm.trials.grid import Grid
 
 
-def describe(trials: "Trials") -> str:
+def describe(
+    grid: Grid, info: Mapping[str, Any], rates: Mapping[Hashable, float], a_rate: float
+) -> str:
     """Return the description."""
-    frame, info = trials.to_frame(), trials.info
+    frame = grid.to_frame()
     made = frame[frame["choice"].notna()]
-    lengths = _counts(trials)["played"]
+    lengths = _counts(grid)["played"]
     read = info.get("columns", {})
     restarts = " and ".join(read.get("problem", ["problem"] if not read else []))
     unseen = made["outcome"].isna() | (~made["feedback"].eq(True) if "feedback" in made else False)
     forgone = made.filter(regex="^forgone_")[~unseen].notna().any(axis=1)
     forced = int(made["forced"].eq(1).sum()) if "forced" in made else 0
-    offered = made.filter([f"open_{option}" for option in trials.options])
+    offered = made.filter([f"open_{option}" for option in grid.options])
     lines = {
         "Columns": ", ".join(f"{role} = {' + '.join(names)}" for role, names in read.items()),
-        "Also kept": ", ".join(trials.columns[5:]),
+        "Also kept": ", ".join(frame.columns[5:]),
         "Participants": f"{frame['participant'].nunique():,}",
         "Problems": f"{frame['problem'].nunique():,}; each person has "
         + _span(lengths.groupby("participant").size()),
@@ -36,23 +37,22 @@ def describe(trials: "Trials") -> str:
         "On offer": _span(offered.eq(True).sum(axis=1)) + " options a trial"
         if offered.size
         else "",
-        "Situation": ", ".join(trials._grid.attributes),
+        "Situation": ", ".join(grid.attributes),
         "Outcomes": f"{made['outcome'].min():g} to {made['outcome'].max():g}, mean "
         f"{made['outcome'].mean():.4g}",
-        "Choice rates": _some(f"{option} = {trials.rate(option):.4f}" for option in trials.options),
-        "A-rate": f"{trials.a_rate():.4f}",
+        "Choice rates": _some(f"{option} = {rate:.4f}" for option, rate in rates.items()),
+        "A-rate": f"{a_rate:.4f}",
     }
     found = [f"{name + ':':<17}{text}" for name, text in lines.items() if text]
-    return "\n".join([*found, *(f"Note: {note}" for note in suspicions(trials))])
+    return "\n".join([*found, *(f"Note: {note}" for note in suspicions(grid, info))])
 
 
-def _counts(trials: "Trials") -> pd.DataFrame:
+def _counts(grid: Grid) -> pd.DataFrame:
     """Return the number of trials `played` and of choices `made`, by participant and problem.
 
     A gap in the trial numbers is a trial that was played and missed, unless a filter hides a
     trial next to it.
     """
-    grid = trials._grid
     lived, places = grid.lived, np.arange(len(grid.choices))[:, None]
     shown = lived if grid.present is None else grid.present
     before = np.maximum.accumulate(np.where(lived, places, -1))
@@ -66,10 +66,10 @@ def _counts(trials: "Trials") -> pd.DataFrame:
     return counts[counts["played"] > 0]
 
 
-def suspicions(trials: "Trials") -> Iterator[str]:
+def suspicions(grid: Grid, info: Mapping[str, Any]) -> Iterator[str]:
     """Yield what a person should look at before trusting a fit."""
-    yield from trials.info.get("notes", ())
-    frame = trials.to_frame()
+    yield from info.get("notes", ())
+    frame = grid.to_frame()
     made = frame[frame["choice"].notna()]
     shares = made["choice"].value_counts(normalize=True, sort=False)
     for option in shares.index[shares < 0.1 / len(shares)][:5]:
@@ -84,7 +84,7 @@ def suspicions(trials: "Trials") -> Iterator[str]:
     if rows.size().median() < 3:
         yield "Most problems have one or two trials. Is the problem column the right one?"
     people = made.groupby("participant")
-    totals = _counts(trials).groupby("participant").sum()
+    totals = _counts(grid).groupby("participant").sum()
     played, counts = totals["played"], totals["made"]
     for text, whom in (
         ("always chose the same option", people["choice"].nunique() == 1),

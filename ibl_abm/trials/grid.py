@@ -13,9 +13,9 @@ import pandas as pd
 
 from ibl_abm.arrays import Array, fits_floats
 from ibl_abm.errors import InputError, unknown
+from ibl_abm.history import CORE as CORE
 from ibl_abm.trials.facts import FACTS, SITUATION, attributes_in
 
-CORE = ("participant", "problem", "trial", "choice", "outcome")
 MAX_CELLS = 500_000_000
 
 
@@ -176,8 +176,8 @@ def from_frame(frame: pd.DataFrame, options: Sequence[Hashable] | None) -> Grid:
     options = options_in(frame) if options is None else options
     names: list[Any] = list(options)
     choices = pd.Index(names, tupleize_cols=False).get_indexer(pd.Index(frame["choice"]))
-    for stray in frame["choice"][choices < 0].dropna()[:1]:
-        raise unknown("option", stray, options, "The column 'choice'")
+    if strays := frame["choice"][choices < 0].dropna().tolist():
+        raise unknown("option", strays[0], options, "The column 'choice'")
 
     row = frame.groupby(["participant", "problem"], sort=False).ngroup().to_numpy()
     trial = frame["trial"].to_numpy(np.int64)
@@ -271,5 +271,6 @@ def _check(frame: pd.DataFrame) -> None:
         ),
     }
     for fault, where in faults.items():
-        for label, row in frame.loc[where, list(CORE)].head(1).iterrows():
+        if np.any(where):
+            label, row = next(frame.loc[where, list(CORE)].iterrows())
             raise InputError(f"Row {label} of the trials, {row.to_dict()}, {fault}.")

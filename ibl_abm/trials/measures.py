@@ -44,13 +44,16 @@ class Rates:
 
     def __post_init__(self) -> None:
         for name, table in (("by_problem", self.by_problem), ("by_trial", self.by_trial)):
-            for column in self.measures.values() if table is not None else ():
+            if table is None:
+                continue
+            for column in self.measures.values():
                 if not isinstance(table, pd.DataFrame) or column not in table:
                     raise InputError(f"Rates: {name} must be a DataFrame with a column {column!r}.")
                 given = table[column]
                 numbers = pd.to_numeric(given.to_numpy(), errors="coerce")
                 outside = ~((numbers >= 0) & (numbers <= 1) | pd.isna(given.to_numpy()))
-                for label, value in given[outside].items() if outside.any() else ():
+                if outside.any():
+                    label, value = next(iter(given[outside].items()))
                     raise InputError(
                         f"Rates: {name} has the {column} {value!r} at {label!r}. "
                         "Give shares from 0 to 1."
@@ -115,9 +118,9 @@ def _paired(model: Any, human: Any) -> tuple[Floats, Floats]:
     if labelled and not model.index.equals(human.index):
         kind = model.index.name or "label"
         for one, other, name in ((model, human, "the model's"), (human, model, "the human")):
-            for label in one.index.difference(other.index, sort=False)[:1]:
+            if extra := one.index.difference(other.index, sort=False).tolist():
                 raise InputError(
-                    f"Only {name} rates have {kind} {label!r}. Compare the same {kind}s."
+                    f"Only {name} rates have {kind} {extra[0]!r}. Compare the same {kind}s."
                 )
         human = human.reindex(model.index)
     ours, theirs = np.asarray(model, float), np.asarray(human, float)

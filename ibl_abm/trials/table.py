@@ -38,16 +38,15 @@ class Trials:
         info: What is known of the run, such as its `seed` and `prior`.
     """
 
-    def __init__(self, frame: pd.DataFrame, options: Sequence[Hashable] | None = None) -> None:
-        self._grid = grids.from_frame(frame, options)
-        self.info: dict[str, Any] = {}
-
-    @classmethod
-    def from_grid(cls, grid: grids.Grid, info: Mapping[str, Any]) -> Self:
-        """Wrap arrays without copying them."""
-        trials = cls.__new__(cls)
-        trials._grid, trials.info = grid, dict(info)
-        return trials
+    def __init__(
+        self,
+        frame: pd.DataFrame | grids.Grid,
+        options: Sequence[Hashable] | None = None,
+        *,
+        info: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.grid = frame if isinstance(frame, grids.Grid) else grids.from_frame(frame, options)
+        self.info: dict[str, Any] = dict(info or {})
 
     @classmethod
     def concat(
@@ -64,20 +63,20 @@ class Trials:
         shared = [
             item for item in parts[0].info.items() if all(item in p.info.items() for p in parts)
         ]
-        return cls.from_grid(grids.concat([part._grid for part in parts]), dict(shared))
+        return cls(grids.concat([part.grid for part in parts]), info=dict(shared))
 
     @property
     def options(self) -> tuple[Hashable, ...]:
         """The names of the options."""
-        return self._grid.options
+        return self.grid.options
 
     @property
     def columns(self) -> list[str]:
         """The names of the columns."""
-        return self._grid.names
+        return self.grid.names
 
     def __len__(self) -> int:
-        return self._grid.size
+        return self.grid.size
 
     def __repr__(self) -> str:
         return (
@@ -88,12 +87,12 @@ class Trials:
     def _repr_html_(self) -> str:
         if not len(self):
             return html("No trials.")
-        rates, first = pd.DataFrame([self.summary()]), self._grid.head(5)
+        rates, first = pd.DataFrame([self.summary()]), self.grid.head(5)
         return html(f"{len(self):,} choices. The first:", Table(first), Table(rates), self.plot())
 
     def to_frame(self) -> pd.DataFrame:
         """Return a copy as a DataFrame, each participant's trials together and in order."""
-        return self._grid.to_frame()
+        return self.grid.to_frame()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .parquet file, which `read_trials` reopens without loss, or a .csv."""
@@ -101,15 +100,17 @@ class Trials:
         if path.suffix.lower() not in (".parquet", ".csv"):
             raise InputError(f"Cannot save trials as {path.name}. End it in .parquet or .csv.")
         with staged(path.parent, [path.name]) as folder:
-            self._write(folder / path.name)
+            self.write_in_place(folder / path.name)
 
     def describe(self) -> str:
         """Return what it holds, where memory restarts, its rates, and anything suspicious."""
-        return describe(self)
+        return describe(
+            self.grid, self.info, {x: self.rate(x) for x in self.options}, self.a_rate()
+        )
 
     def suspicions(self) -> list[str]:
         """Return what to look at before trusting a fit, such as a person who never switched."""
-        return list(suspicions(self))
+        return list(suspicions(self.grid, self.info))
 
     def where(self, keep: Callable[[pd.DataFrame], Any] | Any = None, /, **equals: Any) -> Self:
         """Return some of the trials. A kept trial still knows whether it was an alternation.
@@ -118,7 +119,7 @@ class Trials:
             keep: True or False for each row of `to_frame()`, or a function that gives it that.
             **equals: For any column, the value to keep, or a list, set or range of values.
         """
-        grid = self._grid
+        grid = self.grid
         if keep is not None:
             wanted = grid.spread(keep(self.to_frame()) if callable(keep) else keep, "The filter")
             if wanted.dtype != bool:
@@ -128,18 +129,18 @@ class Trials:
             values = list(value) if isinstance(value, list | set | range | np.ndarray) else [value]
             column = grid.column(name)
             grid = grid.keeping(pd.Index(column.ravel()).isin(values).reshape(column.shape))
-        return self.from_grid(grid, self.info)
+        return type(self)(grid, info=self.info)
 
     def assign(self, **columns: Any) -> Self:
         """Return the trials with further columns.
 
         Each is one value, a value for each row of `to_frame()`, or a function that gives it those.
         """
-        grid = self._grid
+        grid = self.grid
         for name, values in columns.items():
             given = values(grid.to_frame()) if callable(values) else values
             grid = grid.with_column(name, grid.spread(given, f"The column {name!r}"))
-        return self.from_grid(grid, self.info)
+        return type(self)(grid, info=self.info)
 
     def rate(self, option: Options, by: By = None, interval: float | None = None) -> Any:
         """Return the share of free choices of an option, or of any in a list or set.
@@ -150,13 +151,13 @@ class Trials:
             interval: A level such as 0.95, to get `rate`, `low`, `high` and `participants`.
                 It is over people, or in a game over groups, and needs at least three.
         """
-        choices = self._grid.choices
+        choices = self.grid.choices
         hits = np.zeros(choices.shape, bool)
         for name in option if isinstance(option, list | set) else [option]:
             if name not in self.options:
                 raise unknown("option", name, self.options, "rate()")
             hits |= choices == self.options.index(name)
-        return share(self._grid, hits, self._grid.free(), by, interval, "rate")
+        return share(self.grid, hits, self.grid.free(), by, interval, "rate")
 
     def r_rate(self, by: By = None, interval: float | None = None) -> Any:
         """Return the share of risky choices: `rate("risky")`."""
@@ -170,13 +171,13 @@ class Trials:
 
     def a_rate(self, by: By = None, interval: float | None = None) -> Any:
         """Return the share of choices that differ from the one before on the same problem."""
-        return share(self._grid, *self._alternations(), by, interval, "a_rate")
+        return share(self.grid, *self._alternations(), by, interval, "a_rate")
 
     def mean_outcome(self, by: By = None) -> Any:
         """Return the mean of what the choices paid, where that is known."""
-        outcomes = self._grid.column("outcome")
-        known = self._grid.free() & ~np.isnan(outcomes)
-        return share(self._grid, outcomes, known, by, None, "mean_outcome")
+        outcomes = self.grid.column("outcome")
+        known = self.grid.free() & ~np.isnan(outcomes)
+        return share(self.grid, outcomes, known, by, None, "mean_outcome")
 
     def summary(self, by: By = None) -> dict[str, Any]:
         """Return `r_rate` or `<option>_rate` for each option, `a_rate` and `mean_outcome`."""
@@ -234,12 +235,17 @@ class Trials:
         """
         from ibl_abm.trials.curves import plot_curves  # Matplotlib is slow to import
 
-        return plot_curves(self, by, interval, human)
+        keys = [by, "trial"] if by else "trial"
+        shown: Sequence[Any] = self.options
+        if human or len(shown) <= 2 or "risky" in shown:
+            shown = (self.risky_option(human.option if human else None),)
+        rates: dict[Any, Any] = {option: self.rate(option, keys, interval) for option in shown}
+        return plot_curves(rates, self.a_rate(keys, interval), by, human)
 
-    def _write(self, path: Path) -> None:
+    def write_in_place(self, path: Path) -> None:
         """Write the file in place, for a caller that stages it."""
         if path.suffix.lower() == ".csv":
-            frame = self._grid.to_frame(facts=True)
+            frame = self.grid.to_frame(facts=True)
             plain = all(isinstance(option, str | int) for option in self.options)
             # Any one fact tells the reader that the columns mean what they say.
             marked = any(name in frame for name in FACTS)
@@ -249,12 +255,12 @@ class Trials:
                 frame[OPTIONS] = json.dumps(self.options, ensure_ascii=False)
             write_csv(frame, path)
         else:
-            storage.save(self._grid, self.info, path)
+            storage.save(self.grid, self.info, path)
 
     def _alternations(self) -> tuple[Array, Array]:
         """Return where the choice changed, and where there was one before it to change from."""
-        choices = self._grid.choices
+        choices = self.grid.choices
         changed, follows = choices >= 0, np.zeros(choices.shape, bool)
-        np.logical_and(self._grid.free()[1:], changed[:-1], out=follows[1:])
+        np.logical_and(self.grid.free()[1:], changed[:-1], out=follows[1:])
         np.not_equal(choices[1:], choices[:-1], out=changed[1:])
         return changed, follows
