@@ -10,7 +10,7 @@ import numpy as np
 
 import ibl_abm as ibl
 from ibl_abm import IBL, Inertia, RandomChoice, Simulation, Trials, Uniform
-from ibl_abm.fitting.workers import Workers
+from ibl_abm.inference.parallel import Workers
 
 TRIALS, LAPSE = 40, 0.002
 GAMBLE = ibl.RiskySafe(4, 0.8, 0, 3)

@@ -7,7 +7,7 @@ import time
 from distributed import Client, LocalCluster
 
 from ibl_abm import calibrate, fit, load_scenario, sweep
-from ibl_abm.fitting.workers import Workers
+from ibl_abm.inference.parallel import Workers
 
 QUIET = {"rng": 1, "progress": False}
 GRID = {"decay": range(1, 11), "noise": [0.5, 1, 1.5, 2], "p": [0, 0.2, 0.4, 0.6, 0.8]}

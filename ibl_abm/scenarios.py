@@ -1,5 +1,5 @@
 """The shipped scenarios: `from ibl_abm.scenarios.tpt_estimation import TPTEstimation`."""
 
-from ibl_abm.shipped import SCENARIOS
+from ibl_abm.core.installation import SCENARIOS
 
 __path__ = [str(SCENARIOS)]

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from ibl_abm.draws import Seed, settle_seed
-from ibl_abm.errors import unknown
-from ibl_abm.parameters import Range
+from ibl_abm.core.errors import unknown
+from ibl_abm.core.installation import DATA
+from ibl_abm.core.parameters import Range
+from ibl_abm.core.random import Seed, settle_seed
+from ibl_abm.data.measures import Rates
 from ibl_abm.problems.risky_safe import RiskySafe, TPTProblem
 from ibl_abm.problems.variants import Sampling
-from ibl_abm.shipped import DATA
-from ibl_abm.trials.measures import Rates
 
 SETS = ("estimation", "competition")
 

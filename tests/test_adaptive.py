@@ -8,7 +8,7 @@ from helpers import ROOT, small
 
 import ibl_abm as ibl
 from ibl_abm import AdaptiveIBL, Gambles, InputError, Simulation, preset, score, tpt
-from ibl_abm.fitting.workers import Workers
+from ibl_abm.inference.parallel import Workers
 from ibl_abm.studies import inertia, inertia_report
 from ibl_abm.studies.adaptive import check_estimation
 from ibl_abm.studies.joint import JointFit

@@ -5,7 +5,8 @@ import pytest
 from helpers import GAMBLE, PAPER
 
 from ibl_abm import IBL, Inertia, InputError, RiskySafe, Simulation, calibrate
-from ibl_abm.fitting import optimizers, workers
+from ibl_abm.inference import optimizers
+from ibl_abm.inference import parallel as workers
 
 FAST = {"progress": False, "jobs": 1, "rng": 1}
 

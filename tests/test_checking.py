@@ -15,8 +15,8 @@ from test_extending import (
 )
 
 from ibl_abm import IBL, Policy, check_policy, check_problem, load_scenario, parameter
-from ibl_abm.catalog import scenario_names
 from ibl_abm.policies.presets import PRESETS
+from ibl_abm.simulation.loading import scenario_names
 
 
 class OwnDraws(Policy):

@@ -7,8 +7,8 @@ import pytest
 from helpers import ROOT
 
 from ibl_abm import IBL, load_scenario
-from ibl_abm.catalog import scenario_names
-from ibl_abm.output import write_csv
+from ibl_abm.core.files import write_csv
+from ibl_abm.simulation.loading import scenario_names
 
 TINY = """
 from ibl_abm import *

@@ -21,7 +21,7 @@ from ibl_abm import (
     fit,
     replay,
 )
-from ibl_abm.likelihood.replaying import Likelihood
+from ibl_abm.inference.likelihood.replay import Likelihood
 
 FAST = {"progress": False, "jobs": 1, "rng": 1}
 REPEAT = Inertia(RandomChoice())

@@ -9,7 +9,7 @@ from test_fitting import FAST, REPEAT, p_from, repeaters
 
 import ibl_abm as ibl
 from ibl_abm import Trials, Uniform, compare, fit
-from ibl_abm.intervals import ratio_interval, resampled_interval, resamples
+from ibl_abm.data.intervals import ratio_interval, resampled_interval, resamples
 
 PEOPLE = Uniform(0.3, 0.8)
 

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ibl_abm import IBL, Simulation, simd, tpt
+from ibl_abm import IBL, Simulation, tpt
+from ibl_abm.core import simd
 
 HISTORY = [("risky", 4), ("safe", 3), ("risky", 0), ("risky", 4)]
 OPTIONS = ("a", "b", "c")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ibl_abm import IBL, Gambles, Inertia, Simulation, fit, load_scenario
-from ibl_abm.catalog import scenario_names
+from ibl_abm.simulation.loading import scenario_names
 
 
 def stepped(sim, trials):

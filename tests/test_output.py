@@ -16,7 +16,7 @@ import pytest
 from helpers import ROOT
 
 from ibl_abm import load_scenario
-from ibl_abm.output import staged
+from ibl_abm.core.files import staged
 
 FIT = "fit t.csv --policy ibl --free noise --draws 8 --no-intervals --jobs 1 --out out"
 

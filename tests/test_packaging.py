@@ -26,8 +26,8 @@ def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
 def test_an_edit_to_one_kernel_reaches_the_cached_kernels_that_call_it(tmp_path):
     shutil.copytree(ROOT / "ibl_abm", tmp_path / "ibl_abm", ignore=lambda *_: ["__pycache__"])
     (tmp_path / "ibl_abm/caller.py").write_text(
-        "from ibl_abm.arrays import compiled\nfrom ibl_abm.memory.layout import TILE\n"
-        "from ibl_abm.simd import exp\ncall = compiled(lambda: TILE * exp(0.0))"
+        "from ibl_abm.core.arrays import compiled\nfrom ibl_abm.memory.kernels.layout import TILE\n"
+        "from ibl_abm.core.simd import exp\ncall = compiled(lambda: TILE * exp(0.0))"
     )
     code, printed = "from ibl_abm.caller import call; print(call())", []
     edits = [("simd.py", "", ""), ("simd.py", "result if x > -700", "2 * result if x > -700")]

@@ -24,7 +24,7 @@ from ibl_abm import (
     read_wide,
     tpt,
 )
-from ibl_abm.reading import archives, sources
+from ibl_abm.data.readers import archives, sources
 
 SHARED = ROOT.parent / "shared/data"
 needs_real_data = pytest.mark.skipif(not SHARED.exists(), reason="the raw data are not at hand")
@@ -309,7 +309,7 @@ def test_small_files_that_would_fill_memory_are_refused(tmp_path, monkeypatch):
     book.save(tmp_path / "far.xlsx")
     with pytest.raises(InputError, match="row 1,048,576, column 16,384"):
         read_trials(tmp_path / "far.xlsx")
-    monkeypatch.setattr("ibl_abm.reading.sources.MAX_ROWS", 10_000)
+    monkeypatch.setattr("ibl_abm.data.readers.sources.MAX_ROWS", 10_000)
     pd.DataFrame({"choice": ["x" * 1000] * 9000}).to_parquet(tmp_path / "long.parquet")
     with pytest.raises(InputError, match="9,000 rows of 1 columns are too much"):
         read_trials(tmp_path / "long.parquet")

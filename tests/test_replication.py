@@ -10,9 +10,9 @@ from helpers import PAPER, ROOT
 from scipy import stats
 
 from ibl_abm import IBL, tpt
-from ibl_abm.replication import study
-from ibl_abm.replication.claims import Verdict, below_zero, combined
-from ibl_abm.replication.intervals import Difference, curve_differences, msd_difference
+from ibl_abm.studies.replication import study
+from ibl_abm.studies.replication.claims import Verdict, below_zero, combined
+from ibl_abm.studies.replication.intervals import Difference, curve_differences, msd_difference
 
 RAW = ROOT.parent / "shared/data/tpt-raw/RawDecExpEst.zip"
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import GAMBLE, PAPER, small
 
 from ibl_abm import IBL, InputError, Participant, Simulation, load_scenario, parameter
-from ibl_abm.catalog import scenario_names
+from ibl_abm.simulation.loading import scenario_names
 
 
 class Cut(Simulation):

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from ibl_abm.fitting.workers import Workers
+from ibl_abm.inference.parallel import Workers
 
 LATE = """
 import os, time
@@ -22,7 +22,7 @@ def fail_elsewhere(here):
 SCRIPT = """
 import os
 import time
-from ibl_abm.fitting.workers import Workers
+from ibl_abm.inference.parallel import Workers
 
 HERE, calls = os.getpid(), []
 

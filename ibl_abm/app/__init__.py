@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from ibl_abm.errors import missing_extra
+from ibl_abm.core.errors import missing_extra
 
 if TYPE_CHECKING:
-    from ibl_abm.policies.base import Policy
+    from ibl_abm.data.trials import Trials
+    from ibl_abm.engine.policy import Policy
     from ibl_abm.simulation.model import Simulation
-    from ibl_abm.trials.table import Trials
 
 __all__ = ["page"]
 
@@ -31,9 +31,9 @@ def page(
     """
     import solara
 
+    from ibl_abm.app.catalog import Catalog
     from ibl_abm.app.layout import Page
-    from ibl_abm.app.shelf import Shelf
 
     # Left to display an element itself, Solara would report that to its makers.
-    widget, _ = solara.render(Page(Shelf.of(scenario, policies or {}, data)), handle_error=False)
+    widget, _ = solara.render(Page(Catalog.of(scenario, policies or {}, data)), handle_error=False)
     return widget

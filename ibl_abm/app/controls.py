@@ -7,11 +7,11 @@ from typing import Any
 import solara
 from solara import v
 
-from ibl_abm.app.desk import FIRST, Control
-from ibl_abm.errors import explained
-from ibl_abm.parameters import Range
-from ibl_abm.traits import is_distribution, shown
-from ibl_abm.words import parse_value
+from ibl_abm.app.tab import FIRST, Control
+from ibl_abm.core.distributions import is_distribution, shown
+from ibl_abm.core.errors import explained
+from ibl_abm.core.parameters import Range
+from ibl_abm.core.parsing import parse_value
 
 _LONGEST_SLIDER = 10_000
 

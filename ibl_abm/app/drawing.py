@@ -13,8 +13,8 @@ from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ibl_abm.arrays import Array
-from ibl_abm.trials.curves import plain, rate_axes
+from ibl_abm.core.arrays import Array
+from ibl_abm.data.plots import plain, rate_axes
 
 RUN = "#1565c0"
 PEOPLE = ("#6b747c", "#00897b")

@@ -11,14 +11,14 @@ import reacton.ipywidgets as widgets
 import solara
 from solara import v
 
+from ibl_abm.app.catalog import Catalog
 from ibl_abm.app.controls import Field, Menu, fields
-from ibl_abm.app.desk import Desk
 from ibl_abm.app.panels import Painter
 from ibl_abm.app.run import Run, labelled
-from ibl_abm.app.shelf import Shelf
 from ibl_abm.app.stepper import Stepper, update_counter
-from ibl_abm.output import write_csv
-from ibl_abm.policies.base import Policy
+from ibl_abm.app.tab import Tab
+from ibl_abm.core.files import write_csv
+from ibl_abm.engine.policy import Policy
 
 Changed = Callable[[], None]
 
@@ -28,9 +28,9 @@ _KEY = "Lines: blended values. +: outcomes. Strips: the choice, and inertia."
 
 
 @solara.component
-def Page(shelf: Shelf) -> None:
-    """Each tab, and each notebook cell, has a desk of its own."""
-    desk = solara.use_memo(lambda: Desk(shelf), [])
+def Page(catalog: Catalog) -> None:
+    """Each tab, and each notebook cell, has a tab of its own."""
+    tab = solara.use_memo(lambda: Tab(catalog), [])
     # Mesa's force_update() would freeze Play, so changes are counted apart from its steps.
     changes, set_changes = solara.use_state(0)
 
@@ -40,21 +40,21 @@ def Page(shelf: Shelf) -> None:
     with solara.Div(classes=["ibl"]):
         v.Html(tag="style", children=[_STYLE])
         with solara.Div(classes=["side"]):
-            Settings(desk, changes, changed)
+            Settings(tab, changes, changed)
         with solara.Div(classes=["main"]):
             with solara.Div(classes=["bar"]):
-                Stepper(desk, changes, changed)
-                Actions(desk, changes, changed)
-            View(desk, changes, changed)
+                Stepper(tab, changes, changed)
+                Actions(tab, changes, changed)
+            View(tab, changes, changed)
 
 
 @solara.component
-def Actions(desk: Desk, changes: int, changed: Changed) -> None:
+def Actions(tab: Tab, changes: int, changed: Changed) -> None:
     """Run to the end, keep the run, and download it."""
 
     def finish() -> None:
-        run, shown = desk.run, time.perf_counter()
-        while run.running and desk.run is run:
+        run, shown = tab.run, time.perf_counter()
+        while run.running and tab.run is run:
             run.step()
             if time.perf_counter() > shown + 0.5:
                 changed()
@@ -62,23 +62,23 @@ def Actions(desk: Desk, changes: int, changed: Changed) -> None:
         changed()
 
     def keep() -> None:
-        if desk.run.sim.trial:
-            desk.keep()
+        if tab.run.sim.trial:
+            tab.keep()
             changed()
 
     def clear() -> None:
-        desk.kept = []
+        tab.kept = []
         changed()
 
     finishing = solara.lab.use_task(finish, dependencies=None)
     with solara.Div(classes=["actions"]):
         solara.Button("Run to end", finishing, color="primary", disabled=finishing.pending)
         solara.Button("Keep run", keep, outlined=True)
-        if desk.kept:
+        if tab.kept:
             solara.Button("Clear", clear, text=True)
         with solara.Div(classes=["downloads"]):
-            Download("Trials", "trials.csv", lambda: _csv(desk.run))
-            Download("Script", "repeat.py", lambda: desk.run.script())
+            Download("Trials", "trials.csv", lambda: _csv(tab.run))
+            Download("Script", "repeat.py", lambda: tab.run.script())
 
 
 @solara.component
@@ -89,68 +89,68 @@ def Download(label: str, name: str, make: Callable[[], bytes | str]) -> None:
 
 
 @solara.component
-def Settings(desk: Desk, changes: int, changed: Changed) -> None:
+def Settings(tab: Tab, changes: int, changed: Changed) -> None:
     """The scenario, the policy and the problems."""
     more, show_more = solara.use_state(False)
 
     then_show = partial(_then_show, changed)
     _text("h1", "ibl-abm")
-    Menu("scenario", desk.shelf.scenario_names, desk.name, then_show(desk.open))
-    _text("p", desk.description, "aside")
-    problems, options = list(labelled(desk.run.sim)), desk.run.sim.options
+    Menu("scenario", tab.catalog.scenario_names, tab.name, then_show(tab.open))
+    _text("p", tab.description, "aside")
+    problems, options = list(labelled(tab.run.sim)), tab.run.sim.options
     with solara.Div(classes=["fields"]):
         if problems[1:]:
-            view = then_show(lambda label: desk.view(None if label is _ALL else label))
-            Menu("problem", [_ALL, *problems], _ALL if desk.problem is None else desk.problem, view)
+            view = then_show(lambda label: tab.view(None if label is _ALL else label))
+            Menu("problem", [_ALL, *problems], _ALL if tab.problem is None else tab.problem, view)
         if options[2:] or "risky" not in options:
-            Menu("share drawn", options, desk.option, then_show(desk.watch))
-    fields(desk.run_controls(), changed, desk.name)
-    _text("p", "Reset to run with these settings." * (desk.setup != desk.run.setup), "waiting")
+            Menu("share drawn", options, tab.option, then_show(tab.watch))
+    fields(tab.run_controls(), changed, tab.name)
+    _text("p", "Reset to run with these settings." * (tab.setup != tab.run.setup), "waiting")
 
     _text("h2", "Policy")
-    Menu("policy", list(desk.policies), desk.policy_name, then_show(desk.pick_policy))
-    controls, key = desk.policy_controls(), f"{desk.name} {desk.policy_name}"
+    Menu("policy", list(tab.policies), tab.policy_name, then_show(tab.pick_policy))
+    controls, key = tab.policy_controls(), f"{tab.name} {tab.policy_name}"
     fields([x for x in controls if more or not x.optional or x.value is not None], changed, key)
     with solara.Div():
         if any(control.optional for control in controls):
             label = "Fewer parameters" if more else "More parameters"
             solara.Button(label, lambda: show_more(not more), text=True, classes=["more"])
-    Swaps(desk, changes, changed)
-    _text("p", "Not all have it yet. Swap, or Reset." * desk.policy_waits, "waiting")
+    Swaps(tab, changes, changed)
+    _text("p", "Not all have it yet. Swap, or Reset." * tab.policy_waits, "waiting")
 
-    if controls := solara.use_memo(desk.problem_controls, [desk.setup]):
+    if controls := solara.use_memo(tab.problem_controls, [tab.setup]):
         _text("h2", "All problems" if problems[1:] else "Problem")
-        fields(controls, changed, desk.name)
+        fields(controls, changed, tab.name)
 
 
 @solara.component
-def Swaps(desk: Desk, changes: int, changed: Changed) -> None:
+def Swaps(tab: Tab, changes: int, changed: Changed) -> None:
     """Give the policy shown to all, or to the participant in view."""
     update_counter.get()
-    SwapButtons(desk, desk.can_swap, changes, changed)
+    SwapButtons(tab, tab.can_swap, changes, changed)
 
 
 @solara.component
-def SwapButtons(desk: Desk, can_swap: bool, changes: int, changed: Changed) -> None:
+def SwapButtons(tab: Tab, can_swap: bool, changes: int, changed: Changed) -> None:
     """Apart, since a control that is made anew for each frame of Play can miss a click."""
-    swap = partial(_then_show, changed, desk.swap)
+    swap = partial(_then_show, changed, tab.swap)
     with solara.Div(classes=["swaps"]):
         solara.Button("Swap for all", swap(None), outlined=True, disabled=not can_swap)
         solara.Button(
-            f"Swap for no. {desk.participant}",
-            swap(desk.participant),
+            f"Swap for no. {tab.participant}",
+            swap(tab.participant),
             outlined=True,
-            disabled=not (can_swap and isinstance(desk.policy.value, Policy)),
+            disabled=not (can_swap and isinstance(tab.policy.value, Policy)),
         )
 
 
 @solara.component
-def View(desk: Desk, changes: int, changed: Changed) -> None:
+def View(tab: Tab, changes: int, changed: Changed) -> None:
     """The run so far, and one participant."""
     update_counter.get()
-    run, painter = desk.run, solara.use_memo(lambda: Painter(desk), [])
+    run, painter = tab.run, solara.use_memo(lambda: Painter(tab), [])
     panels = solara.use_memo(painter.paint, [changes, id(run), run.version])
-    picker = solara.use_memo(desk.participant_control, [changes])
+    picker = solara.use_memo(tab.participant_control, [changes])
     with solara.Div(classes=["card"]):
         _html("dl", panels.status, "status")
         _text("pre", run.failure and f"{run.failure}\nSwap in another policy, or Reset.", "fault")

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ibl_abm.app import drawing
-from ibl_abm.app.desk import Desk
 from ibl_abm.app.drawing import Picture
 from ibl_abm.app.people import curves
 from ibl_abm.app.run import labelled
-from ibl_abm.display import Table, html
-from ibl_abm.trials.measures import MEASURES
-from ibl_abm.trials.table import Trials
+from ibl_abm.app.tab import Tab
+from ibl_abm.core.display import Table, html
+from ibl_abm.data.measures import MEASURES
+from ibl_abm.data.trials import Trials
 
 _MOST_INSTANCES = 40
 
@@ -31,16 +31,16 @@ class Panels(NamedTuple):
 
 
 class Painter:
-    """Draws a desk's run, on figures that it keeps."""
+    """Draws a tab's run, on figures that it keeps."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, tab: Tab) -> None:
+        self._tab = tab
         self._pictures = {name: Picture(3.7, 2.35) for name in ("r_rate", "a_rate", "choices")}
         self._past = Picture(5.6, 2.35)
 
     def paint(self) -> Panels:
         """Return all that is shown, as of one trial."""
-        desk, run = self._desk, self._desk.run
+        tab, run = self._tab, self._tab.run
         with run.lock:
             everyone, frame = run.sim.history, (run.sim.trials, run.marks)
             axes = {name: picture.start(*frame) for name, picture in self._pictures.items()}
@@ -49,7 +49,7 @@ class Painter:
                 own = [(rates[column], colour) for _, rates, colour in lines if column in rates]
                 drawing.draw_rates(axes[column], own)
             sampled = self._draw_choices(axes["choices"], everyone)
-            past = run.past(desk.participant, everyone)
+            past = run.past(tab.participant, everyone)
             drawing.draw_values(self._past.start(*frame), trials.options, *past)
             options = [(x, drawing.option_colour(i)) for i, x in enumerate(trials.options[:28])]
             return Panels(
@@ -62,40 +62,40 @@ class Painter:
             )
 
     def _title(self, name: str) -> str:
-        option = self._desk.option
+        option = self._tab.option
         share = "R-rate" if option == "risky" else f"Share of {option}"
         return {"r_rate": share, "a_rate": "A-rate", "choices": "Choices by participant"}[name]
 
     def _in_view(self, trials: Trials) -> Trials:
-        return trials if self._desk.problem is None else trials.where(problem=[self._desk.problem])
+        return trials if self._tab.problem is None else trials.where(problem=[self._tab.problem])
 
     def _lines(self, trials: Trials) -> list[tuple[str, pd.DataFrame, str]]:
-        desk, lines = self._desk, []
-        for people, colour in zip(desk.people, drawing.PEOPLE, strict=False):
-            if found := people.curves(desk.problem, desk.run.sim.trials):
+        tab, lines = self._tab, []
+        for people, colour in zip(tab.people, drawing.PEOPLE, strict=False):
+            if found := people.curves(tab.problem, tab.run.sim.trials):
                 lines.append((*found, colour))
-        for kept, colour in zip(desk.kept, drawing.KEPT, strict=False):
-            if desk.option in kept.trials.options:
-                lines.append((kept.label, curves(self._in_view(kept.trials), desk.option), colour))
-        return [*lines, ("This run", curves(trials, desk.option), drawing.RUN)]
+        for kept, colour in zip(tab.kept, drawing.KEPT, strict=False):
+            if tab.option in kept.trials.options:
+                lines.append((kept.label, curves(self._in_view(kept.trials), tab.option), colour))
+        return [*lines, ("This run", curves(trials, tab.option), drawing.RUN)]
 
     def _draw_choices(self, axes: Any, trials: Trials) -> str:
         """Draw an even sample of those in view, and say so if that is not all."""
-        desk, grid = self._desk, trials.grid
-        numbers = desk.participants[:: -(-len(desk.participants) // drawing.MOST_ROWS)]
+        tab, grid = self._tab, trials.grid
+        numbers = tab.participants[:: -(-len(tab.participants) // drawing.MOST_ROWS)]
         some = grid.taking(len(grid.choices), np.array(numbers) - 1)
         choices = some.choices if some.present is None else np.where(some.present, some.choices, -1)
-        drawing.draw_choices(axes, choices, numbers, desk.participant, len(grid.options))
+        drawing.draw_choices(axes, choices, numbers, tab.participant, len(grid.options))
         return f"<span>1 in {numbers.step:,} shown</span>" * (numbers.step > 1)
 
     def _status(self, trials: Trials) -> str:
-        desk, sim = self._desk, self._desk.run.sim
+        tab, sim = self._tab, self._tab.run.sim
         figures = {"Trial": f"{sim.trial:,} of {sim.trials:,}"}
         figures["Trial"] += ", ended" * (sim.trial < sim.trials and not sim.running)
-        rates = (trials.rate(desk.option), trials.a_rate())
+        rates = (trials.rate(tab.option), trials.a_rate())
         for name, rate in zip(MEASURES.values(), rates, strict=True):
             figures[self._title(name)] = "\N{EN DASH}" if np.isnan(rate) else f"{rate:.4f}"
-        for people in desk.people:
+        for people in tab.people:
             whose = "" if people.trials is None else ", your data"
             found = people.deviations(trials) if sim.trial else {}
             for name in people.rates.measures:
@@ -105,8 +105,8 @@ class Painter:
         return "".join(f"<div><dt>{escape(k)}</dt><dd>{x}</dd></div>" for k, x in figures.items())
 
     def _decision(self, played: int) -> str:
-        sim = self._desk.run.sim
-        agent = sim.all_participants()[self._desk.participant - 1]
+        sim = self._tab.run.sim
+        agent = sim.all_participants()[self._tab.participant - 1]
         problem, policy = (
             shorten(repr(x), 130) for x in (labelled(sim)[agent.problem], agent.policy)
         )

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ibl_abm.app.run import Run, Setup, labelled
-from ibl_abm.errors import InputError
-from ibl_abm.trials.measures import Rates, msd
-from ibl_abm.trials.table import Trials
+from ibl_abm.core.errors import InputError
+from ibl_abm.data.measures import Rates, msd
+from ibl_abm.data.trials import Trials
 
 
 class People(NamedTuple):

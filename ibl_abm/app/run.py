@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 import ibl_abm
-from ibl_abm.app.shelf import Coded, arguments
-from ibl_abm.arrays import Floats
-from ibl_abm.errors import InputError, explained
+from ibl_abm.app.catalog import Coded, arguments
+from ibl_abm.core.arrays import Floats
+from ibl_abm.core.errors import InputError, explained
+from ibl_abm.data.trials import Trials
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.recipe import Recipe
-from ibl_abm.trials.table import Trials
 
 MAX_CHOICES = 10_000_000
 

@@ -5,9 +5,9 @@ from typing import Any
 import solara
 
 from ibl_abm.app import layout
-from ibl_abm.app.shelf import Shelf
+from ibl_abm.app.catalog import Catalog
 
-SHELVES: list[Shelf] = []
+SHELVES: list[Catalog] = []
 
 
 @solara.component

@@ -11,7 +11,7 @@ import uvicorn
 from starlette.datastructures import Headers
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from ibl_abm.errors import InputError
+from ibl_abm.core.errors import InputError
 
 HOST = "127.0.0.1"
 
@@ -28,18 +28,18 @@ _SOLARA = {
 }
 
 
-def serve(shelf: Any, port: int, browser: bool, announce: Callable[[str], None]) -> None:
+def serve(catalog: Any, port: int, browser: bool, announce: Callable[[str], None]) -> None:
     """Serve until Ctrl-C. Port 0 is any free one."""
     os.environ.update(_SOLARA)  # Solara reads them as it is imported
     warnings.filterwarnings("ignore", "Cookies with samesite")  # lax cookies are what is wanted
     from solara.server.starlette import app
 
     from ibl_abm.app import served
-    from ibl_abm.app.desk import Desk
+    from ibl_abm.app.tab import Tab
 
     # A fault shows now, in the terminal, and the first step on the page need not wait for Numba.
-    Desk(shelf).run.step()
-    served.SHELVES.append(shelf)
+    Tab(catalog).run.step()
+    served.SHELVES.append(catalog)
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:

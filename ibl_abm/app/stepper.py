@@ -9,7 +9,7 @@ import solara
 from reacton.core import get_render_context
 from solara.components.applayout import appbar_portal, apptitle_portal, sidebar_portal
 
-from ibl_abm.app.desk import Desk
+from ibl_abm.app.tab import Tab
 
 with warnings.catch_warnings():  # Solara finds fault with one of Mesa 3.3's components
     warnings.filterwarnings("ignore", module="solara")
@@ -20,13 +20,13 @@ __all__ = ["Stepper", "update_counter"]
 
 
 @solara.component
-def Stepper(desk: Desk, changes: int, changed: Callable[[], None]) -> None:
-    """SolaraViz, with a model that stands for whichever run the desk has."""
+def Stepper(tab: Tab, changes: int, changed: Callable[[], None]) -> None:
+    """SolaraViz, with a model that stands for whichever run the tab has."""
     stalled, revivals, current = solara.use_ref(False), solara.use_ref(0), solara.use_ref("")
     # Once it has seen a run end, only its own Reset enables its buttons. So it is made anew.
-    if stalled.current and desk.run.running:
+    if stalled.current and tab.run.running:
         stalled.current, revivals.current = False, revivals.current + 1
-    key = current.current = f"{desk.name} {revivals.current}"
+    key = current.current = f"{tab.name} {revivals.current}"
 
     drawing = get_render_context().thread_lock
 
@@ -35,7 +35,7 @@ def Stepper(desk: Desk, changes: int, changed: Callable[[], None]) -> None:
 
         def __init__(self) -> None:
             """Start afresh: this is how SolaraViz resets."""
-            desk.reset()
+            tab.reset()
             stalled.current = False
             changed()
 
@@ -43,7 +43,7 @@ def Stepper(desk: Desk, changes: int, changed: Callable[[], None]) -> None:
         def running(self) -> bool:
             if current.current != key:  # its Play outlives a SolaraViz that was replaced
                 return False
-            stalled.current = not desk.run.running
+            stalled.current = not tab.run.running
             return not stalled.current
 
         def step(self) -> None:
@@ -52,7 +52,7 @@ def Stepper(desk: Desk, changes: int, changed: Callable[[], None]) -> None:
             while drawing.locked():
                 time.sleep(0.005)
             if self.running:
-                desk.run.step()
+                tab.run.step()
 
     viz = solara.use_memo(lambda: SolaraViz(object.__new__(Model), model_params={}), [key])
     solara.Div(children=[Sidebar(viz).key(key)])

@@ -2,13 +2,18 @@
 
 import click
 
-from ibl_abm.cli import analysing, simulating, studying, watching
+from ibl_abm.cli import app_command, data_commands, scenario_commands, study_commands
 from ibl_abm.cli.failures import Commands
 
 
 @click.group(
     cls=Commands,
-    commands=[*simulating.COMMANDS, *analysing.COMMANDS, studying.study, watching.app],
+    commands=[
+        *scenario_commands.COMMANDS,
+        *data_commands.COMMANDS,
+        study_commands.study,
+        app_command.app,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option("--debug", is_flag=True, help="Show the traceback of an error.")

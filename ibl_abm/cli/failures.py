@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ibl_abm.errors import InputError, explained, pass_on_interrupt
+from ibl_abm.core.errors import InputError, explained, pass_on_interrupt
 
 
 class Commands(click.Group):

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ibl_abm.cli.options import READING
-from ibl_abm.errors import InputError
+from ibl_abm.core.errors import InputError
 
 if TYPE_CHECKING:
-    from ibl_abm.trials.table import Trials
+    from ibl_abm.data.trials import Trials
 
 
 def read(paths: Sequence[Path], given: dict[str, Any]) -> "Trials | None":
     """Read trials by the options of `options.reading`, which are taken out of `given`."""
-    from ibl_abm.reading.archives import is_tpt, read_tpt
-    from ibl_abm.reading.questions import UnclearFileError
-    from ibl_abm.reading.reader import read_trials
+    from ibl_abm.data.readers.archives import is_tpt, read_tpt
+    from ibl_abm.data.readers.questions import UnclearFileError
+    from ibl_abm.data.readers.reader import read_trials
 
     own = {name: given.pop(name) for name in READING}
     if not paths or (len(paths) == 1 and is_tpt(paths[0])):

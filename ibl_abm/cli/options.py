@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ibl_abm.words import parse_value
+from ibl_abm.core.parsing import parse_value
 
 Command = TypeVar("Command")
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from ibl_abm.catalog import load_scenario, scenario_names
-from ibl_abm.fitting.calibration import Calibration
-from ibl_abm.parameters import Range
+from ibl_abm.core.distributions import shown
+from ibl_abm.core.parameters import Range
+from ibl_abm.data.measures import score
+from ibl_abm.inference.calibrate import Calibration
 from ibl_abm.policies.presets import PRESETS
+from ibl_abm.simulation.loading import load_scenario, scenario_names
 from ibl_abm.simulation.model import Simulation
-from ibl_abm.simulation.naming import settings_of
-from ibl_abm.traits import shown
-from ibl_abm.trials.measures import score
+from ibl_abm.simulation.names import settings_of
 
 _FOUR_PLACES = "{:.4f}".format
 

@@ -5,20 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats
-from ibl_abm.batch import Batch
-from ibl_abm.engine.blame import blamed
-from ibl_abm.engine.deciding import Decision, decide
-from ibl_abm.engine.paying import pay
+from ibl_abm.core.arrays import Array, Floats
+from ibl_abm.core.schedules import feedback_at
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.choices import Decision, decide
+from ibl_abm.engine.delays import deliver, expectations
+from ibl_abm.engine.errors import blamed
+from ibl_abm.engine.history import History
+from ibl_abm.engine.offers import present
+from ibl_abm.engine.payoffs import pay
+from ibl_abm.engine.policy import Policy
 from ibl_abm.engine.population import Population
-from ibl_abm.engine.presenting import present
+from ibl_abm.engine.problem import Problem
 from ibl_abm.engine.recorder import Recorder
-from ibl_abm.engine.waiting import deliver, expectations
-from ibl_abm.history import History
-from ibl_abm.policies.base import Policy
-from ibl_abm.problems.base import Problem
-from ibl_abm.scene import coded, scene_of
-from ibl_abm.schedules import feedback_at
+from ibl_abm.engine.scene import coded, scene_of
 
 
 class Offer(NamedTuple):

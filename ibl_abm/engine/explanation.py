@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ibl_abm.display import Displayed, Table
-from ibl_abm.engine.deciding import Decision
-from ibl_abm.errors import InputError
-from ibl_abm.history import Option
+from ibl_abm.core.display import Displayed, Table
+from ibl_abm.core.errors import InputError
+from ibl_abm.engine.choices import Decision
+from ibl_abm.engine.history import Option
 
 
 @dataclass(frozen=True, repr=False, eq=False)

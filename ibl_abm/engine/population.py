@@ -5,12 +5,12 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from ibl_abm.arrays import Array
-from ibl_abm.draws import Purpose
+from ibl_abm.core.arrays import Array
+from ibl_abm.core.random import Purpose
+from ibl_abm.engine.history import History
+from ibl_abm.engine.policy import Policy
+from ibl_abm.engine.problem import Problem
 from ibl_abm.engine.roster import Roster
-from ibl_abm.history import History
-from ibl_abm.policies.base import Policy
-from ibl_abm.problems.base import Problem
 
 
 class Population:
@@ -39,7 +39,7 @@ class Population:
 
     def problem_labels(self) -> Array:
         """Return the label of the problem that each row plays."""
-        return np.repeat(self.labels, self.each)
+        return np.asarray(self.labels.repeat(self.each))
 
     def rows_of(self, label: Hashable) -> Array:
         """Return the rows that play a problem."""

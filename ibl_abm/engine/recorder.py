@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import Array, fits_floats, grown
-from ibl_abm.batch import Batch, Rule
-from ibl_abm.engine.deciding import Decision
+from ibl_abm.core.arrays import Array, fits_floats, grown
+from ibl_abm.core.errors import InputError, unknown
+from ibl_abm.engine.batch import Batch, Rule
+from ibl_abm.engine.choices import Decision
+from ibl_abm.engine.history import CORE, History
 from ibl_abm.engine.roster import Roster
-from ibl_abm.errors import InputError, unknown
-from ibl_abm.history import CORE, History
 
 
 class Recorder:

@@ -6,11 +6,11 @@ from typing import Generic
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats
-from ibl_abm.batch import Cohort
-from ibl_abm.draws import Purpose, stream, uniforms
-from ibl_abm.history import History
-from ibl_abm.stacking import Value, part_of, stacks, unstacked
+from ibl_abm.core.arrays import Array, Floats
+from ibl_abm.core.random import Purpose, stream, uniforms
+from ibl_abm.core.stacking import Value, part_of, stacks, unstacked
+from ibl_abm.engine.batch import Cohort
+from ibl_abm.engine.history import History
 
 
 class Roster(Generic[Value]):

@@ -2,7 +2,7 @@
 
 from ibl_abm.memory.blending import Blend, Blender
 from ibl_abm.memory.instances import Memory
-from ibl_abm.memory.integrating import FixedDraws, IntegratedBlend
+from ibl_abm.memory.integration import FixedDraws, IntegratedBlend
 from ibl_abm.memory.matching import Recall
 from ibl_abm.memory.situations import Situations, Vocabulary
 

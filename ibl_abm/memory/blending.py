@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ibl_abm.arrays import Array, Floats, PerRow, compiled, read_only
-from ibl_abm.draws import logistics, substream
-from ibl_abm.errors import InputError
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, read_only
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.random import logistics, substream
 from ibl_abm.memory import equations
 from ibl_abm.memory.candidates import Candidates
 from ibl_abm.memory.instances import Memory
-from ibl_abm.memory.layout import COLDNESS, DECAY, NOISE, PRIOR
+from ibl_abm.memory.kernels.blending import ALL_OPEN, NOTHING, evaluate
+from ibl_abm.memory.kernels.layout import COLDNESS, DECAY, NOISE, PRIOR
+from ibl_abm.memory.kernels.strength import Strengths
+from ibl_abm.memory.kernels.ties import COLDEST
 from ibl_abm.memory.matching import OPTION, Matcher, Recall
-from ibl_abm.memory.strength import Strengths
-from ibl_abm.memory.ties import COLDEST
-from ibl_abm.memory.tiles import ALL_OPEN, NOTHING, evaluate
 
 
 class Blender:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats
+from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.memory.matching import Matcher, Pairs
 
 

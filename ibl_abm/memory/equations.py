@@ -16,7 +16,7 @@ same for many participants at once, and which the tests hold to these functions.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ibl_abm.arrays import Floats
+from ibl_abm.core.arrays import Floats
 
 
 def strength(times_seen: ArrayLike, trial: int, decay: float) -> float:

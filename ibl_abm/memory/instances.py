@@ -6,8 +6,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from ibl_abm.arrays import Array, Floats, compiled, grown
-from ibl_abm.errors import InputError
+from ibl_abm.core.arrays import Array, Floats, compiled, grown
+from ibl_abm.core.errors import InputError
 from ibl_abm.memory.situations import Situations
 
 MAX_SLOTS = 2**16

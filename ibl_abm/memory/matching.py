@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ibl_abm.arrays import Array, Floats, PerRow
-from ibl_abm.errors import InputError, unknown
+from ibl_abm.core.arrays import Array, Floats, PerRow
+from ibl_abm.core.errors import InputError, unknown
+from ibl_abm.memory.similarity import Linear, Vectorised, equality
 from ibl_abm.memory.situations import Situations, Vocabulary
-from ibl_abm.similarity import Linear, Vectorised, equality
 
 OPTION = "option"
 """With a similarity under this name, an option's instances are blended for the others too."""

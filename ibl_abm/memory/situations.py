@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ibl_abm.arrays import EXACT_WHOLE, Array, grown
-from ibl_abm.errors import InputError
+from ibl_abm.core.arrays import EXACT_WHOLE, Array, grown
+from ibl_abm.core.errors import InputError
 
 
 class Vocabulary:

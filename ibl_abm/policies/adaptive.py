@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ibl_abm.arrays import Floats
-from ibl_abm.batch import Batch
-from ibl_abm.batch.state import State
+from ibl_abm.core.arrays import Floats
+from ibl_abm.core.parameters import parameter
+from ibl_abm.core.simd import signed_power
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.batch.state import State
+from ibl_abm.engine.policy import Policy
 from ibl_abm.memory import Blend, Recall
-from ibl_abm.parameters import parameter
-from ibl_abm.policies.base import Policy
-from ibl_abm.simd import signed_power
 
 _NO_PRIOR = Recall(prior_stays=False)
 _FAST = 0.5  # the rate of the fast trace

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ibl_abm.arrays import Floats
-from ibl_abm.batch import Batch
-from ibl_abm.batch.state import State
-from ibl_abm.parameters import parameter
-from ibl_abm.policies.base import Policy
+from ibl_abm.core.arrays import Floats
+from ibl_abm.core.distributions import Uniform
+from ibl_abm.core.parameters import parameter
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.batch.state import State
+from ibl_abm.engine.policy import Policy
 from ibl_abm.policies.inertia import UNSURPRISED, after_gap, unless_surprised
 from ibl_abm.policies.samples import Samples
-from ibl_abm.traits import Uniform
 
 
 class ISAW(Policy):

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from immutabledict import immutabledict
 
-from ibl_abm.arrays import Floats, PerRow
-from ibl_abm.batch import Batch
-from ibl_abm.errors import InputError, unknown
+from ibl_abm.core.arrays import Floats, PerRow
+from ibl_abm.core.errors import InputError, unknown
+from ibl_abm.core.parameters import Range, parameter
+from ibl_abm.core.simd import signed_power
+from ibl_abm.engine.adapters import ParticipantView
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.policy import Policy, Wrapper
 from ibl_abm.memory import Recall
-from ibl_abm.one_by_one import ParticipantView
-from ibl_abm.parameters import Range, parameter
-from ibl_abm.policies.base import Policy, Wrapper
+from ibl_abm.memory.priors import one_prior
 from ibl_abm.policies.social import joint_memory, joint_outcomes
-from ibl_abm.priors import one_prior
-from ibl_abm.simd import signed_power
 
 
 class IBL(Policy):

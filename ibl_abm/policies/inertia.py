@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ibl_abm.arrays import Floats, PerRow
-from ibl_abm.batch import Batch
-from ibl_abm.batch.state import State, kept_where
-from ibl_abm.parameters import parameter
-from ibl_abm.policies.base import Wrapper
+from ibl_abm.core.arrays import Floats, PerRow
+from ibl_abm.core.parameters import parameter
+from ibl_abm.core.simd import signed_power
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.batch.state import State, kept_where
+from ibl_abm.engine.policy import Wrapper
 from ibl_abm.policies.ibl import IBLWrapper
-from ibl_abm.simd import signed_power
 
 UNSURPRISED = {"mean_gap": 1e-5, "surprise": 1.0}
 """The state that surprise starts from. Until there is a gap, inertia is just p."""

@@ -1,9 +1,9 @@
 """Noise in the choice itself."""
 
-from ibl_abm.arrays import Floats
-from ibl_abm.batch import Batch
-from ibl_abm.parameters import parameter
-from ibl_abm.policies.base import Wrapper
+from ibl_abm.core.arrays import Floats
+from ibl_abm.core.parameters import parameter
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.policy import Wrapper
 from ibl_abm.policies.ibl import IBLWrapper
 
 

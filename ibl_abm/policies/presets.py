@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ibl_abm.errors import unknown
+from ibl_abm.core.errors import unknown
+from ibl_abm.engine.policy import Policy
 from ibl_abm.policies.adaptive import AdaptiveIBL
-from ibl_abm.policies.base import Policy
 from ibl_abm.policies.i_saw import ISAW
 from ibl_abm.policies.ibl import IBL
 from ibl_abm.policies.inertia import ExpectationInertia, Inertia, SurpriseInertia

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ibl_abm.arrays import Array, Floats, compiled, grown
-from ibl_abm.batch import Batch
+from ibl_abm.core.arrays import Array, Floats, compiled, grown
+from ibl_abm.engine.batch import Batch
 
 
 @dataclass(frozen=True)

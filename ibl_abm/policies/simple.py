@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ibl_abm.arrays import Floats
-from ibl_abm.batch import Batch
-from ibl_abm.errors import InputError
-from ibl_abm.parameters import parameter
-from ibl_abm.policies.base import Policy
+from ibl_abm.core.arrays import Floats
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import parameter
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.policy import Policy
 
 
 class RandomChoice(Policy):

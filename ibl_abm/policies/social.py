@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ibl_abm.arrays import Floats, PerRow
-from ibl_abm.batch import Batch
-from ibl_abm.errors import InputError
+from ibl_abm.core.arrays import Floats, PerRow
+from ibl_abm.core.errors import InputError
+from ibl_abm.engine.batch import Batch
 from ibl_abm.memory import Memory
 
 

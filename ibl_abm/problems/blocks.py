@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ibl_abm.batch import Batch
-from ibl_abm.errors import InputError
-from ibl_abm.parameters import parameter
-from ibl_abm.problems.base import Problem, checked_problem
+from ibl_abm.core.distributions import is_distribution
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import parameter
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.problem import Problem, checked_problem
 from ibl_abm.problems.composite import Composite
-from ibl_abm.traits import is_distribution
 
 
 class Blocks(Composite):

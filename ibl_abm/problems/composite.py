@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from ibl_abm.batch import Batch
-from ibl_abm.history import Option
-from ibl_abm.problems.base import Problem, highest_of
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.history import Option
+from ibl_abm.engine.problem import Problem, highest_of
 
 
 class Composite(Problem):

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from immutabledict import immutabledict
 
-from ibl_abm.arrays import Floats, PerRow, pick
-from ibl_abm.batch import Batch
-from ibl_abm.errors import InputError
-from ibl_abm.history import Option, checked_options
-from ibl_abm.parameters import Range, parameter
-from ibl_abm.problems.base import Problem
-from ibl_abm.traits import at_quantile, extremes, is_distribution
+from ibl_abm.core.arrays import Floats, PerRow, pick
+from ibl_abm.core.distributions import at_quantile, extremes, is_distribution
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import Range, parameter
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.history import Option, checked_options
+from ibl_abm.engine.problem import Problem
 
 
 class Gambles(Problem):

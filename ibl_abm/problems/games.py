@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ibl_abm.arrays import PerRow, pick
-from ibl_abm.batch import Batch
-from ibl_abm.parameters import parameter
-from ibl_abm.problems.base import Problem
+from ibl_abm.core.arrays import PerRow, pick
+from ibl_abm.core.parameters import parameter
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.problem import Problem
 
 
 class Game(Problem):

@@ -1,9 +1,9 @@
 """The task of the Technion Prediction Tournament."""
 
-from ibl_abm.arrays import PerRow
-from ibl_abm.batch import Batch
-from ibl_abm.parameters import parameter
-from ibl_abm.problems.base import Problem
+from ibl_abm.core.arrays import PerRow
+from ibl_abm.core.parameters import parameter
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.problem import Problem
 
 PAPER_PRIOR = 30.0
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from immutabledict import immutabledict
 
-from ibl_abm.batch import Batch
-from ibl_abm.batch.state import State
-from ibl_abm.errors import InputError
-from ibl_abm.parameters import parameter
-from ibl_abm.problems.base import Problem, checked_problem, highest_of
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import parameter
+from ibl_abm.core.schedules import checked_feedback, feedback_at, stage_at, stages
+from ibl_abm.core.stacking import varied
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.batch.state import State
+from ibl_abm.engine.problem import Problem, checked_problem, highest_of
 from ibl_abm.problems.composite import Composite
-from ibl_abm.schedules import checked_feedback, feedback_at, stage_at, stages
-from ibl_abm.stacking import varied
 
 
 class Variant(Composite):

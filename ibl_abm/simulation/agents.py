@@ -4,7 +4,7 @@ from typing import Any
 
 import mesa
 
-from ibl_abm.errors import InputError
+from ibl_abm.core.errors import InputError
 from ibl_abm.simulation.clock import TrialClock
 from ibl_abm.simulation.participant import Participant
 

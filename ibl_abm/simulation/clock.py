@@ -4,7 +4,7 @@ import math
 
 import mesa
 
-from ibl_abm.errors import InputError
+from ibl_abm.core.errors import InputError
 
 
 class TrialClock(mesa.Model):  # type: ignore[misc]

@@ -9,7 +9,7 @@ import mesa
 import numpy as np
 import pandas as pd
 
-from ibl_abm.errors import InputError
+from ibl_abm.core.errors import InputError
 
 _AGENT_COLUMNS = {"problem": "problem", "choice": "last_choice", "outcome": "last_outcome"}
 

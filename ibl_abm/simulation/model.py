@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ibl_abm.display import Table, html
-from ibl_abm.draws import Seed, settle_seed
+from ibl_abm.core.display import Table, html
+from ibl_abm.core.errors import InputError, unknown
+from ibl_abm.core.parameters import Range
+from ibl_abm.core.random import Seed, settle_seed
+from ibl_abm.data.measures import Rates
+from ibl_abm.data.trials import Trials
 from ibl_abm.engine.engine import Engine
-from ibl_abm.engine.telling import tell
-from ibl_abm.errors import InputError, unknown
-from ibl_abm.history import History, Option
-from ibl_abm.parameters import Range
+from ibl_abm.engine.history import History, Option
+from ibl_abm.engine.instances import tell
 from ibl_abm.policies.ibl import unset_priors
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.collector import DataCollector
-from ibl_abm.simulation.declaring import declare
 from ibl_abm.simulation.participant import Participant
+from ibl_abm.simulation.scenario import declare
 from ibl_abm.simulation.settings import ARGUMENTS, CHANGEABLE, FIXED, Policies, Problems
-from ibl_abm.simulation.swapping import SettledPrior, Swappable
+from ibl_abm.simulation.swaps import SettledPrior, Swappable
 from ibl_abm.simulation.tables import grid_of
-from ibl_abm.trials.measures import Rates
-from ibl_abm.trials.table import Trials
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

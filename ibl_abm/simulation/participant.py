@@ -6,14 +6,14 @@ from typing import Any, NoReturn
 import mesa
 import numpy as np
 
-from ibl_abm.display import html
+from ibl_abm.core.display import html
+from ibl_abm.core.errors import InputError
 from ibl_abm.engine.engine import Engine
+from ibl_abm.engine.experience import Experience
 from ibl_abm.engine.explanation import Explanation, explain
-from ibl_abm.engine.telling import tell
-from ibl_abm.errors import InputError
-from ibl_abm.experience import Experience
-from ibl_abm.policies.base import Policy, checked_policy
-from ibl_abm.simulation.naming import overridden
+from ibl_abm.engine.instances import tell
+from ibl_abm.engine.policy import Policy, checked_policy
+from ibl_abm.simulation.names import overridden
 
 
 class Participant(Experience, mesa.Agent):  # type: ignore[misc]

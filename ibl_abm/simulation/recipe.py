@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from ibl_abm.draws import Seed, settle_seed
-from ibl_abm.errors import InputError
-from ibl_abm.parameters import Parameterised, first_of
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import Parameterised, first_of
+from ibl_abm.core.random import Seed, settle_seed
 from ibl_abm.policies.presets import preset
 from ibl_abm.problems.variants import Feedback
 from ibl_abm.simulation.model import Simulation
-from ibl_abm.simulation.naming import OVERRIDES, arguments_of, find_setting, settings_of
+from ibl_abm.simulation.names import OVERRIDES, arguments_of, find_setting, settings_of
 from ibl_abm.simulation.settings import ARGUMENTS
 
 

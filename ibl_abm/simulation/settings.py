@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from ibl_abm.errors import InputError
-from ibl_abm.history import Option, checked_options
-from ibl_abm.parameters import Range
-from ibl_abm.policies.base import Policy, checked_policy
-from ibl_abm.problems.base import Problem, checked_problem
-from ibl_abm.trials.grid import MAX_CELLS
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import Range
+from ibl_abm.data.grid import MAX_CELLS
+from ibl_abm.engine.history import Option, checked_options
+from ibl_abm.engine.policy import Policy, checked_policy
+from ibl_abm.engine.problem import Problem, checked_problem
 
 Problems = Problem | Sequence[Problem] | Mapping[Any, Problem]
 FIXED = ("participants", "participant_class", "model_reporters", "agent_reporters")

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ibl_abm.arrays import Array, read_only
+from ibl_abm.core.arrays import Array, read_only
+from ibl_abm.data.facts import DELAYED, PLANNED, PRIOR, SITUATION, TOLD, situation_fact
+from ibl_abm.data.grid import Grid
 from ibl_abm.engine.engine import Engine
-from ibl_abm.history import History
-from ibl_abm.trials.facts import DELAYED, PLANNED, PRIOR, SITUATION, TOLD, situation_fact
-from ibl_abm.trials.grid import Grid
+from ibl_abm.engine.history import History
 
 
 def grid_of(engine: Engine) -> Grid:

@@ -9,17 +9,17 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from ibl_abm import tpt
-from ibl_abm.draws import child_seed
-from ibl_abm.errors import InputError
-from ibl_abm.fitting.calibration import SCORING_PEOPLE
-from ibl_abm.fitting.workers import Workers
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.random import child_seed
+from ibl_abm.data.trials import Trials
+from ibl_abm.engine.policy import Policy
+from ibl_abm.inference.calibrate import SCORING_PEOPLE
+from ibl_abm.inference.parallel import Workers
 from ibl_abm.policies.adaptive import AdaptiveIBL
-from ibl_abm.policies.base import Policy
-from ibl_abm.replication.study import Curves, curves_of
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.studies.joint import JointFit
+from ibl_abm.studies.replication.study import Curves, curves_of
 from ibl_abm.studies.scoring import log_losses, resampled, with_intervals
-from ibl_abm.trials.table import Trials
 
 FOLDS = 5
 WHOLE = "whole model"

@@ -11,23 +11,23 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from ibl_abm import tpt
-from ibl_abm.draws import child_seed
-from ibl_abm.fitting.calibration import SCORING_PEOPLE, calibrate_recipe
-from ibl_abm.fitting.workers import Workers
-from ibl_abm.parameters import parameter
-from ibl_abm.policies.base import Policy
+from ibl_abm.core.distributions import Uniform
+from ibl_abm.core.parameters import parameter
+from ibl_abm.core.random import child_seed
+from ibl_abm.data.trials import Trials
+from ibl_abm.engine.policy import Policy
+from ibl_abm.engine.problem import Problem
+from ibl_abm.inference.calibrate import SCORING_PEOPLE, calibrate_recipe
+from ibl_abm.inference.parallel import Workers
 from ibl_abm.policies.i_saw import ISAW
 from ibl_abm.policies.presets import preset
-from ibl_abm.problems.base import Problem
 from ibl_abm.problems.gambles import Gambles, ProbabilityLearning
 from ibl_abm.problems.variants import Markov
-from ibl_abm.replication.study import Curves, simulated
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.recipe import Recipe
 from ibl_abm.studies.adaptive import check_estimation
+from ibl_abm.studies.replication.study import Curves, simulated
 from ibl_abm.studies.scoring import log_losses, resampled, with_intervals
-from ibl_abm.traits import Uniform
-from ibl_abm.trials.table import Trials
 
 STANDARD, OURS = "ibl-inertia", "ibl-adaptive"
 MODELS = (

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ibl_abm import tpt
-from ibl_abm.fitting.calibration import RIDGE, SCORING_PEOPLE
-from ibl_abm.output import write_csv
-from ibl_abm.report import write_report
+from ibl_abm.core.files import write_csv
+from ibl_abm.data.plots import HUMAN, rate_axes
+from ibl_abm.inference.calibrate import RIDGE, SCORING_PEOPLE
+from ibl_abm.reports.html import write_report
 from ibl_abm.studies.inertia import DRAWS, EVENTS, MODELS, STANDARD, TRAIT_DRAWS, InertiaStudy
-from ibl_abm.trials.curves import HUMAN, rate_axes
 
 _FIGURES = ("scores.png", "curves.png", "repeats.png", "tasks.png")
 FILES = ("report.html", "scores.csv", "repeats.csv", "tasks.csv", *_FIGURES)

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from ibl_abm.arrays import Floats
-from ibl_abm.draws import child_seed
-from ibl_abm.likelihood.replaying import LAPSE, Likelihood
-from ibl_abm.policies.base import Policy
-from ibl_abm.problems.base import Problem
+from ibl_abm.core.arrays import Floats
+from ibl_abm.core.random import child_seed
+from ibl_abm.data.trials import Trials
+from ibl_abm.engine.policy import Policy
+from ibl_abm.engine.problem import Problem
+from ibl_abm.inference.likelihood.replay import LAPSE, Likelihood
 from ibl_abm.simulation.model import Simulation
-from ibl_abm.trials.table import Trials
 
 _MSD_WEIGHT, _MSE_WEIGHT = 1.5, 6.0
 _LIKELIHOOD_STEPS, _JOINT_STEPS = 6, 4

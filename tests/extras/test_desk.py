@@ -25,46 +25,46 @@ from ibl_abm import (
     parameter,
     score,
 )
-from ibl_abm.app.desk import FIRST, Desk
+from ibl_abm.app.catalog import Catalog
 from ibl_abm.app.panels import Painter
-from ibl_abm.app.shelf import Shelf
-from ibl_abm.catalog import scenario_names
+from ibl_abm.app.tab import FIRST, Tab
+from ibl_abm.simulation.loading import scenario_names
 
 
 def opened(scenario, data=None, policies=None, **values):
-    desk = Desk(Shelf.of(scenario, policies or {}, data))
+    tab = Tab(Catalog.of(scenario, policies or {}, data))
     for name, value in values.items():
-        control(desk, name).set(value)
-    return desk
+        control(tab, name).set(value)
+    return tab
 
 
-def control(desk, name):
-    controls = [*desk.run_controls(), *desk.policy_controls(), *desk.problem_controls()]
+def control(tab, name):
+    controls = [*tab.run_controls(), *tab.policy_controls(), *tab.problem_controls()]
     return next(x for x in controls if x.name == name)
 
 
-def assert_repeats(desk, **names):
-    exec(desk.run.script(), names)
-    pd.testing.assert_frame_equal(names["trials"].to_frame(), desk.run.trials().to_frame())
+def assert_repeats(tab, **names):
+    exec(tab.run.script(), names)
+    pd.testing.assert_frame_equal(names["trials"].to_frame(), tab.run.trials().to_frame())
 
 
 @pytest.mark.parametrize("name", scenario_names())
 def test_the_script_repeats_whatever_was_done(name):
-    rng, desk = random.Random(name), opened(name, participants=4, trials=60, seed=3)
-    painter = Painter(desk)
+    rng, tab = random.Random(name), opened(name, participants=4, trials=60, seed=3)
+    painter = Painter(tab)
     painter.paint()
-    for x in desk.problem_controls()[:1]:
+    for x in tab.problem_controls()[:1]:
         x.set(x.value / 2 if isinstance(x.value, float) else x.value)
     for _ in range(8):
         for _ in range(rng.choice([0, 1, 17])):
-            desk.run.step()
-        desk.pick_policy(rng.choice(["the scenario's own", "ibl", "ibl-surprise", "random"]))
-        for x in desk.policy_controls()[:1]:
+            tab.run.step()
+        tab.pick_policy(rng.choice(["the scenario's own", "ibl", "ibl-surprise", "random"]))
+        for x in tab.policy_controls()[:1]:
             x.set(rng.random())
-        desk.swap(rng.choice([None, 1, 3]) if isinstance(desk.policy.value, Policy) else None)
-    assert desk.run.failure == "" and desk.run.sim.trial > 0
-    assert_repeats(desk)
-    desk.keep()
+        tab.swap(rng.choice([None, 1, 3]) if isinstance(tab.policy.value, Policy) else None)
+    assert tab.run.failure == "" and tab.run.sim.trial > 0
+    assert_repeats(tab)
+    tab.keep()
     assert "Run 1" in painter.paint().lines
 
 
@@ -82,16 +82,16 @@ class Mixed(Simulation):
 
 
 def test_a_notebooks_classes_and_exact_values_are_repeated():
-    desk = opened(Mixed, policies={"third": IBL(noise=1 / 3)}, bonus=1.5, safe=2.5)
-    assert desk.policy_controls() == [] and len(desk.policies) == 15
+    tab = opened(Mixed, policies={"third": IBL(noise=1 / 3)}, bonus=1.5, safe=2.5)
+    assert tab.policy_controls() == [] and len(tab.policies) == 15
     for name in ("third", "the scenario's own, no. 2: Inertia", "the scenario's own"):
-        desk.run.step()
-        desk.pick_policy(name)
-        desk.swap(None)
-        desk.run.step()
-    assert "0.3333333333333333" in desk.run.script()
-    assert desk.run.marks == {1: "swap", 2: "scenario", 3: "swap", 5: "swap"}
-    assert_repeats(desk, Mixed=Mixed)
+        tab.run.step()
+        tab.pick_policy(name)
+        tab.swap(None)
+        tab.run.step()
+    assert "0.3333333333333333" in tab.run.script()
+    assert tab.run.marks == {1: "swap", 2: "scenario", 3: "swap", 5: "swap"}
+    assert_repeats(tab, Mixed=Mixed)
 
 
 def test_a_swap_after_a_failed_step_is_repeated():
@@ -107,15 +107,15 @@ def test_a_swap_after_a_failed_step_is_repeated():
                 self.policy = IBL(prior=0.1)
                 self.remember("risky", 99)
 
-    desk = opened(Fussy)
+    tab = opened(Fussy)
     for _ in range(6):
-        desk.run.step()
-    assert "AssertionError" in desk.run.failure and desk.run.sim.trial == 2
-    desk.pick_policy("ibl-inertia")
-    desk.swap(None)
-    desk.run.step()
-    assert desk.run.sim.trial == 3
-    assert_repeats(desk, Fussy=Fussy)
+        tab.run.step()
+    assert "AssertionError" in tab.run.failure and tab.run.sim.trial == 2
+    tab.pick_policy("ibl-inertia")
+    tab.swap(None)
+    tab.run.step()
+    assert tab.run.sim.trial == 3
+    assert_repeats(tab, Fussy=Fussy)
 
 
 class Arms(Simulation):
@@ -137,50 +137,50 @@ class Arms(Simulation):
 
 
 def test_controls_follow_what_a_scenario_works_out_from_its_parameters():
-    desk = opened(Arms)
-    desk.watch(4)
+    tab = opened(Arms)
+    tab.watch(4)
     for _ in range(3):
-        desk.run.step()
-    blended = desk.run.past(1, desk.run.trials())[1]
-    assert desk.run.marks == {2: "scenario"} and np.isfinite(blended).all()
-    assert_repeats(desk, Arms=Arms)
-    control(desk, "arms").set(3)
-    assert (control(desk, "trials").value, control(desk, "decay").value) == (6, 3)
-    assert not desk.can_swap
-    control(desk, "trials").set(10)
-    desk.reset()
-    assert (desk.run.sim.trials, desk.option) == (10, 0)
-    desk.run.step()
-    desk.keep()
-    control(desk, "arms").set(FIRST)
-    desk.reset()
-    desk.watch(4)
-    assert "Run 1" not in Painter(desk).paint().lines
+        tab.run.step()
+    blended = tab.run.past(1, tab.run.trials())[1]
+    assert tab.run.marks == {2: "scenario"} and np.isfinite(blended).all()
+    assert_repeats(tab, Arms=Arms)
+    control(tab, "arms").set(3)
+    assert (control(tab, "trials").value, control(tab, "decay").value) == (6, 3)
+    assert not tab.can_swap
+    control(tab, "trials").set(10)
+    tab.reset()
+    assert (tab.run.sim.trials, tab.option) == (10, 0)
+    tab.run.step()
+    tab.keep()
+    control(tab, "arms").set(FIRST)
+    tab.reset()
+    tab.watch(4)
+    assert "Run 1" not in Painter(tab).paint().lines
 
 
 def test_the_last_msd_is_the_score_of_the_run():
-    desk = opened("tpt-estimation", participants=2)
-    while desk.run.running:
-        desk.run.step()
+    tab = opened("tpt-estimation", participants=2)
+    while tab.run.running:
+        tab.run.step()
     scenario = load_scenario("tpt-estimation")
     scores = score(scenario(participants=2, rng=1).run().rates(), scenario.human)
-    assert desk.people[0].deviations(desk.run.trials()) == pytest.approx(scores["msd"].to_dict())
-    control(desk, "feedback").set("full")
-    assert len(desk.people) == 1
-    desk.reset()
-    assert desk.people == []  # they did not play this task
-    control(desk, "feedback").set("partial")
-    assert len(desk.people) == 1
+    assert tab.people[0].deviations(tab.run.trials()) == pytest.approx(scores["msd"].to_dict())
+    control(tab, "feedback").set("full")
+    assert len(tab.people) == 1
+    tab.reset()
+    assert tab.people == []  # they did not play this task
+    control(tab, "feedback").set("partial")
+    assert len(tab.people) == 1
 
 
 def test_data_are_matched_by_problem_or_refused():
     data = load_scenario("tpt-estimation")(participants=2, trials=5, rng=2).run()
-    desk = opened("tpt-estimation", data.where(problem=[3, 17]), trials=5)
-    yours = desk.people[1]
+    tab = opened("tpt-estimation", data.where(problem=[3, 17]), trials=5)
+    yours = tab.people[1]
     assert yours.name == "Your data (2 of 60 problems)" and yours.curves(4, 5) is None
     assert yours.curves(17, 5)[1]["r_rate"].equals(data.where(problem=17).r_rate("trial"))
-    desk.open("habit")
-    assert desk.people == []
+    tab.open("habit")
+    assert tab.people == []
     with pytest.raises(InputError, match="the option 'risky', and IowaGambling has only 'A'"):
         opened("iowa-gambling", data)
     with pytest.raises(InputError, match="the problem 2, and Habit has only 1"):

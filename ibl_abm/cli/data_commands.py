@@ -1,0 +1,197 @@
+"""The commands that work on people's trials."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ibl_abm.cli import files, options
+from ibl_abm.cli.options import PATH, POLICY
+from ibl_abm.core.errors import unknown
+
+if TYPE_CHECKING:
+    from ibl_abm.engine.policy import Policy
+
+_UNFINISHED = "fits-unfinished.csv"
+
+_policies = click.option(
+    "--policy",
+    "policies",
+    multiple=True,
+    required=True,
+    metavar="NAME",
+    help=f"{POLICY} Repeatable.",
+)
+
+
+@click.command()
+@options.files
+@options.reading
+def describe(file: tuple[Path, ...], **given: Any) -> None:
+    """Show how a FILE of trials is read, its rates, and anything suspicious.
+
+    In every command, FILE may also be a folder, a pattern or several files.
+    """
+    click.echo(files.required(file, given).describe())
+
+
+@click.command()
+@options.files
+@click.option("--policy", required=True, metavar="NAME", help=POLICY)
+@click.option("--out", type=PATH, required=True, metavar="DIR", help="For fits.csv and the report.")
+@click.option(
+    "--by",
+    default="participant",
+    show_default=True,
+    metavar="COLUMN",
+    help="A fit for each; `none` for one to all.",
+)
+@options.free
+@options.settings
+@options.differs
+@click.option("--intervals/--no-intervals", default=True, help="They take about as long again.")
+@click.option("--starts", default=3, show_default=True, metavar="N", help="Searches for each fit.")
+@options.likelihood
+@options.reading
+def fit(
+    file: tuple[Path, ...], policy: str, out: Path, by: str, settings: dict[str, Any], **given: Any
+) -> None:
+    """Fit a policy to a FILE of trials, by maximum likelihood.
+
+    Ctrl-C keeps the fits that are done, in fits-unfinished.csv.
+    """
+    import warnings
+
+    from ibl_abm.cli.output import Folder
+    from ibl_abm.core.files import write_csv
+    from ibl_abm.inference import fit as fits
+    from ibl_abm.reports import fit as reporting
+
+    output = Folder(out, reporting.FILES)
+    unfinished = Folder(out, [_UNFINISHED], record=f"{_UNFINISHED}.run.json")
+    trials, chosen = files.required(file, given), _with_settings([policy], settings)[policy]
+    if given["free"] is None:  # what was set is fixed
+        given["free"] = _not_set(chosen, settings, given)
+    for note in trials.suspicions():
+        click.echo(f"Note: {note}", err=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # the result says it all
+        found = fits.fit(
+            chosen,
+            trials,
+            None if by.lower() == "none" else by,
+            progress=sys.stderr.isatty(),
+            **given,
+        )
+    click.echo(found)
+    seed, used = found.settings["seed"], {"policy": chosen, "free": found.parameters}
+    if found.interrupted:
+        with unfinished.writing(seed, **used) as folder:
+            write_csv(found.table.assign(**found.settings), folder / _UNFINISHED)
+        raise KeyboardInterrupt(f"Wrote {out / _UNFINISHED}")
+    about = {
+        "policy": policy,
+        "file": file[0].name if len(file) == 1 else f"{len(file)} files",
+        "command": output.command(seed),
+    }
+    with output.writing(seed, **used) as folder:
+        reporting.write_fit(found, trials, given["scenario"], folder, about)
+    click.echo(f"Open {out / 'report.html'}")
+    if found.failures:
+        raise click.ClickException(f"{len(found.failures)} fits failed, and are not in fits.csv.")
+
+
+@click.command()
+@options.files
+@_policies
+@click.option(
+    "--holdout",
+    type=click.Choice(["participant", "problem"]),
+    default="participant",
+    show_default=True,
+)
+@click.option("--by", metavar="COLUMN", help="A fit for each, such as participant.")
+@click.option("--folds", default=5, show_default=True, metavar="N")
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Write the ranking.")
+@options.settings
+@options.likelihood
+@options.reading
+def compare(
+    file: tuple[Path, ...],
+    policies: tuple[str, ...],
+    out: Path | None,
+    settings: dict[str, Any],
+    **given: Any,
+) -> None:
+    """Rank policies on the held-out people or problems of a FILE.
+
+    What --set names is held fixed, in each policy that has it.
+    """
+    from ibl_abm.cli.output import File
+    from ibl_abm.inference import compare as comparing
+
+    output = File(out)
+    trials = files.required(file, given)
+    chosen = _with_settings(policies, settings)
+    free = {name: _not_set(policy, settings, given) for name, policy in chosen.items()}
+    found = comparing.compare(chosen, trials, free=free, progress=sys.stderr.isatty(), **given)
+    click.echo(found)
+    output.write(found.table.assign(**found.settings), found.settings["seed"])
+
+
+@click.command()
+@click.argument("file", nargs=-1, type=PATH)
+@_policies
+@options.ranges
+@click.option("--people", type=int, metavar="N", help="Without a FILE.  [default: 100]")
+@click.option("--problems-each", type=int, metavar="N", help="Without a FILE.  [default: all]")
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Write the true and the fitted values.")
+@options.likelihood
+@options.reading
+def recover(
+    file: tuple[Path, ...], policies: tuple[str, ...], out: Path | None, **given: Any
+) -> None:
+    """Test whether parameters and models can be recovered, in a FILE's design or a scenario."""
+    from scipy.stats import loguniform
+
+    from ibl_abm.cli.output import File
+    from ibl_abm.inference import recover as recovering
+
+    output = File(out)
+    design = files.read(file, given)
+    given["ranges"] = {
+        name: loguniform(*ends[:2]) if ends[2:] else ends for name, ends in given["ranges"].items()
+    }
+    found = recovering.recover(policies, design, progress=sys.stderr.isatty(), **given)
+    click.echo(found)
+    seed = found.settings["seed"]
+    output.write(found.table.assign(seed=seed), seed)
+
+
+def _with_settings(names: Sequence[str], settings: dict[str, Any]) -> dict[str, "Policy"]:
+    """Return policies by name, each with those of the settings that it has."""
+    from ibl_abm.simulation.loading import load_policy
+
+    policies = {name: load_policy(name, settings) for name in names}
+    known = dict.fromkeys(name for policy in policies.values() for name in policy.parameters)
+    for name in settings:
+        if name not in known:
+            raise unknown("parameter", name, known, "--set")
+    return {
+        name: policy.replace(**{key: x for key, x in settings.items() if key in policy.parameters})
+        for name, policy in policies.items()
+    }
+
+
+def _not_set(policy: "Policy", settings: dict[str, Any], given: dict[str, Any]) -> list[str]:
+    """Return what is fitted by default, but for what the options have set."""
+    from ibl_abm.inference.fit import fixed_by
+    from ibl_abm.inference.models import Model
+
+    fixed = [*settings, *fixed_by(given["scenario"], given["lapse"])]
+    return list(Model.of(policy, None, fixed=fixed).free)
+
+
+COMMANDS = (describe, fit, compare, recover)

@@ -1,0 +1,74 @@
+"""The studies that go beyond the paper."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ibl_abm.cli import options
+from ibl_abm.cli.options import PATH
+
+_ARCHIVE = "The raw trials of the TPT's estimation set: RawDecExpEst.zip."
+
+
+@click.group()
+def study() -> None:
+    """Run a study that goes beyond the paper."""
+
+
+@study.command()
+@click.option("--out", type=PATH, default="results/inertia", show_default=True, metavar="DIR")
+@click.option("--data", type=PATH, metavar="FILE", help=f"{_ARCHIVE} It adds single choices.")
+@options.seed
+@options.workers
+def inertia(
+    out: Path, data: Path | None, seed: int | None, jobs: int | None, scheduler: str | None
+) -> None:
+    """Compare the forms of inertia and their rivals, and write a report."""
+    from ibl_abm.cli.output import Folder
+    from ibl_abm.core.random import settle_seed
+    from ibl_abm.data.readers.archives import read_tpt
+    from ibl_abm.inference.parallel import Workers
+    from ibl_abm.studies.inertia import run_inertia
+    from ibl_abm.studies.inertia_report import FILES, summary, write_inertia
+
+    output = Folder(out, FILES)
+    people = read_tpt(data) if data else None
+    with Workers(jobs, scheduler) as workers:
+        found = run_inertia(people, settle_seed(seed), workers, sys.stderr.isatty())
+    with output.writing(found.seed) as folder:
+        write_inertia(found, folder)
+    click.echo(f"{summary(found)}\n\nSeed {found.seed}. Open {out / 'report.html'}")
+
+
+@study.command()
+@click.option("--data", type=PATH, required=True, metavar="FILE", help=_ARCHIVE)
+@click.option(
+    "--parts", is_flag=True, help="Also leave out each part in turn, which takes minutes."
+)
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Write the scores and their intervals.")
+@options.seed
+@options.workers
+def adaptive(
+    data: Path,
+    parts: bool,
+    out: Path | None,
+    seed: int | None,
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
+    """Refit ibl-adaptive on the estimation set, and cross-validate it."""
+    from ibl_abm.cli.output import File
+    from ibl_abm.core.random import settle_seed
+    from ibl_abm.data.readers.archives import read_tpt
+    from ibl_abm.inference.parallel import Workers
+    from ibl_abm.studies.adaptive import refit
+
+    output = File(out)
+    seed = settle_seed(seed)
+    with Workers(jobs, scheduler) as workers:
+        policy, scores = refit(read_tpt(data), parts, seed, workers, sys.stderr.isatty())
+    table = scores.pivot_table("score", "model", "measure", sort=False)
+    click.echo(", ".join(f"{name}={value:.3g}" for name, value in policy.parameters.items()))
+    click.echo(f"Cross-validated, seed {seed}:\n{table.to_string(float_format='{:.4g}'.format)}")
+    output.write(scores.assign(seed=seed), seed)

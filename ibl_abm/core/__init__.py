@@ -1,0 +1,1 @@
+"""The tools that every other layer uses. They know nothing of IBL."""

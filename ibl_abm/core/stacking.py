@@ -1,0 +1,160 @@
+"""Many objects of one class as one object, whose parameters hold a value for each row."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ibl_abm.core.arrays import Array, Floats, read_only
+from ibl_abm.core.distributions import at_quantile, is_distribution
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import Parameterised, Range, field_ranges
+
+Value = TypeVar("Value", bound=Parameterised)
+Quantiles = Callable[[str, Array], Floats]
+"""Gives the place of some rows in the distribution of a named trait."""
+
+
+def stacks(
+    values: Sequence[Value], which: Array, rows: Array, quantiles: Quantiles
+) -> Iterator[tuple[Value, Array]]:
+    """Yield as few stacked objects as possible, each with its part of the rows.
+
+    Row i holds `values[which[i]]`. Objects stack if they differ only in real-valued parameters
+    and in traits, which are drawn here.
+    """
+    which = which[rows]
+    alike: dict[Hashable, list[int]] = {}
+    for index in np.flatnonzero(np.bincount(which)).tolist():
+        alike.setdefault(_shape(values[index]), []).append(index)
+    for members in alike.values():
+        position = np.full(len(values), -1)
+        position[members] = range(len(members))
+        own = position[which] >= 0
+        stacker = _Stacker(position[which[own]], rows[own], quantiles)
+        yield stacker.stack([values[index] for index in members]), rows[own]
+
+
+class _Stacker:
+    def __init__(self, which: Array, rows: Array, quantiles: Quantiles) -> None:
+        self._which, self._rows, self._quantiles = which, rows, quantiles
+        self._traits: list[str] = []
+
+    def stack(self, values: Sequence[Value]) -> Value:
+        changes: dict[str, Any] = {}
+        # What is wrapped comes first, so that a wrapper added later leaves its traits as they were.
+        for name, limits in sorted(field_ranges(values[0]).items(), key=lambda x: x[1] is not None):
+            fields = [getattr(value, name) for value in values]
+            if isinstance(fields[0], Parameterised):
+                if (inner := self.stack(fields)) is not fields[0]:
+                    changes[name] = inner
+            elif limits is not None and any(map(is_distribution, fields)):
+                changes[name] = self._drawn(fields, limits, name, type(values[0]).__name__)
+            elif limits is not None and len(set(fields)) > 1:
+                changes[name] = read_only(np.array(fields)[self._which])
+        return _copied(values[0], changes) if changes else values[0]
+
+    def _drawn(self, fields: Sequence[Any], limits: Range, name: str, place: str) -> Array:
+        values = self._quantiles(f"{name} {self._traits.count(name)}", self._rows)
+        self._traits.append(name)
+        order = np.argsort(self._which, kind="stable")
+        parts = np.split(order, np.cumsum(np.bincount(self._which))[:-1])
+        for field, own in zip(fields, parts, strict=True):
+            is_trait = is_distribution(field)
+            values[own] = at_quantile(field, values[own], limits.whole) if is_trait else field
+        if (faults := ~np.isfinite(values) | (limits.whole & (values % 1 != 0))).any():
+            bad = values[faults][0]
+            raise InputError(f"{place}: {name} drew {bad}. Give a distribution of {limits}.")
+        return read_only(values.astype(int) if limits.whole else values)
+
+
+def unstacked(value: Value, size: int) -> list[Value]:
+    """Return the object of each row. Each remembers the stack, which `stack_of` gives back."""
+    columns = {}
+    for name, limits in field_ranges(value).items():
+        field = getattr(value, name)
+        if isinstance(field, Parameterised):
+            if (inner := unstacked(field, size))[0] is not field:
+                columns[name] = inner
+        elif limits is not None and isinstance(field, np.ndarray):
+            columns[name] = field.tolist()
+    if not columns:
+        return [value] * size
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return [_copied(value, row | {"_stack": value}) for row in rows]
+
+
+def part_of(value: Value, kept: Array) -> Value:
+    """Return the stack for some of its rows."""
+    changes: dict[str, Any] = {}
+    for name, limits in field_ranges(value).items():
+        field = getattr(value, name)
+        if isinstance(field, Parameterised):
+            changes[name] = part_of(field, kept)
+        elif limits is not None and isinstance(field, np.ndarray):
+            changes[name] = read_only(field[kept])
+    return _copied(value, changes)
+
+
+def stack_of(value: Value) -> Value:
+    """Return the stack that a row's object was taken from, or else the object."""
+    stack: Value = vars(value).get("_stack", value)
+    return stack
+
+
+def varied(value: Value, changes: Mapping[str, Any]) -> Value:
+    """Return the object with other values, unchecked, for a while. It keeps its running state."""
+    own = {name: changes[name] for name in changes.keys() & field_ranges(value).keys()}
+    for name in field_ranges(value):
+        inner = getattr(value, name)
+        if isinstance(inner, Parameterised) and (rest := changes.keys() - own.keys()):
+            own[name] = varied(inner, {key: changes[key] for key in rest & inner.parameters.keys()})
+    changed = _copied(value, own | {"_origin": origin(value)})
+    getattr(changed, "__post_init__", lambda: None)()
+    return changed
+
+
+def origin(value: Value) -> Value:
+    """Return the object that this one was varied from, or else the object."""
+    first: Value = vars(value).get("_origin", value)
+    return first
+
+
+def fingerprint(value: Parameterised) -> Hashable:
+    """Return what is the same for two objects only if they are equal. It serves for stacks too."""
+    return _shape(value), tuple(map(_identity, value.parameters.values()))
+
+
+def _shape(value: Parameterised) -> Hashable:
+    """Return what two objects must have in common to be stacked."""
+    if hasattr(value, "__post_init__"):  # it may have worked out other attributes from the fields
+        return id(value)
+    shape: list[Any] = [type(value)]
+    for name, limits in field_ranges(value).items():
+        field = getattr(value, name)
+        if limits is not None and (isinstance(field, float) or is_distribution(field)):
+            shape.append(float)
+        elif isinstance(field, Parameterised):
+            shape.append(_shape(field))
+        else:
+            shape.append(_identity(field))
+    return tuple(shape)
+
+
+def _identity(field: object) -> Hashable:
+    try:
+        hash(field)
+    except TypeError:
+        return ("object at", id(field))
+    return field
+
+
+def _copied(value: Value, changes: dict[str, Any]) -> Value:
+    """Copy it, unchecked. What a cached property made of the old values is left behind."""
+    changed, cls = object.__new__(type(value)), type(value)
+    for name, field in vars(value).items():
+        if type(getattr(cls, name, None)) is not cached_property:
+            vars(changed)[name] = field
+    vars(changed).update(changes)
+    return changed

@@ -1,0 +1,1 @@
+"""The table of choices, human or simulated, with its measures, plots, storage and readers."""

@@ -1,0 +1,182 @@
+"""The adapter that runs rules written for one participant on a batch."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import Parameterised
+from ibl_abm.core.stacking import fingerprint, stack_of, unstacked
+from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.experience import Experience
+from ibl_abm.engine.history import Option
+
+Value = TypeVar("Value", bound=Parameterised)
+
+
+class Player(Experience):
+    """A participant as a rule sees it. It is read-only, and valid for that call."""
+
+    __slots__ = ("_history", "_i", "_row", "_turn")
+    _i: int
+    _turn: "_Turn"
+
+    def __init__(self, turn: "_Turn", i: int, row: int) -> None:
+        for name, value in zip(Player.__slots__, (turn.history, i, row, turn), strict=True):
+            object.__setattr__(self, name, value)
+
+    @property
+    def unique_id(self) -> int:
+        """Its number in the trials."""
+        return self._row + 1
+
+    @property
+    def choice(self) -> Option:
+        """What it chose on this trial. It is known in `pay` alone."""
+        if not self._turn.batch.knows_choices:
+            raise InputError("all choose at once, so `choice` is not known yet. Use `last_choice`.")
+        index: int = self._history.choices.item(self._turn.known[0], self._row)
+        return self._history.options[index]
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise InputError(
+            f"participant.{name} cannot be set here. Work it out from participant.history, or "
+            "write the batch form, which can keep a running state."
+        )
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        for name, value in state[1].items():  # in a fork
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        return f"<participant {self.unique_id} on trial {self._turn.batch.trial}>"
+
+    def _known(self) -> tuple[int, Any]:
+        return self._turn.known
+
+    def _prior(self) -> float | None:
+        return None
+
+
+class ParticipantView(Player):
+    """The participant that `choose` or `pay` is asked about."""
+
+    __slots__ = ()
+
+    @property
+    def trial(self) -> int:
+        """The number of this trial, from 1."""
+        return self._turn.batch.trial
+
+    @property
+    def trials(self) -> int:
+        """The number of trials that the run is to have."""
+        by_row = self._history.planned_by_row
+        return self._history.planned if by_row is None else int(by_row[self._row])
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        """The names of the options that can be chosen on this trial."""
+        names, is_open = self._history.options, self._history.open.get(self._turn.batch.trial)
+        if is_open is None:
+            return names
+        return tuple(names[index] for index in np.flatnonzero(is_open[:, self._row]))
+
+    @property
+    def situation(self) -> dict[str, Any]:
+        """This trial's attributes. One that differs by option is a dict."""
+        names, vocabulary = self._history.options, self._history.memory.situations.vocabulary
+        found = {}
+        for name, codes in self._turn.batch.attribute_codes().items():
+            own, given = codes[:, self._row].tolist(), vocabulary(name).given
+            by_option = {names[at]: given(code) for at, code in enumerate(own) if code >= 0}
+            found[name] = by_option if len(own) > 1 else given(own[0])
+        return found
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """A NumPy generator, with draws of this participant's own for this trial."""
+        return self._turn.generator(self._i)
+
+    @property
+    def group_rng(self) -> np.random.Generator:
+        """A generator that gives every player of a group the same draws."""
+        return self._turn.generator(self._i, shared=True)
+
+    @property
+    def others(self) -> list[Player]:
+        """The rest of its group of players, from the next seat on."""
+        others = self._turn.batch.cohort.others
+        return [Player(self._turn, self._i, cohort.rows.item(self._i)) for cohort in others]
+
+    def publish(self, name: str, value: float) -> None:
+        """Name a number for `explain()` and `record=`."""
+        batch = self._turn.batch
+        if name not in self._turn.published:
+            self._turn.published[name] = np.full(batch.size, np.nan)
+        batch.quantities[name] = self._turn.published[name]
+        batch.quantities[name][self._i] = value
+
+    def own(self, rule: Parameterised, method: Callable[..., Any]) -> dict[Option, float]:
+        """Return this participant's part, by open option, of what a batch method gives."""
+        turn, rule = self._turn, stack_of(rule)
+        if (method, id(rule)) not in turn.asked:
+            # A rule made afresh for each participant is asked once too, if it is always the same.
+            rule = turn.rules.setdefault(fingerprint(rule), rule)
+        if (method, id(rule)) not in turn.asked:
+            turn.asked[method, id(rule)] = turn.batch.by_option(method(rule, turn.batch))
+        own = turn.asked[method, id(rule)][:, self._i].tolist()
+        by_name = dict(zip(self._history.options, own, strict=True))
+        return {option: by_name[option] for option in self.options}
+
+    def _prior(self) -> Any:
+        return self._history.prior_of(self._turn.own_rules[self._i], self._row)
+
+
+class _Turn:
+    """What the views of a cohort share. It is moved on to each new batch."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.history = batch.cohort.history
+        self._generators = [np.random.Generator(np.random.PCG64(0)) for _ in range(2)]
+        self._state: Any = self._generators[0].bit_generator.state
+
+    def start(self, batch: Batch, rules: Sequence[Parameterised]) -> None:
+        self.batch, self.own_rules = batch, rules
+        self.known = batch.trial - 1, batch.known_outcomes()
+        self.published: dict[str, Any] = {}
+        self.rules: dict[Hashable, Parameterised] = {}
+        self.asked: dict[tuple[Any, int], Any] = {}
+        self._seeded = [-1, -1]
+        self._seeds: dict[bool, list[list[int]]] = {}
+        # Set aside whether needed or not, so that later draws keep their places.
+        self._first_draw = batch.reserve_draws(4)
+
+    def generator(self, i: int, shared: bool = False) -> np.random.Generator:
+        """Return a generator, set to a row's stream: making a new one takes far longer."""
+        generator = self._generators[shared]
+        if self._seeded[shared] != i:
+            if shared not in self._seeds:
+                first = self._first_draw + 2 * shared
+                draws = [self.batch.drawn(first + half, shared) for half in range(2)]
+                self._seeds[shared] = (np.array(draws) * 2**32).astype(np.int64).tolist()
+            high, low = self._seeds[shared]
+            self._state["state"]["state"] = high[i] << 64 | low[i]
+            generator.bit_generator.state, self._seeded[shared] = self._state, i
+        return generator
+
+
+def each(rule: Value, batch: Batch) -> Iterator[tuple[Value, ParticipantView]]:
+    """Return every participant of a batch, with the rule as it holds for that one."""
+    # By depth too, since a rule may wrap another of its own class.
+    kept, key = batch.cohort.kept, (type(rule), len(list(rule.parts())))
+    if key not in kept:
+        turn = _Turn(batch)
+        views = [ParticipantView(turn, i, row) for i, row in enumerate(batch.cohort.rows.tolist())]
+        kept[key] = [turn, views, None, []]
+    turn, views, last_rule, rules = kept[key]
+    if last_rule is not rule:
+        kept[key][2:] = rule, (rules := unstacked(rule, batch.size))
+    turn.start(batch, rules)
+    return zip(rules, views, strict=True)

@@ -1,0 +1,204 @@
+"""The pieces that choice rules are made of."""
+
+from collections.abc import Hashable
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row, read_only
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.random import Purpose, uniforms
+from ibl_abm.engine.batch.cohort import Cohort
+from ibl_abm.engine.batch.draws import Chance
+from ibl_abm.memory import Blend, Blender, IntegratedBlend, Memory, Recall
+
+_PLAIN = Recall()
+
+
+class Choosing(Chance):
+    """Values and probabilities are by option and row. A closed option gets no probability.
+
+    Attributes:
+        quantities: What has been published.
+        blends: This trial's blendings, by their settings.
+    """
+
+    def __init__(self, cohort: Cohort, trial: int, played: bool = False) -> None:
+        Chance.__init__(self, cohort, trial, played)
+        self.quantities: dict[str, Any] = {}
+        self.blends: dict[Hashable, Blend] = {}
+        # Each mixture that inertia has a part in, with that part.
+        self._inertia: list[tuple[Floats, PerRow]] = []
+
+    @property
+    def prior(self) -> PerRow:
+        """The task's prior, which is above its outcomes: one for all rows, or one for each."""
+        priors, kept = self.cohort.history.prior_at(self.trial), self.cohort.kept
+        if isinstance(priors, float):
+            return priors
+        if kept.get("priors", (None,))[0] is not priors:
+            kept["priors"] = priors, read_only(priors[self.cohort.index])
+        own: Floats = kept["priors"][1]
+        return own
+
+    def blend(
+        self,
+        decay: PerRow,
+        noise: PerRow,
+        temperature: PerRow | None,
+        prior: PerRow | None,
+        recall: Recall = _PLAIN,
+        memory: Memory | None = None,
+    ) -> Blend:
+        """Blend each row's instances. Noise is drawn once a trial, however often this is called.
+
+        A prior of None is the task's. `memory` is one of the policy's own, for this batch's rows.
+        """
+        settings, cohort = (decay, noise, temperature, prior, recall), self.cohort
+        key: Any = (memory, *settings)
+        if np.ndarray in map(type, settings):
+            key = tuple(x.tobytes() if type(x) is np.ndarray else x for x in key)
+        quiet, integration = type(noise) is float and noise == 0, cohort.integration
+        if integration and not quiet:
+            self._note_draw()
+        if (blend := self.blends.get(key)) is not None:
+            return blend
+        if (blender := cohort.blenders.get(key)) is None:
+            # A policy may make up new parameters on every trial.
+            if len(cohort.blenders) >= 8:
+                cohort.blenders.clear()
+            blender = cohort.blenders[key] = self._blender(memory, quiet, *settings)
+        history, trial = cohort.history, self.trial
+        step, probes, is_open = self.size // len(blender.rows), None, history.open.get(trial)
+        if prior is None:
+            blender.use_prior(self.prior, step)
+        if is_open is not None or history.scenes:
+            index, scene = (
+                cohort.index if step == 1 else cohort.rows[::step],
+                history.scenes.get(trial),
+            )
+            probes = None if scene is None or scene.ids is None else scene.ids[:, index]
+            is_open = None if is_open is None else is_open[:, index]
+        noise_key = self._stream(Purpose.ACTIVATION)
+        if integration and integration.draws and step == integration.copies and not quiet:
+            still = blender.blend(trial, noise_key, probes, is_open, noisy=False)
+            blend = cast(Blend, IntegratedBlend(still, blender, integration.draws, step == 1))
+        else:
+            blend = blender.blend(trial, noise_key, probes, is_open)
+        self.blends[key] = blend
+        self.quantities.setdefault("blended_values", blend.values)
+        return blend
+
+    def best(self, values: ArrayLike) -> Floats:
+        """Return the probabilities of taking the highest value, with ties broken uniformly."""
+        for blend in self.blends.values():
+            if values is blend.values:
+                return blend.best()
+        is_best = np.equal(*self._with_highest(values, "best")).astype(float)
+        shares: Floats = is_best / is_best.sum(axis=0)
+        return shares
+
+    def softmax(self, values: ArrayLike) -> Floats:
+        """Return probabilities in proportion to exp(value)."""
+        values, highest = self._with_highest(values, "softmax")
+        if highest.max() == np.inf:
+            raise InputError("softmax() got inf. Give every option a finite value.")
+        weights = np.exp(values - highest)
+        shares: Floats = weights / weights.sum(axis=0)
+        return shares
+
+    def evenly(self) -> Floats:
+        """Return the probabilities of choosing at random."""
+        is_open = self.open
+        if is_open is None:
+            return np.full((len(self.options), self.size), 1 / len(self.options))
+        shares: Floats = is_open / is_open.sum(axis=0)
+        return shares
+
+    def mix(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
+        """Return the probabilities of following `then` with probability p, and else `otherwise`."""
+        p = self._probability(p, "mix")
+        result: Floats = p * self.by_option(then) + (1 - p) * self.by_option(otherwise)
+        if self._inertia:
+            share = p * self._inertia_in(then) + (1 - p) * self._inertia_in(otherwise)
+            self._note_inertia(result, share)
+        return result
+
+    def repeat(self, p: PerRow, otherwise: ArrayLike) -> Floats:
+        """Return the probabilities of repeating the last choice with probability p.
+
+        The rest of the time, and where there is none to repeat, they are `otherwise`.
+        """
+        history, trial = self.cohort.history, self.trial
+        p = self._probability(p, "repeat") if trial > 1 else 0.0
+        last = history.choices[max(trial - 2, 0)][self.cohort.index]  # on trial 1 it has no weight
+        if trial > 1 and trial in history.open:
+            p = np.where(self.of(last, cast(Array, self.open)), p, 0.0)
+        if trial > 1 and history.is_new(trial):
+            p = np.where(last >= 0, p, 0.0)
+        result = np.empty((len(self.options), self.size))
+        _repeat(result, p, last, self.by_option(otherwise))
+        share = p + (1 - p) * self._inertia_in(otherwise) if self._inertia else p
+        self._note_inertia(result, share)
+        return result
+
+    def inertia_decided(self, probabilities: Floats, choices: Array) -> Array:
+        """Return whether inertia made each choice, or NaN if the policy altered its result.
+
+        A choice is drawn from the mixture, so this is drawn after it: a repeat is inertia's
+        doing with inertia's share of that option's probability.
+        """
+        if not self._inertia:
+            return np.zeros(self.size, bool)
+        mixture, p = self._inertia[-1]
+        if not np.array_equal(mixture, probabilities):
+            return np.full(self.size, np.nan)
+        draws = uniforms(self._stream(Purpose.INERTIA), 0, self.cohort.rows, 1).ravel()
+        of_choice = self.of(choices, probabilities)
+        decided: Array = (self.last_choice == choices) & (draws * of_choice < p)
+        return decided
+
+    def _blender(self, memory: Memory | None, quiet: bool, *settings: Any) -> Blender:
+        """Return one for the cohort; with each row once, if its copies' settings are alike."""
+        cohort, (*numbers, recall) = self.cohort, settings
+        step = cohort.integration.copies if cohort.integration and not quiet else 1
+        by_row = [x for x in (*numbers, recall.mismatch) if np.ndim(x)]
+        if step > 1 and any(np.ptp(x.reshape(-1, step), axis=1).any() for x in by_row):
+            step = 1
+        rows = cohort.rows if memory is None else np.arange(self.size, dtype=np.uint32)
+        rows, keys = (
+            np.ascontiguousarray(x[::step]) for x in (rows, cohort.keys // np.uint32(step))
+        )
+        own = [x[::step] if np.ndim(x) else x for x in numbers]
+        memory = memory or cohort.history.memory
+        return Blender(memory, self.options, rows, keys, recall.for_every(step), *own)
+
+    def _inertia_in(self, probabilities: ArrayLike) -> PerRow:
+        return next((p for mixture, p in self._inertia if mixture is probabilities), 0.0)
+
+    def _note_inertia(self, mixture: Floats, p: PerRow) -> None:
+        # A change in place would go unnoticed, and leave this share wrong.
+        mixture.setflags(write=False)
+        self._inertia.append((mixture, p))
+        self.quantities["p_inertia"] = p
+
+    def _with_highest(self, values: ArrayLike, method: str) -> tuple[Floats, Floats]:
+        values = self.by_option(values)
+        if (is_open := self.open) is not None:
+            values = np.where(is_open, values, -np.inf)
+        highest = values.max(axis=0)
+        if not (highest > -np.inf).all():
+            raise InputError(
+                f"{method}() got {highest.min()}. Give every option a value, on trial 1 too."
+            )
+        return values, highest
+
+
+@compiled
+def _repeat(result: Floats, p: PerRow, last_choice: Array, otherwise: Floats) -> None:
+    for option in range(len(otherwise)):
+        for i in range(len(last_choice)):
+            chance = of_row(p, i)
+            repeated = chance if last_choice[i] == option else 0.0
+            result[option, i] = repeated + (1 - chance) * otherwise[option, i]

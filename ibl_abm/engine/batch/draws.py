@@ -1,0 +1,104 @@
+"""Random draws for the rows of a batch."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, is_per_row, of_row
+from ibl_abm.core.distributions import at_quantile
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.random import Purpose, stream, substream, uniform, uniforms
+from ibl_abm.engine.batch.past import Past, describe
+
+
+class Chance(Past):
+    """A row's draws depend on the seed, the trial and their order alone."""
+
+    _draws = 0
+    _for_a_state = False
+
+    def uniform(self, shared: bool = False) -> Floats:
+        """Draw anew from U(0, 1) for each row; if `shared`, once for each group of players."""
+        return self.drawn(self.reserve_draws(1), shared)
+
+    def uniform_by_option(self) -> Floats:
+        """Draw anew from U(0, 1) for each option and row."""
+        key, count = self._stream(self.cohort.purpose), len(self.options)
+        self._note_draw()
+        return uniforms(key, self.reserve_draws(count), self.cohort.keys, count)
+
+    def chance(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
+        """Draw for each row `then` with probability p, and else `otherwise`."""
+        p, cohort, size = self._probability(p, "chance"), self.cohort, self.size
+        if cohort.integration or not (is_per_row(then, size) and is_per_row(otherwise, size)):
+            return np.where(self.uniform() < p, then, otherwise)
+        drawn, key = np.empty(size), self._stream(cohort.purpose)
+        _chance(drawn, key, self.reserve_draws(1), cohort.keys, p, then, otherwise)
+        return drawn
+
+    def normal(self, mean: PerRow = 0.0, sd: PerRow = 1.0) -> Floats:
+        """Draw from a normal distribution for each row."""
+        from scipy.special import ndtri  # slow to import
+
+        draws: Floats = mean + sd * ndtri(self.uniform())
+        return draws
+
+    def draw(self, distribution: Any) -> Floats:
+        """Draw from a SciPy distribution for each row. Its parameters may be by row."""
+        draws: Floats = at_quantile(distribution, self.uniform())
+        return draws
+
+    @property
+    def rng(self) -> NoReturn:
+        """Raise: one generator for a batch would make a row's draws depend on the others."""
+        raise InputError(
+            "a batch has no rng. Draw for each row with batch.uniform(), batch.normal(mean, sd), "
+            "batch.chance(p, then, otherwise) or batch.draw(scipy_distribution)."
+        )
+
+    def reserve_draws(self, count: int) -> int:
+        """Return the number of the next draw, and pass over so many."""
+        self._draws += count
+        return self._draws - count + 1
+
+    def _note_draw(self) -> None:
+        if (integration := self.cohort.integration) is not None:
+            integration.drew = True
+            integration.state_drew |= self._for_a_state
+
+    def drawn(self, number: int, shared: bool) -> Floats:
+        self._note_draw()
+        cohort = self.cohort
+        keys = cohort.group_keys if shared and not cohort.integration else cohort.keys
+        return uniforms(self._stream(cohort.purpose), number, keys, 1).ravel()
+
+    def _stream(self, purpose: Purpose) -> int:
+        return stream(self.cohort.history.root, purpose, self.trial)
+
+    def _probability(self, p: Any, method: str) -> PerRow:
+        if (type(p) is float and 0 <= p <= 1) or p is self.cohort.kept.get(method, self):
+            return p
+        values: Floats = np.asarray(p, float)
+        if values.shape not in ((), (self.size,)):
+            raise InputError(
+                f"{method}() got {describe(values)} as its probability. "
+                f"Give one number, or one for each of the {self.size} rows."
+            )
+        if not (values.min() >= 0 and values.max() <= 1):
+            bad = values[~((values >= 0) & (values <= 1))][0]
+            raise InputError(f"{method}() got the probability {bad}. Keep it from 0 to 1.")
+        # A parameter cannot be written to, and will be the same on the next trial.
+        if values.ndim and not values.flags.writeable:
+            self.cohort.kept[method] = values
+        return values if values.ndim else float(values)
+
+
+@compiled
+def _chance(
+    drawn: Floats, key: int, number: int, rows: Array, p: PerRow, then: Any, otherwise: Any
+) -> None:
+    row_key = substream(key, number)
+    for i in range(len(rows)):
+        first, second = of_row(then, i), of_row(otherwise, i)
+        drawn[i] = first if uniform(row_key, rows[i]) < of_row(p, i) else second

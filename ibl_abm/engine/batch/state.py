@@ -1,0 +1,132 @@
+"""The running state that policies and problems declare, held for them row by row."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ibl_abm.core.arrays import Array, read_only
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.stacking import origin
+
+State = dict[str, Any]
+Batches = Callable[[str, int], Any]
+"""Gives the batch that an owner sees for a trial that has been played; for 0, before the first."""
+
+
+def kept_where(unchanged: Array, state: State, new: State) -> State:
+    """Return the new entries, but with their old values in the rows that are marked."""
+    if not unchanged.any():
+        return new
+    return {name: np.where(unchanged, state[name], value) for name, value in new.items()}
+
+
+@dataclass
+class _Running:
+    owner: Any
+    label: str  # its class, and how many of that class came before it
+    by_trial: dict[int, State] = field(default_factory=dict)
+
+
+class States:
+    """A cohort's states, each as it was at the start of its last trial or two.
+
+    A state is never changed, only followed by the next. So a trial that fails can be tried again.
+    """
+
+    def __init__(self, rows: Array) -> None:
+        self._rows = rows
+        self.running: list[_Running] = []
+        self._first_trial = 1
+        self._starts: list[tuple[Any, int]] = []
+        self._inherited: list[tuple[str, Array, State]] = []
+
+    def at(self, owner: Any, trial: int, batches: Batches) -> State:
+        """Return the state at the start of a trial, replaying history as far as is needed."""
+        running = next((x for x in self.running if origin(x.owner) is origin(owner)), None)
+        if running is None:
+            earlier = sum(type(x.owner) is type(owner) for x in self.running)
+            self.running.append(running := _Running(owner, f"{type(owner).__name__} {earlier}"))
+        running.owner = owner
+        if trial not in running.by_trial:
+            known = max((earlier for earlier in running.by_trial if earlier < trial), default=0)
+            if not known:
+                starts = [first for part, first in self._starts if part is origin(owner)]
+                known = max([self._first_trial, *starts])
+                running.by_trial = {known: self._initial(running, batches(running.label, 0))}
+            for played in range(known, trial):
+                self._follow(running, played, batches)
+        return dict(running.by_trial[trial])
+
+    def advance(self, trial: int, batches: Batches) -> None:
+        """Work out the states that follow a trial."""
+        for running in list(self.running):
+            self.at(running.owner, trial, batches)
+            self._follow(running, trial, batches)
+
+    def start_at(self, owners: Iterable[Any], trial: int) -> None:
+        """Have these start afresh at a trial, rather than replay what came before."""
+        for owner in map(origin, owners):
+            if not any(part is owner and first == trial for part, first in self._starts):
+                self._starts.append((owner, trial))
+                self.running = [x for x in self.running if origin(x.owner) is not owner]
+                self._inherited = self._inherited if trial < self._first_trial else []
+
+    def take_over(self, earlier: Iterable["States"], trial: int) -> None:
+        """Start at this trial, where owners of the same class left off, and replay nothing."""
+        self._first_trial = trial
+        for states in earlier:
+            if not states.running and states._first_trial == trial:
+                self._inherited += states._inherited
+            self._inherited += [
+                (running.label, states._rows, running.by_trial[trial])
+                for running in states.running
+                if trial in running.by_trial
+            ]
+
+    def _initial(self, running: _Running, batch: Any) -> State:
+        state = self._checked(running.owner.initial_state(batch), "initial_state")
+        for name, rows, old in self._inherited:
+            if name != running.label:
+                continue
+            _, here, there = np.intersect1d(self._rows, rows, True, return_indices=True)
+            for key in state.keys() & old.keys():
+                merged = state[key].astype(np.result_type(state[key], old[key]))
+                merged[..., here] = old[key][..., there]
+                state[key] = read_only(merged)
+        return state
+
+    def _follow(self, running: _Running, trial: int, batches: Batches) -> None:
+        state = running.by_trial[trial]
+        copy = {key: np.array(x) if type(x) is np.ndarray else x for key, x in state.items()}
+        changes = running.owner.next_state(copy, batch := batches(running.label, trial))
+        following = self._checked(changes, "next_state")
+        if new := following.keys() - state.keys():
+            raise InputError(
+                f"next_state returned {min(new)!r}, which initial_state lacks. Add it there."
+            )
+        following = self._checked(copy, "next_state") | following
+        if (missed := batch.missed()) is not None:
+            for key in [key for key, value in state.items() if type(value) is np.ndarray]:
+                following[key] = np.where(missed, state[key], following[key])
+                following[key].setflags(write=False)
+        running.by_trial = {trial: state, trial + 1: following}
+
+    def _checked(self, state: object, method: str) -> State:
+        if not isinstance(state, Mapping):
+            raise InputError(f"{method} returned {state!r}. Return a dict of arrays, by name.")
+        checked = dict(state)
+        for key, value in state.items():
+            if isinstance(value, np.ndarray | np.generic | int | float | list | tuple):
+                # A whole number would make an array that cuts off the fractions put into it.
+                array = np.asarray(value, None if isinstance(value, np.ndarray | bool) else float)
+                if array.shape[-1:] not in ((), (1,), (len(self._rows),)):
+                    raise InputError(
+                        f"{method} gave {key!r} the shape {array.shape}. Give one number, or "
+                        f"an array with the {len(self._rows)} rows on its last axis."
+                    )
+                if array.shape[-1:] != self._rows.shape:
+                    array = np.broadcast_to(array, (*array.shape[:-1], len(self._rows)))
+                checked[key] = read_only(array)
+        return checked

@@ -1,0 +1,143 @@
+"""One participant's past, read from the history."""
+
+import math
+from collections.abc import Mapping
+from textwrap import shorten
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ibl_abm.core.arrays import Floats
+from ibl_abm.core.display import Table, html
+from ibl_abm.core.errors import InputError
+from ibl_abm.engine.history import History, Option
+
+
+class PastTrial(NamedTuple):
+    """A choice, and what it paid."""
+
+    trial: int
+    choice: Option
+    outcome: float
+
+
+class InstanceMemory:
+    """One participant's instances."""
+
+    def __init__(self, owner: "Experience") -> None:
+        self._owner = owner
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each instance: option, attributes, outcome, count and times seen.
+
+        If the policy has a prior, that is each option's instance at time 0.
+        """
+        owner, history = self._owner, self._owner._history
+        return history.memory.to_frame(
+            owner._row, history.options, owner._prior(), owner._known()[0]
+        )
+
+    def add(
+        self,
+        option: Option,
+        outcome: float,
+        situation: Mapping[str, Any] | None = None,
+        *,
+        time: int | None = None,
+    ) -> None:
+        """Put an instance into memory, as seen at `time`: by default the trial just completed.
+
+        Without a situation it matches every one.
+        """
+        if self._owner._tell is None:
+            raise InputError("memory cannot be changed here. Add instances in a scenario's hook.")
+        self._owner._tell(option, outcome, situation, time)
+
+    def __len__(self) -> int:
+        return len(self.to_frame())
+
+    def __repr__(self) -> str:
+        return self.to_frame().to_string(index=False, max_colwidth=60)
+
+    def _repr_html_(self) -> str:
+        frame = self.to_frame()
+        times = [shorten(", ".join(map(str, seen)), 60, placeholder=" ...") for seen in frame.times]
+        return html(Table(frame.assign(times=times), "{:.10g}"))
+
+
+class Experience:
+    """A read-only view of one row of a history."""
+
+    __slots__ = ()
+    _history: History
+    _row: int
+    _tell: Any = None
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        """The names of the options."""
+        return self._history.options
+
+    @property
+    def group(self) -> int:
+        """The number of its group of players, from 1."""
+        return self._row // self._history.players + 1
+
+    @property
+    def seat(self) -> int:
+        """Its place in that group, from 1."""
+        return self._row % self._history.players + 1
+
+    @property
+    def last_choice(self) -> Option | None:
+        """The option chosen last; None before the first choice."""
+        history, trials = self._history, self._known()[0]
+        index: int = history.choices.item(trials - 1, self._row) if trials else -1
+        return None if index < 0 else history.options[index]
+
+    @property
+    def last_outcome(self) -> float | None:
+        """What the last choice paid; None before the first choice, and if it is not known."""
+        trials, outcomes = self._known()
+        if self._history.last_shown is not None:
+            outcomes = self._history.last_shown
+        outcome: float = outcomes.item(trials - 1, self._row) if trials else math.nan
+        return None if math.isnan(outcome) else outcome
+
+    @property
+    def choices(self) -> list[Option]:
+        """The options chosen so far, oldest first."""
+        options = self._history.options
+        return [
+            options[i] for i in self._history.choices[self._choosing_trials(), self._row].tolist()
+        ]
+
+    @property
+    def outcomes(self) -> list[float]:
+        """What the choices so far paid, oldest first; NaN where that is not known."""
+        paid: list[float] = self._known()[1][self._choosing_trials(), self._row].tolist()
+        return paid
+
+    @property
+    def history(self) -> list[PastTrial]:
+        """The trials so far, each with its `trial`, `choice` and `outcome`."""
+        trials = np.arange(1, self._known()[0] + 1)[self._choosing_trials()].tolist()
+        return list(map(PastTrial, trials, self.choices, self.outcomes))
+
+    @property
+    def memory(self) -> InstanceMemory:
+        """The instances in memory."""
+        return InstanceMemory(self)
+
+    def _choosing_trials(self) -> Any:
+        """Return the index of the trials in view on which a choice was made."""
+        trials, made = self._known()[0], self._history.made
+        return slice(trials) if made is None else np.flatnonzero(made[:trials, self._row])
+
+    def _known(self) -> tuple[int, Floats]:
+        """Return the number of trials in view, and the record of their outcomes."""
+        return self._history.trials_of(self._row), self._history.outcomes
+
+    def _prior(self) -> float | None:
+        raise NotImplementedError

@@ -1,1 +1,0 @@
-"""Running many simulations: calibration, on all cores."""

@@ -1,0 +1,1 @@
+"""From data to parameters: likelihoods, fits, calibration, sweeps and comparisons."""

@@ -1,0 +1,72 @@
+"""A policy for each person or condition."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ibl_abm.core.arrays import Array
+from ibl_abm.core.errors import InputError
+from ibl_abm.engine.policy import Policy, checked_policy
+from ibl_abm.inference.likelihood.dataset import Dataset
+from ibl_abm.policies.presets import preset
+
+
+class PolicyBy(Mapping[Hashable, Policy]):
+    """Policies by the value of a column of the trials, or by a tuple of several columns' values."""
+
+    def __init__(self, columns: str | Sequence[str], policies: Mapping[Any, Policy]) -> None:
+        self.columns = (columns,) if isinstance(columns, str) else tuple(columns)
+        self._policies = {
+            key: checked_policy(x, f"The policy of {key!r}") for key, x in policies.items()
+        }
+
+    def __getitem__(self, key: Hashable) -> Policy:
+        return self._policies[key]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._policies)
+
+    def __len__(self) -> int:
+        return len(self._policies)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} policies, by {' and '.join(self.columns)}>"
+
+
+class Fitted:
+    """The result of a fit, which stands for its policy.
+
+    Attributes:
+        conditions: The arguments of `replay` under which the fit's likelihood was worked out.
+    """
+
+    policy: Any
+    conditions: dict[str, Any]
+
+
+Assignment = Policy | PolicyBy | Fitted | str
+
+
+def assigned(policy: Assignment, data: Dataset) -> tuple[list[Policy], Array]:
+    """Return the policies, and which of them each row has."""
+    if isinstance(policy, Fitted):
+        return assigned(policy.policy, data)
+    if not isinstance(policy, PolicyBy):
+        one = preset(policy) if isinstance(policy, str) else checked_policy(policy, "The policy")
+        return [one], np.zeros(len(data.ids), int)
+    columns = [data.by_row(name).tolist() for name in policy.columns]
+    keys = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+    counted = data.counted
+    places = {
+        key: place
+        for place, key in enumerate(
+            dict.fromkeys(x for x, on in zip(keys, counted, strict=True) if on)
+        )
+    }
+    if lacking := places.keys() - policy.keys():
+        raise InputError(
+            f"There is no policy for {' and '.join(policy.columns)} {lacking.pop()!r}. "
+            "Leave those trials out, with trials.where(...)."
+        )
+    return [policy[key] for key in places], np.array([places.get(key, 0) for key in keys])

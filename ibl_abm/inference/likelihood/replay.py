@@ -1,0 +1,281 @@
+"""`replay`, and the likelihood that fitting maximises."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from ibl_abm.core.arrays import Array, Floats
+from ibl_abm.core.distributions import is_distribution
+from ibl_abm.core.errors import InputError, require_known
+from ibl_abm.core.parameters import Range
+from ibl_abm.core.random import Seed, settle_seed
+from ibl_abm.data.facts import TOLD
+from ibl_abm.data.trials import Trials
+from ibl_abm.engine.engine import Given
+from ibl_abm.engine.history import History
+from ibl_abm.engine.policy import Policy
+from ibl_abm.inference.likelihood import designs
+from ibl_abm.inference.likelihood.assignment import Assignment, Fitted, assigned
+from ibl_abm.inference.likelihood.dataset import Dataset
+from ibl_abm.inference.likelihood.probabilities import Chances, Units
+from ibl_abm.memory import FixedDraws
+from ibl_abm.simulation.model import Simulation
+from ibl_abm.simulation.recipe import Recipe
+
+DRAWS, TRAIT_DRAWS, LAPSE = 256, 64, 0.002
+APPROXIMATE = (
+    "The likelihood is approximate: the policy's state depends on its own earlier noise, which is "
+    "drawn afresh rather than inferred from the choices."
+)
+
+_CELLS = 400_000  # of trials, rows and trait draws, for one candidate at a time
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """How likely some data are under any policy. The draws are fixed, so it repeats exactly."""
+
+    data: Dataset
+    recipe: Recipe | None  # only if its hooks must run
+    seed: int
+    draws: int
+    trait_draws: int
+    lapse: float
+    scenario: designs.Scenario | None
+
+    @classmethod
+    def of(
+        cls,
+        trials: Trials,
+        scenario: designs.Scenario | None,
+        rng: Seed,
+        draws: int,
+        trait_draws: int,
+        lapse: float | None,
+    ) -> Self:
+        """Check the settings, and lay out the trials."""
+        data, recipe = Dataset.of(trials), None
+        if scenario is not None:
+            recipe, data = designs.scenario_for(scenario, data)
+        elif data.has(TOLD):
+            raise InputError(
+                "These people had instances put into memory. Give that scenario, as scenario=."
+            )
+        counts = Range(1, 16_384, whole=True)
+        return cls(
+            data,
+            recipe if recipe and designs.has_code(recipe) else None,
+            settle_seed(rng),
+            counts.check(draws, "draws"),
+            counts.check(trait_draws, "trait_draws"),
+            Range(0, 1).check(LAPSE if lapse is None else lapse, "lapse"),
+            scenario,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def people(self) -> tuple[Array, pd.Index]:
+        """Each row's person as a number, -1 if it is not scored; and their labels."""
+        labels = pd.Series(self.data.by_row("participant")).astype(object)
+        return pd.factorize(labels.where(self.data.counted))
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """The arguments that make it again, for any trials."""
+        own = {name: getattr(self, name) for name in ("scenario", "draws", "trait_draws", "lapse")}
+        return own | {"rng": self.seed}
+
+    def part(self, rows: Array) -> Self:
+        """Return the likelihood of the rows that are marked."""
+        return replace(self, data=self.data.part(rows))
+
+    def blocks(self, policy: Policy, least: int = 1) -> list[Self]:
+        """Split it between people, into parts that each fit in memory."""
+        codes, labels = self.people
+        size = self.data.scored.size * (self.trait_draws if _has_traits([policy]) else 1)
+        count = min(max(-(-size // _CELLS), least), len(labels))
+        parts = np.array_split(np.arange(len(labels)), count)
+        return [self.part(np.isin(codes, part)) for part in parts] if count > 1 else [self]
+
+    def by_person(self, policies: Sequence[Policy], which: Array) -> tuple[Floats, bool]:
+        """Return log-likelihoods by candidate and person, and whether they are approximate.
+
+        `which` gives the policy of each candidate and row.
+        """
+        size = self.data.scored.size * (self.trait_draws if _has_traits(policies) else 1)
+        batches = np.array_split(which, -(-len(which) * size // (8 * _CELLS)))
+        found = [self.chances(policies, batch) for batch in batches if len(batch)]
+        by_row = np.concatenate([np.log(x.of_choice.clip(1e-300)).sum(axis=0) for x in found])
+        codes, labels = self.people
+        sums = [np.bincount(codes + 1, own, len(labels) + 1)[1:] for own in by_row]
+        return np.array(sums), any(x.approximate for x in found)
+
+    def replayed(self, policy: Assignment, rows: Array, wanted: Sequence[str] = ()) -> Chances:
+        """Return results by trial and row, for the marked rows; NaN where none is scored."""
+        result = Chances(np.full(self.data.scored.shape, np.nan), wanted)
+        places, own = pd.Index(self.data.ids), self.part(rows)
+        for block in own.blocks(assigned(policy, own.data)[0][0]):
+            policies, which = assigned(policy, block.data)
+            found, data = block.chances(policies, which[None], wanted), block.data
+
+            def scored(values: Floats, data: Dataset = data) -> Floats:
+                kept = np.where(data.scored, values[:, 0], np.nan)[:, data.counted]
+                missing = len(result.of_choice) - len(kept)
+                return np.pad(kept, ((0, missing), (0, 0)), constant_values=np.nan)
+
+            quantities = {name: scored(values) for name, values in found.quantities.items()}
+            found = replace(found, of_choice=scored(found.of_choice), quantities=quantities)
+            result.take(found, places.get_indexer(pd.Index(data.ids[data.counted])))
+        return result
+
+    def chances(
+        self, policies: Sequence[Policy], which: Array, wanted: Sequence[str] = ()
+    ) -> Chances:
+        """Return results by trial, candidate and row; a probability of 1 where none is scored."""
+        data = self.data
+        traits = self.trait_draws if _has_traits(policies) else 1
+        shape = (len(data.scored), len(which), traits, len(data.ids))
+        found = Chances(np.ones((shape[0], np.prod(shape[1:]))), wanted)
+        _, draw, row = np.indices(shape[1:]).reshape(3, -1)
+        units = Units(row, data.keys[row], which.repeat(traits, axis=0).ravel(), draw, traits)
+        if self.recipe is None:
+            found.fill(self._history, policies, units, range(1, shape[0] + 1), self._draws)
+        else:
+            self._fill_with_hooks(self.recipe, found, policies, units)
+        own = found.of_choice.reshape(shape)
+        own = (1 - self.lapse) * own + self.lapse / data.choices_open[:, None, None]
+        own = np.where(data.scored[:, None, None], own, 1)
+        weights = self._trait_weights(own) if traits > 1 else 1
+        found.of_choice = (weights * own).sum(axis=2)
+        for name, values in found.quantities.items():
+            found.quantities[name] = (weights * values.reshape(shape)).sum(axis=2)
+        return found
+
+    @cached_property
+    def _history(self) -> History:
+        return self.data.history(self.seed)
+
+    @cached_property
+    def _draws(self) -> FixedDraws:
+        return FixedDraws(self.draws, self.seed)
+
+    def _trait_weights(self, chances: Floats) -> Floats:
+        """Weigh each draw of the traits by how well it explains that person's earlier choices."""
+        logs = np.log(chances.clip(1e-300))
+        earlier, totals = logs.cumsum(axis=0) - logs, logs.sum(axis=0)
+        codes, labels = self.people
+        for person in range(len(labels)):
+            own = totals[..., codes == person]
+            earlier[..., codes == person] += own.cumsum(axis=-1) - own
+        weights: Floats = softmax(earlier, axis=2)
+        return weights
+
+    def _fill_with_hooks(
+        self, recipe: Recipe, found: Chances, policies: Sequence[Policy], units: Units
+    ) -> None:
+        """Run the scenario for each policy, with the trials given, and note who had which when."""
+        for index in np.unique(units.which).tolist():
+            given, held = policies[index], designs.for_hooks(policies[index])
+            simulation, seats = designs.seated(recipe, self.data, held, self.seed)
+            spells = self._spells(simulation, seats)
+            if simulation.trial < len(self.data.scored):
+                raise InputError(
+                    f"{recipe.scenario.__name__} stops before the trials end. Let it run on."
+                )
+            own = np.flatnonzero(units.which == index)
+            part = Chances(found.of_choice[:, own], found.wanted)
+            ends = [first for first, _, _ in spells[1:]] + [simulation.trial + 1]
+            for (first, values, which), end in zip(spells, ends, strict=True):
+                rows = units.rows[own]
+                values = values if held is given else [replace(given, base=x) for x in values]
+                some = Units(
+                    seats[rows],
+                    units.ids[own],
+                    which[rows],
+                    units.trait_draws[own],
+                    units.trait_count,
+                )
+                if _has_traits(values) and units.trait_count == 1:
+                    raise InputError(
+                        f"{recipe.scenario.__name__} adds traits. Put them in the policy."
+                    )
+                part.fill(simulation.engine.history, values, some, range(first, end), self._draws)
+            found.take(part, own)
+
+    def _spells(
+        self, simulation: Simulation, seats: Array
+    ) -> list[tuple[int, list[Policy], Array]]:
+        """Play the given trials. Return from which trial each assignment of policies held."""
+        engine, spells = simulation.engine, list[tuple[int, list[Policy], Array]]()
+
+        def script() -> Given:
+            policies = engine.population.policies
+            held = list(policies.values), policies.which[seats]
+            if not spells or spells[-1][1] != held[0] or (spells[-1][2] != held[1]).any():
+                spells.append((simulation.trial + 1, *held))
+            return self.data.given(engine.history, seats)
+
+        self.data.prepare(engine.history, seats)
+        engine.script = script
+        for _ in self.data.scored:
+            simulation.step()
+        return spells
+
+
+def _has_traits(policies: Sequence[Policy]) -> bool:
+    return any(is_distribution(x) for policy in policies for x in policy.parameters.values())
+
+
+def replay(
+    policy: Assignment,
+    trials: Trials,
+    *,
+    record: Sequence[str] = (),
+    scenario: designs.Scenario | None = None,
+    lapse: float | None = None,
+    draws: int | None = None,
+    trait_draws: int | None = None,
+    rng: Seed = None,
+) -> pd.DataFrame:
+    """Return the rows of `trials.to_frame()` with `p_choice`, the policy's chance of each choice.
+
+    It rests on that person's earlier trials alone, and is NaN where no choice was made.
+
+    Args:
+        policy: One for all, the name of a preset, or the result of `fit`. A fit brings its own
+            scenario, lapse, draws and seed, and so gives back its own log-likelihood.
+        trials: People's, or simulated ones.
+        record: Quantities to add as columns, such as "blended_values", averaged over the noise.
+        scenario: One whose hooks are to run, or whose problems the policy needs to know.
+        lapse: The share of choices taken to be random; none by default.
+        draws: How many draws the policy's noise is averaged over on each trial; 256 by default.
+        trait_draws: How many draws its traits are averaged over for each person; 64 by default.
+        rng: The seed of those draws.
+    """
+    usual = {"scenario": None, "rng": None, "draws": DRAWS, "trait_draws": TRAIT_DRAWS, "lapse": 0}
+    given: dict[str, Any] = dict(
+        zip(usual, (scenario, rng, draws, trait_draws, lapse), strict=True)
+    )
+    conditions: dict[str, Any] = policy.conditions if isinstance(policy, Fitted) else usual
+    likelihood = Likelihood.of(
+        trials, **conditions | {name: x for name, x in given.items() if x is not None}
+    )
+    names, grid = [record] if isinstance(record, str) else list(record), trials.grid
+    found = likelihood.replayed(policy, likelihood.data.counted, names)
+    require_known("quantity", names, sorted(found.published), "record")
+    if found.approximate:
+        warnings.warn(APPROXIMATE, stacklevel=2)
+    frame = trials.to_frame()
+    for name, values in {"p_choice": found.of_choice, **found.quantities}.items():
+        column = np.full(grid.choices.shape, np.nan)
+        column[: len(values), likelihood.data.ids] = values
+        frame[name] = grid.flat(column)
+    return frame

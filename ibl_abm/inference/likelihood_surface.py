@@ -1,0 +1,134 @@
+"""A log-likelihood over the unit cube: its peak, and how well the data fix that.
+
+With fixed draws it is a step function, on which gradients and Hessians fail silently. So all of
+this works from the values at points, many at a time.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ibl_abm.core.arrays import Array, Floats
+from ibl_abm.data.intervals import profile_drop
+
+_POPULATION, _GENERATIONS, _GAIN = 6, 80, 0.02
+
+
+class Surface:
+    """Every point that was tried, with each person's log-likelihood there."""
+
+    def __init__(self, evaluate: Callable[[Floats], Floats], size: int, seed: int) -> None:
+        self._evaluate, self._size = evaluate, size
+        self._rng = np.random.default_rng(seed)
+        self.points = np.empty((0, size))
+        self.totals = np.empty(0)
+        self._by_person: list[Floats] = []
+
+    @property
+    def peak(self) -> Floats:
+        """The best point so far."""
+        best: Floats = self.points[self.totals.argmax()]
+        return best
+
+    def at(self, points: Floats) -> Floats:
+        """Try some points, each moved into the cube, and return their log-likelihoods."""
+        points = points.clip(0, 1)
+        self._by_person.append(by_person := self._evaluate(points))
+        totals: Floats = by_person.sum(axis=1)
+        self.points, self.totals = np.vstack([self.points, points]), np.append(self.totals, totals)
+        return totals
+
+    def climb(self, start: Floats, starts: int) -> None:
+        """Scan the cube, then run CMA-ES from the best points that lie apart."""
+        from cmaes import CMA
+        from scipy.stats.qmc import LatinHypercube
+
+        if not self._size:
+            self.at(start[None])
+            return
+        scan = LatinHypercube(self._size, rng=self._rng).random(12 * self._size + 2 * starts)
+        self.at(np.vstack([start, scan]))
+        firsts: list[Floats] = []
+        for point in self.points[np.argsort(-self.totals, kind="stable")]:
+            if len(firsts) < starts and all(abs(point - other).max() > 0.2 for other in firsts):
+                firsts.append(point)
+        # A margin beyond the cube lets a search reach its very edge.
+        box = np.tile([-0.05, 1.05], (self._size, 1))
+        seeds = self._rng.integers(2**31, size=len(firsts)).tolist()
+        population = _POPULATION + self._size // 4 * 2
+        going: list[tuple[Any, list[float]]] = [
+            (CMA(first, 0.12, box, seed=seed, population_size=population), [])
+            for first, seed in zip(firsts, seeds, strict=True)
+        ]
+        while going:
+            asked = np.array([[search.ask() for _ in range(population)] for search, _ in going])
+            found = self.at(asked.reshape(-1, self._size)).reshape(len(going), -1)
+            for (search, bests), points, totals in zip(going, asked, found, strict=True):
+                search.tell(list(zip(points, -totals, strict=True)))
+                bests.append(max([totals.max(), *bests[-1:]]))
+            going = [(search, bests) for search, bests in going if self._is_promising(bests)]
+        self.fit_at_edges()
+
+    def fit_at_edges(self) -> Array:
+        """Return for each axis whether the peak fits as well when moved to the nearer edge."""
+        moved = np.tile(self.peak, (self._size, 1))
+        np.fill_diagonal(moved, self.peak.round())
+        as_good: Array = self.at(moved) >= self.totals.max() - _GAIN
+        return as_good
+
+    def region(self) -> Floats:
+        """Return the points that fit about as well as the peak. They span its profile intervals."""
+        inside: Floats = self.points[self.totals >= self.totals.max() - profile_drop()]
+        return inside
+
+    def widen_region(self) -> None:
+        """Push the region out along each axis, both ways, until it stops giving."""
+        axes = np.vstack([np.eye(self._size), -np.eye(self._size)])
+        edges, stalled = np.repeat([1, 0], self._size), np.zeros(len(axes), int)
+        for _ in range(40):
+            before = (inside := self.region()) @ axes.T
+            active = np.flatnonzero((stalled < 4) & (before.max(axis=0) < edges))
+            if not len(active):
+                return
+            # The step between two good points runs along any ridge that they lie on.
+            good = self.points[np.argsort(-self.totals)[: max(len(inside), 4 * self._size)]]
+            tried = []
+            for axis in active:
+                steps = self._steps(good, 4) * self._rng.choice([0.25, 0.6, 1.5], (4, 1))
+                outwards = np.where(steps @ axes[axis] < 0, -1, 1)[:, None]
+                tried.append(inside[before[:, axis].argmax()] + steps * outwards)
+            self.at(np.vstack(tried))
+            gain = (self.region() @ axes.T).max(axis=0) - before.max(axis=0)
+            stalled = np.where(gain > 0.01 * np.ptp(before, axis=0), 0, stalled + 1)
+
+    def resampled_peaks(self, weights: Floats) -> Floats:
+        """Return the peaks of resamples, whose weights are by resample and person.
+
+        Every point that is tried serves all resamples, and new ones are bred from their peaks.
+        """
+
+        def peaks() -> Floats:
+            found: Floats = self.points[(weights @ np.vstack(self._by_person).T).argmax(axis=1)]
+            return found
+
+        for _ in range(12):
+            now, count = peaks(), 4 * self._size**2 + 8
+            good = np.vstack([now, self.points[np.argsort(-self.totals)[:40]]])
+            steps = self._steps(good, count) * self._rng.uniform(0.2, 1, (count, 1))
+            self.at(self._rng.choice(np.unique(now, axis=0), count) + steps)
+        return peaks()
+
+    def _steps(self, points: Floats, count: int) -> Floats:
+        """Return differences between random pairs, with a little of every other direction."""
+        first, second = self._rng.choice(points, (2, count))
+        scale = 0.1 * points.std(axis=0) + 1e-4
+        steps: Floats = first - second + self._rng.normal(0, scale, first.shape)
+        return steps
+
+    def _is_promising(self, bests: list[float]) -> bool:
+        patience = 4 + self._size
+        if len(bests) <= patience:
+            return True
+        gain, lag = bests[-1] - bests[-1 - patience], self.totals.max() - bests[-1]
+        return len(bests) < _GENERATIONS and bool(gain > max(_GAIN, lag))

@@ -1,0 +1,220 @@
+"""`recover`: can a design tell parameters, and models, apart?"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ibl_abm.core.display import Displayed, Table
+from ibl_abm.core.distributions import Uniform, at_quantile, is_distribution, shown
+from ibl_abm.core.errors import InputError, require_known
+from ibl_abm.core.parameters import PAYOFF, Range
+from ibl_abm.core.random import Seed, child_seed, settle_seed
+from ibl_abm.data.measures import pearson_r
+from ibl_abm.data.trials import Trials
+from ibl_abm.inference.compare import Named, fixed_lapse, labelled, models_of, whole_fit
+from ibl_abm.inference.fit import fixed_by
+from ibl_abm.inference.likelihood.assignment import PolicyBy
+from ibl_abm.inference.likelihood.dataset import Dataset
+from ibl_abm.inference.likelihood.designs import Scenario, simulate_like
+from ibl_abm.inference.likelihood.observed import OBSERVED, observed_scenario
+from ibl_abm.inference.likelihood.replay import DRAWS, TRAIT_DRAWS, Likelihood
+from ibl_abm.inference.models import Model
+from ibl_abm.inference.parallel import Workers
+from ibl_abm.inference.search_space import Free, Scale
+from ibl_abm.memory.priors import prior_above
+from ibl_abm.policies.simple import RandomChoice
+from ibl_abm.simulation.loading import load_recipe
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Recovery(Displayed):
+    """How well fits find what generated the data.
+
+    Attributes:
+        table: By policy, person and parameter, the `true` and the `fitted` value.
+        summary: By policy and parameter, the generating range, r, and the median error and bias.
+        confusion: By generating policy, the share of its people that each fits best by BIC.
+        settings: The people, lapse, draws and seed.
+    """
+
+    table: pd.DataFrame
+    summary: pd.DataFrame
+    confusion: pd.DataFrame
+    settings: dict[str, Any]
+
+    def parts(self) -> Iterator[str | Table]:
+        yield Table(self.summary, "{:.3f}")
+        if len(self.confusion) > 1:
+            yield "Share of people best fitted, by BIC:"
+            yield Table(self.confusion, "{:.2f}", labelled=True)
+        yield ", ".join(f"{name} {value}" for name, value in self.settings.items())
+
+
+def recover(
+    policies: Named,
+    design: Trials | None = None,
+    *,
+    scenario: Scenario | None = None,
+    ranges: Mapping[str, Any] | None = None,
+    people: int | None = None,
+    problems_each: int | None = None,
+    free: Mapping[str, Free] | None = None,
+    lapse: float | None = None,
+    draws: int = DRAWS,
+    rng: Seed = None,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    progress: bool = True,
+) -> Recovery:
+    """Simulate people with known values, fit each, and compare. Several policies fit each other's.
+
+    Args:
+        policies: One, or several in a list or a dict by name.
+        design: Trials whose people, problems and lengths are to be simulated.
+        scenario: What pays. With "observed", options pay what they paid in the design.
+        ranges: What to draw each parameter from: (low, high), or a SciPy distribution. The
+            default is the whole range that is searched, which is seldom realistic. A prior is
+            drawn from around the task's own, a lapse up to .1, and a precision on the task's scale.
+        people: Without a design, how many; 100 by default.
+        problems_each: Without a design, how many problems each plays; all by default.
+        free: By policy, what to fit in it, where that is not the default.
+        lapse: As in `fit`, and so are the rest.
+        draws: Of the noise.
+        rng: The seed.
+        jobs: The number of cores to use.
+        scheduler: A Dask client, or its scheduler's address, to use in place of those.
+        progress: Whether to show a progress bar.
+    """
+    if scenario is None or (scenario == OBSERVED and design is None):
+        raise InputError(
+            "Recovery simulates people, so it needs to know what the options pay. Give a scenario, "
+            f"or with a design scenario={OBSERVED!r}, to draw from the outcomes in it."
+        )
+    if design is not None and (people or problems_each):
+        raise InputError("A design has its own people and problems. Leave those two out.")
+    models, seed = models_of(labelled(policies), free, fixed_by(scenario, lapse)), settle_seed(rng)
+    design = _design(scenario, people or 100, problems_each, seed) if design is None else design
+    if scenario == OBSERVED:
+        scenario = observed_scenario(Dataset.of(design))
+    task = Dataset.of(simulate_like(design, RandomChoice(), scenario, seed))
+    sources = _sources(models, ranges or {}, task)
+    ids = design.to_frame()["participant"].unique().tolist()
+    tables, winners = [], {}
+    with Workers(jobs, scheduler) as workers:
+        for number, (name, model) in enumerate(models.items()):
+            random = np.random.default_rng(child_seed(seed, number))
+            true = pd.DataFrame(
+                {
+                    x: at_quantile(source, random.random(len(ids)), model.ranges[x].whole)
+                    for x, source in sources[name].items()
+                },
+                ids,
+            )
+            own = PolicyBy("participant", {x: model.at(dict(true.loc[x])) for x in ids})
+            trials = simulate_like(design, own, scenario, random)
+            likelihood = Likelihood.of(trials, scenario, seed, draws, TRAIT_DRAWS, lapse)
+            fits = {}
+            for rival in models:
+                found = whole_fit(
+                    rival, models[rival], likelihood, "participant", workers, progress
+                )
+                fits[rival] = found.table.set_index("participant")
+            best = pd.DataFrame({rival: table["bic"] for rival, table in fits.items()}).idxmin(
+                axis=1
+            )
+            winners[name] = best.value_counts(normalize=True).reindex(list(models), fill_value=0)
+            tables.append(_paired(true, fits[name]).assign(policy=name))
+    table = pd.concat(tables, ignore_index=True)[
+        ["policy", "participant", "parameter", "true", "fitted"]
+    ]
+    settings = {"people": len(ids), **fixed_lapse(models, likelihood), "draws": draws, "seed": seed}
+    confusion = pd.DataFrame(winners).T.rename_axis("generated by")
+    return Recovery(table, _summary(table, sources), confusion, settings)
+
+
+def _sources(
+    models: Mapping[str, Model], ranges: Mapping[str, Any], task: Dataset
+) -> dict[str, dict[str, Any]]:
+    """Return what each policy's free parameters are drawn from."""
+    free = dict.fromkeys(name for model in models.values() for name in model.free)
+    require_known("free parameter", ranges, free, "ranges")
+    sources: dict[str, dict[str, Any]] = {}
+    for label, model in models.items():
+        sources[label] = {}
+        for name, box in model.space([None], Scale.of(task.experienced)).bounds.items():
+            if model.free[name] is None or name == "lapse":
+                given, box = ranges.get(name, _usual(name, box, task)), model.ranges[name]
+            else:
+                given = ranges.get(name, (box.low, box.high))
+            if not is_distribution(given) and np.shape(given) != (2,):
+                raise InputError(
+                    f"The range of {name} is {given!r}. Give two ends, or a distribution."
+                )
+            source = given if is_distribution(given) else Uniform(*given)
+            sources[label][name] = box.check_trait(source, f"The range of {name}")
+    return sources
+
+
+def _usual(name: str, box: Range, task: Dataset) -> tuple[float, float]:
+    """Return the range to draw from: all that is searched, unless most of that is absurd."""
+    outcomes, (centre, spread) = task.experienced, Scale.of(task.experienced)
+    low, high = box.low, box.high
+    if name == "lapse":
+        high = low + (high - low) / 10
+    elif name.split(".")[-1] == "prior":
+        low = outcomes.max(initial=centre)
+        carried = task.priors[np.isfinite(task.priors)]
+        high = 2 * (carried.max() if len(carried) else prior_above(low, centre)) - low
+    elif box.unit:
+        low, high = (centre - spread, centre + spread) if box.unit == PAYOFF else (0, 5 / spread)
+    low, high = np.clip(sorted([low, high]), box.low, box.high).tolist()
+    return low, high
+
+
+def _design(scenario: Scenario, people: int, problems_each: int | None, seed: int) -> Trials:
+    """Deal the problems out to people, each about equally often."""
+    with load_recipe(scenario, {}).built(0) as simulation:
+        labels, trials = simulation.engine.population.labels, simulation.trials
+        options, players = simulation.options, simulation.engine.history.players
+    people = Range(3, 10_000, whole=True).check(people, "people")
+    each = Range(1, len(labels), whole=True).check(problems_each or len(labels), "problems_each")
+    if players > 1:
+        raise InputError(
+            "A game's design says who plays with whom. Give the trials of one run as design."
+        )
+    order = np.random.default_rng(seed).permutation(len(labels))
+    place, trial = np.divmod(np.arange(people * each * trials), trials)
+    rows = {"participant": place // each + 1, "problem": labels[order[place % len(labels)]]}
+    frame = pd.DataFrame(rows | {"trial": trial + 1, "outcome": 0.0})
+    frame["choice"] = pd.Series([options[0]] * len(frame))
+    return Trials(frame, options)
+
+
+def _paired(true: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
+    both = {}
+    for kind, values in (("true", true), ("fitted", fitted.loc[true.index, true.columns])):
+        if {"decay", "noise"} <= set(values):  # the data fix their ratio far better than each
+            ratio = values["decay"].clip(0.01) / values["noise"].clip(0.01)
+            values = values.assign(**{"log(decay / noise)": np.log(ratio)})
+        both[kind] = values.rename_axis(index="participant", columns="parameter").stack()
+    return pd.DataFrame(both).reset_index()
+
+
+def _summary(table: pd.DataFrame, sources: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+    rows = []
+    for (policy, name), own in table.groupby(["policy", "parameter"], sort=False):
+        errors, source = own["fitted"] - own["true"], sources[str(policy)].get(str(name))
+        rows.append(
+            {
+                "policy": policy,
+                "parameter": name,
+                "generated from": shown(source) if source else "",
+                "r": pearson_r(own["fitted"], own["true"]),
+                "median error": errors.abs().median(),
+                "median bias": errors.median(),
+            }
+        )
+    return pd.DataFrame(rows)

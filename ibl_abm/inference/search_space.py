@@ -1,0 +1,159 @@
+"""The parameters that a search may vary, and their bounds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ibl_abm.core.arrays import Floats
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import PAYOFF, PER_PAYOFF, Range
+from ibl_abm.simulation.names import Setting
+
+Free = str | Sequence[str] | Mapping[str, tuple[float, float] | None] | None
+
+_NEAR_BOUND = 0.01
+
+
+def named_bounds(free: Free, default: Sequence[str]) -> dict[str, Any]:
+    """Return the names that are to be fitted, each with its bounds or None."""
+    if isinstance(free, Mapping):
+        return dict(free)
+    return dict.fromkeys(default if free is None else [free] if isinstance(free, str) else free)
+
+
+def is_searchable(value: Any, limits: Range | None) -> bool:
+    """Return whether a parameter is fitted by default: a precision, or a number with two bounds."""
+    if limits is None or not isinstance(value, int | float):
+        return False
+    return limits.bounded or limits.unit == PER_PAYOFF
+
+
+class Scale(NamedTuple):
+    """The mean and the standard deviation of a task's outcomes."""
+
+    centre: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def of(cls, outcomes: Floats) -> "Scale":
+        """Measure some outcomes. Where they do not vary, their size stands for the spread."""
+        if not len(outcomes):
+            return cls()
+        centre = float(outcomes.mean())
+        return cls(centre, float(outcomes.std()) if np.ptp(outcomes) else abs(centre) or 1.0)
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """Lays a range along a side of the cube. A power above 1 gives its low end more room."""
+
+    box: Range
+    power: int = 1
+
+    def value(self, place: float) -> float:
+        box = self.box
+        # Whole numbers get a cell each, so that the two ends are as likely as the rest.
+        value = min(box.low + place**self.power * (box.high - box.low + box.whole), box.high)
+        return int(value // 1) if box.whole else value
+
+    def place(self, value: float) -> float:
+        share = np.clip((value - self.box.low) / (self.box.high - self.box.low), 0, 1)
+        return float(share ** (1 / self.power))
+
+
+@dataclass(frozen=True)
+class _ScaledAxis(_Axis):
+    """It is even within a `step` of its origin, and logarithmic beyond."""
+
+    origin: float = 0.0
+    step: float = 1.0
+
+    def value(self, place: float) -> float:
+        if place in (0, 1):
+            return self.box.high if place else self.box.low
+        low, high = self._warped(self.box.low), self._warped(self.box.high)
+        value = self.origin + self.step * math.sinh(low + place * (high - low))
+        return min(max(value, self.box.low), self.box.high)
+
+    def place(self, value: float) -> float:
+        low, high = self._warped(self.box.low), self._warped(self.box.high)
+        return float(np.clip((self._warped(value) - low) / (high - low), 0, 1))
+
+    def _warped(self, value: float) -> float:
+        return math.asinh((value - self.origin) / self.step)
+
+
+class Space:
+    """Maps the unit cube onto the free parameters.
+
+    Those that carry a unit are laid out on the task's scale, so a search takes the same path in
+    any unit of payoff.
+
+    Attributes:
+        bounds: The range to search, by name.
+        start: The point of the values that were given.
+    """
+
+    def __init__(
+        self,
+        settings: Mapping[str, Setting],
+        given: Mapping[str, Any],
+        scale: Scale,
+        warped: bool = False,
+    ) -> None:
+        axes = {name: _axis(x, given[name], scale, warped) for name, x in settings.items()}
+        self._axes = {name: axis for name, (axis, _) in axes.items()}
+        self.bounds = {name: axis.box for name, axis in self._axes.items()}
+        self.start = np.array([start for _, start in axes.values()])
+
+    def values(self, point: Floats) -> dict[str, float]:
+        """Return the parameters at a point."""
+        pairs = zip(self._axes.items(), point.tolist(), strict=True)
+        return {name: axis.value(place) for (name, axis), place in pairs}
+
+    def near_bounds(self, values: Mapping[str, float]) -> list[str]:
+        """Return the names of the values that are at, or next to, an end of their range."""
+        places = {name: axis.place(values[name]) for name, axis in self._axes.items()}
+        return [name for name, place in places.items() if min(place, 1 - place) < _NEAR_BOUND]
+
+
+def _axis(setting: Setting, given: Any, scale: Scale, warped: bool) -> tuple[_Axis, float]:
+    """Return a parameter's axis, and the place on it at which to start."""
+    box = _bounds(setting, given)
+    if box.unit and not box.whole:
+        centre, spread = scale
+        origin, step, reach, start = (
+            (centre, spread, 100 * spread, centre + 5 * spread)
+            if box.unit == PAYOFF
+            else (0.0, 0.1 / spread, 1000 / spread, 1 / spread)
+        )
+        if given is None:
+            middle = min(max(origin, box.low), box.high)
+            box = replace(box, low=max(box.low, middle - reach), high=min(box.high, middle + reach))
+        axis: _Axis = _ScaledAxis(box, origin=origin, step=step)
+        return axis, axis.place(start)
+    if not box.bounded:
+        raise InputError(
+            f"{setting.name} has no range with two ends to search. "
+            f"Give bounds, as in free={{{setting.name!r}: (0, 50)}}."
+        )
+    # A scale such as noise matters most near its low end.
+    axis = _Axis(box, 2 if warped and box.low >= 0 and box.high > 1 and not box.whole else 1)
+    return axis, axis.place(setting.value) if isinstance(setting.value, int | float) else 0.5
+
+
+def _bounds(setting: Setting, given: Any) -> Range:
+    declared = setting.range or Range(whole=isinstance(setting.value, int))
+    if declared.choices:
+        raise InputError(f"{setting.name} is {declared}, which cannot be searched. Try each.")
+    if given is None:
+        return declared
+    if np.shape(given) != (2,):
+        raise InputError(f"The bounds of {setting.name} are {given!r}. Give two, as in (0, 1).")
+    low, high = (declared.check(end, f"A bound of {setting.name}") for end in given)
+    if low >= high:
+        raise InputError(f"The bounds of {setting.name} are {given!r}. Put the lower one first.")
+    return replace(declared, low=low, high=high)

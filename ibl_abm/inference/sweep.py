@@ -1,0 +1,134 @@
+"""Running a scenario over a grid of parameters."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import Parameterised, Range
+from ibl_abm.core.random import Seed, child_seed, settle_seed
+from ibl_abm.data.trials import Trials
+from ibl_abm.inference.parallel import Workers
+from ibl_abm.simulation.loading import load_recipe
+from ibl_abm.simulation.model import Simulation
+from ibl_abm.simulation.recipe import Recipe
+
+Measure = Callable[[Trials], Any]
+
+MAX_RUNS = 1_000_000
+_REPLICATIONS = Range(1, MAX_RUNS, whole=True)
+
+
+def sweep(
+    scenario: type[Simulation] | str,
+    grid: Mapping[str, Iterable[Any]] | None = None,
+    *,
+    measure: Measure = Trials.summary,
+    replications: int = 1,
+    rng: Seed = None,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    progress: bool = True,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Run a scenario for every combination of values. All runs are independent.
+
+    Args:
+        scenario: A subclass of `Simulation`, or the name of a shipped one.
+        grid: Values by name: the scenario's arguments, such as `policy` or `participants`, or
+            parameters of it, its policy or its problems. A dict of values gives them labels.
+        measure: Turns a run's `Trials` into a number, a dict of numbers, a Series or a DataFrame.
+        replications: Runs for each combination.
+        rng: The seed.
+        jobs: The number of cores to use; all by default. It does not change the result.
+        scheduler: A Dask client, or its scheduler's address, to use in place of those.
+        progress: Whether to show a progress bar.
+        **settings: Values that are the same in all runs, under the same names as in `grid`.
+
+    Returns:
+        The grid's names, `replication`, the run's `seed`, its `prior` if it had just one, and
+        the measures. A run has one row, or one for each row of a Series or DataFrame of measures.
+    """
+    axes = {name: _labelled(name, values) for name, values in (grid or {}).items()}
+    replications = _REPLICATIONS.check(replications, "replications")
+    if (runs := math.prod(map(len, axes.values())) * replications) > MAX_RUNS:
+        raise InputError(f"This sweep has {runs:,} runs. Keep it to {MAX_RUNS:,}, or split it.")
+    if both := axes.keys() & settings.keys():
+        name = both.pop()
+        raise InputError(f"{name} is both in the grid and fixed. Keep one.")
+    if not callable(measure):
+        raise InputError(f"measure is {measure!r}. Give a function, as in lambda t: t.a_rate().")
+    cells = [dict(zip(axes, cell, strict=True)) for cell in product(*axes.values())]
+    labels = [{name: label for name, (label, _) in cell.items()} for cell in cells]
+    variants = [{name: value for name, (_, value) in cell.items()} for cell in cells]
+    with Workers(jobs, scheduler) as workers:
+        if runs > 1:
+            workers.start()
+        recipe, seed = load_recipe(scenario, settings), settle_seed(rng)
+        for variant in variants:  # so that a mistake in any shows before work begins
+            with recipe.with_settings(variant).built(0):
+                pass
+        tasks = [
+            ({**labels[cell], "replication": run}, variants[cell], child_seed(seed, cell, run))
+            for cell, run in product(range(len(cells)), range(1, replications + 1))
+        ]
+        results = workers.map(partial(_measured, recipe, measure), tasks)
+        shown = tqdm(results, "Sweeping", runs, leave=False, unit=" runs", disable=not progress)
+        table = pd.DataFrame([row for rows in shown for row in rows])
+    table.attrs["seed"] = seed
+    return table
+
+
+def _labelled(name: str, values: Any) -> list[tuple[Any, Any]]:
+    """Return each value with what stands for it in the table."""
+    listed = hasattr(values, "__len__") and not isinstance(values, str | set)
+    if not listed or not 0 < len(values) <= MAX_RUNS:
+        raise InputError(
+            f"The grid's {name} is {values!r}. Give a list of 1 to {MAX_RUNS:,} values, or make it "
+            f"an argument, {name}=..., to hold it fixed."
+        )
+    if isinstance(values, Mapping):
+        return list(values.items())
+    return [(repr(x) if isinstance(x, Parameterised | list | dict) else x, x) for x in values]
+
+
+def _measured(
+    recipe: Recipe, measure: Measure, task: tuple[dict[str, Any], dict[str, Any], int]
+) -> list[dict[str, Any]]:
+    labels, variant, seed = task
+    try:
+        with recipe.with_settings(variant).built(seed) as simulation:
+            rows = _rows(measure(simulation.run()))
+            run = labels | {"seed": seed, "prior": labels.get("prior", simulation.prior_in_use)}
+    except Exception as error:
+        error.add_note(f"In the run with {labels} and rng={seed}.")
+        raise
+    if both := run.keys() & set().union(*rows):
+        name = both.pop()
+        raise InputError(f"The measure gives a column {name!r}, and so does the sweep. Rename it.")
+    return [run | row for row in rows]
+
+
+def _rows(result: Any) -> list[dict[Any, Any]]:
+    if isinstance(result, pd.Series) and not any(result.index.names):
+        result = result.to_dict()
+    if isinstance(result, Mapping) and any(isinstance(x, pd.Series) for x in result.values()):
+        result = pd.DataFrame(dict(result))
+    if isinstance(result, pd.Series):
+        result = result.to_frame(result.name or "value")
+    if isinstance(result, pd.DataFrame):
+        return result.reset_index(drop=not any(result.index.names)).to_dict("records")
+    if isinstance(result, Mapping):
+        return [dict(result)]
+    if not np.isscalar(result):
+        raise InputError(
+            f"The measure returned {result!r}. Return a number, a dict of numbers, a Series "
+            "or a DataFrame."
+        )
+    return [{"value": result}]

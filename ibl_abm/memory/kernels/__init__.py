@@ -1,0 +1,1 @@
+"""The tuned code, which Numba compiles. `memory/equations.py` says what it computes."""

@@ -1,0 +1,144 @@
+"""The equations of `memory/equations.py`, tuned to work on a tile of rows at a time."""
+
+import math
+
+import numpy as np
+
+from ibl_abm.core.arrays import Array, Floats, compiled
+from ibl_abm.core.random import logistics, substream
+from ibl_abm.core.simd import exp, log
+from ibl_abm.memory.kernels.layout import (
+    COLDNESS,
+    DECAY,
+    NOISE,
+    PRIOR,
+    SPARE,
+    SUMS,
+    TILE,
+    TOP,
+    TOTAL,
+    VALUE,
+)
+from ibl_abm.memory.kernels.ties import mark_highest
+
+NOTHING = np.empty((0, 0))
+ALL_OPEN = np.empty((0, 0), bool)
+
+
+@compiled
+def evaluate(
+    values: Floats,
+    best: Floats,
+    details: Floats,
+    strengths: Floats,
+    shifts: Floats,
+    outcomes: Floats,
+    used: Array,
+    settings: Floats,
+    is_open: Array,
+    time: int,
+    key: int,
+    keys: Array,
+) -> None:
+    """Fill in the blended values and the marks of the highest open ones, by option and row.
+
+    `details`, unless it is empty, gets the activations by slot, then each option's highest, then
+    its total weight. Activations are what `strengths` give, plus `shifts`; one may be empty.
+    """
+    slots, options, count = len(outcomes), len(used), values.shape[1]
+    activations, sums = np.empty((slots, TILE)), np.empty((options, SUMS))
+    draws = np.empty(TILE, np.float32)
+    for start in range(0, count, TILE):
+        size = min(TILE, count - start)
+        if len(strengths):
+            own = keys[start : start + size]
+            _activate(activations, strengths, used, settings, time, key, own, draws, start)
+        else:
+            activations[:] = 0
+        for slot in range(len(shifts)):
+            _add(activations[slot], shifts[slot, start:], size)
+        for option in range(options):
+            _blend(sums[option], option, activations, outcomes, used, settings, start, size)
+            _copy(values[option, start:], sums[option], size)
+        mark_highest(best, sums, activations, outcomes, used, settings, is_open, start, size)
+        for slot in range(slots if len(details) else 0):
+            _copy(details[slot, start:], activations[slot], size)
+        for option in range(options if len(details) else 0):
+            _copy(details[slots + option, start:], sums[option, TOP:], size)
+            _copy(details[slots + options + option, start:], sums[option, TOTAL:], size)
+
+
+@compiled
+def _activate(
+    activations: Floats,
+    strengths: Floats,
+    used: Array,
+    settings: Floats,
+    time: int,
+    key: int,
+    keys: Array,
+    draws: Array,
+    start: int,
+) -> None:
+    """Give activations by slot; minus infinity where there is no instance."""
+    log_time, noise, decay = math.log(time), settings[NOISE, start:], settings[DECAY, start:]
+    for slot in range(len(activations)):
+        rank, option = divmod(slot, len(used))
+        activation, strength = activations[slot], strengths[slot, start:]
+        if rank >= used[option]:
+            for i in range(len(keys)):
+                activation[i] = -math.inf
+            continue
+        logistics(draws, substream(key, slot), keys)
+        if rank == 0:  # the prior's logarithm is known
+            for i in range(len(keys)):
+                noisy = noise[i] * draws[i] - decay[i] * log_time
+                activation[i] = noisy if strength[i] > 0 else -math.inf
+        else:
+            for i in range(len(keys)):
+                activation[i] = log(strength[i]) + noise[i] * draws[i]
+
+
+@compiled
+def _blend(
+    sums: Floats,
+    option: int,
+    activations: Floats,
+    outcomes: Floats,
+    used: Array,
+    settings: Floats,
+    start: int,
+    size: int,
+) -> None:
+    """Give an option its sums, in one pass over its instances."""
+    prior, coldness = settings[PRIOR, start:], settings[COLDNESS, start:]
+    for i in range(size):
+        sums[VALUE + i], sums[TOP + i], sums[TOTAL + i] = prior[i], activations[option, i], 1.0
+    for rank in range(1, used[option]):
+        slot = rank * len(used) + option
+        activation, outcome = activations[slot], outcomes[slot, start:]
+        # The less active of the instance and the top so far is scaled to the other.
+        for i in range(size):
+            sums[SPARE + i] = -abs(activation[i] - sums[TOP + i]) * coldness[i]
+        for i in range(size):
+            sums[SPARE + i] = exp(sums[SPARE + i])
+        for i in range(size):
+            own, paid, top, scale = activation[i], outcome[i], sums[TOP + i], sums[SPARE + i]
+            old, new = (scale, 1.0) if own > top else (1.0, scale)
+            sums[VALUE + i] = sums[VALUE + i] * old + (paid * new if new > 0 else 0.0)
+            sums[TOTAL + i] = sums[TOTAL + i] * old + new
+            sums[TOP + i] = own if own > top else top
+    for i in range(size):
+        sums[VALUE + i] /= sums[TOTAL + i]
+
+
+@compiled
+def _copy(target: Floats, source: Floats, size: int) -> None:
+    for i in range(size):  # Numba's own slice assignment is far slower
+        target[i] = source[i]
+
+
+@compiled
+def _add(target: Floats, source: Floats, size: int) -> None:
+    for i in range(size):
+        target[i] += source[i]

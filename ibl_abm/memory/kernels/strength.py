@@ -1,0 +1,177 @@
+"""The strength of an instance: the sum of (t - t_i)^-decay over the times that it was seen."""
+
+import numpy as np
+
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, span
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.simd import LANES, add_lanes, lanes_at
+from ibl_abm.memory.instances import Memory
+
+_CACHE_LINES = 768  # what the fastest cache has room for
+_TILE = 512
+
+
+class Strengths:
+    """The strengths of some rows' instances under one decay, trial after trial.
+
+    The sum is exact. One pass over the history gives its share of the next `LANES` trials'
+    strengths, and each of those trials adds only what has been seen since.
+    """
+
+    def __init__(self, memory: Memory, rows: Array, decay: PerRow) -> None:
+        self._memory = memory
+        self._rows = rows
+        shared = type(decay) is float
+        self._decays, which = (np.array([decay]), 0) if shared else np.unique(decay, False, True)
+        self._which = np.full(len(rows), which, np.uint32)
+        self._weights = np.empty((0, 0))
+        self._ahead = np.empty((0, LANES, len(rows)))
+        self._first_time = -LANES
+        self._edits = memory.edits
+
+    def at(self, time: int) -> Floats:
+        """Return strengths by slot and row, from what was seen before this time.
+
+        Rank 0 has the strength of an instance seen at time 0: the prior.
+        """
+        memory = self._memory
+        if memory.edits != self._edits or not 0 <= time - self._first_time < LANES:
+            self._start(time)
+        strengths = np.empty((memory.slots, len(self._rows)))
+        _catch_up(
+            strengths,
+            self._ahead,
+            self._used,
+            time - self._first_time,
+            time,
+            memory.events,
+            memory.times,
+            self._layers,
+            memory.layers,
+            self._rows,
+            self._weights,
+            self._which,
+        )
+        return strengths
+
+    def rest(self) -> None:
+        """Give up the room that the lanes take, until they are next needed."""
+        self._ahead, self._first_time = np.empty((0, LANES, len(self._rows))), -LANES
+
+    def _start(self, time: int) -> None:
+        memory = self._memory
+        if time + LANES > self._weights.shape[1]:
+            self._tabulate_weights(oldest=2 * time + 16 * LANES)
+        self._first_time, self._edits = time, memory.edits
+        self._layers, self._used = memory.layers_before(time), memory.used.copy()
+        held = sum(self._used.tolist()) - len(self._used)
+        if self._layers <= 2 * held:  # lanes would cost more than they save
+            self._layers, self._used[:] = 0, 1
+            return
+        if held > len(self._ahead):
+            self._ahead = np.empty((held * 5 // 4, LANES, len(self._rows)))
+        ages = time - memory.times[: self._layers]
+        _look_ahead(
+            self._ahead, self._used, memory.events, ages, self._rows, self._weights, self._which
+        )
+
+    def _tabulate_weights(self, oldest: int) -> None:
+        """Tabulate by decay and by age."""
+        if self._decays[-1] * np.log(oldest) > 700:
+            raise InputError(f"A decay of {self._decays[-1]} is too high to compute. Lower it.")
+        self._weights = np.zeros((len(self._decays), oldest))
+        self._weights[:, 1:] = np.arange(1.0, oldest) ** -self._decays[:, None]
+
+
+@compiled
+def _look_ahead(
+    ahead: Floats,
+    used: Array,
+    events: Array,
+    ages: Array,
+    rows: Array,
+    weights: Floats,
+    which: Array,
+) -> None:
+    """Give each slot in use a lane for each coming trial, with the share of these layers."""
+    options, slots = len(used), used.max() * len(used)
+    tile, width = min(max(_CACHE_LINES // slots, 16), len(rows)), weights.shape[1]
+    spare = np.empty((tile * slots + 1) * LANES)
+    lanes = spare[-np.int64(spare.ctypes.data // 8) % LANES :]  # each group fills one cache line
+    for start in range(0, len(rows), tile):
+        size = min(tile, len(rows) - start)
+        own_rows, own_decay = rows[start : start + size], which[start:]
+        plain = _is_plain(own_rows, weights)
+        lanes[:] = 0
+        for layer in range(len(ages)):
+            if plain:
+                event, shares = events[layer, own_rows[0] :], lanes_at(weights, ages[layer])
+                for i in span(0, size):
+                    add_lanes(lanes, (np.int64(i) * slots + event[i]) * LANES, shares)
+            else:
+                event, age = events[layer], ages[layer]
+                for i in span(0, size):
+                    shares = lanes_at(weights, own_decay[i] * width + age)
+                    add_lanes(lanes, (np.int64(i) * slots + event[own_rows[i]]) * LANES, shares)
+        held = 0
+        for slot in range(options, slots):
+            if slot // options < used[slot % options]:
+                for lane in range(LANES):
+                    source, target = lanes[slot * LANES + lane :], ahead[held, lane, start:]
+                    for i in span(0, size):
+                        target[i] = source[i * np.uint64(slots * LANES)]
+                held += 1
+
+
+@compiled
+def _catch_up(
+    strengths: Floats,
+    ahead: Floats,
+    used: Array,
+    lane: int,
+    time: int,
+    events: Array,
+    times: Array,
+    first_layer: int,
+    layers: int,
+    rows: Array,
+    weights: Floats,
+    which: Array,
+) -> None:
+    """Take one lane of what was worked out ahead, and add the layers since."""
+    options = len(used)
+    for start in range(0, len(rows), _TILE):
+        stop = min(start + _TILE, len(rows))
+        tile, held, plain = span(start, stop), 0, _is_plain(rows[start:stop], weights)
+        for slot in range(options, len(strengths)):
+            if slot // options < used[slot % options]:
+                for i in tile:
+                    strengths[slot, i] = ahead[held, lane, i]
+                held += 1
+            else:
+                for i in tile:
+                    strengths[slot, i] = 0.0
+        for layer in range(first_layer, layers):
+            age = time - times[layer]
+            if age > 0 and plain:
+                event, share = events[layer, rows[start] :], weights[0, age]
+                for i in tile:
+                    strengths[event[i - tile.start], i] += share
+            elif age > 0:
+                for i in tile:
+                    strengths[events[layer, rows[i]], i] += weights[which[i], np.uint64(age)]
+        for option in range(options):
+            if plain:
+                strengths[option, start:stop] = weights[0, time]
+            else:
+                for i in tile:
+                    strengths[option, i] = weights[which[i], np.uint64(time)]
+
+
+@compiled
+def _is_plain(rows: Array, weights: Floats) -> bool:
+    """Return whether the rows follow each other and share a decay, so that neither is looked up."""
+    gaps = len(weights) - 1
+    for i in range(len(rows) - 1):
+        gaps += np.uint32(rows[i + 1] - rows[i]) != 1
+    return gaps == 0

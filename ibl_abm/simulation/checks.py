@@ -1,0 +1,138 @@
+"""Checks for policies and problems, which catch the mistakes that a run would not notice."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from ibl_abm.core.arrays import Array, Floats
+from ibl_abm.core.errors import InputError
+from ibl_abm.engine.batch import Batch, Cohort, Rule
+from ibl_abm.engine.policy import Policy, checked_policy
+from ibl_abm.engine.problem import Problem, checked_problem
+from ibl_abm.engine.roster import Roster
+from ibl_abm.policies.simple import RandomChoice
+from ibl_abm.problems.risky_safe import RiskySafe
+from ibl_abm.simulation.model import Simulation
+
+_PEOPLE, _TRIALS = 12, 25
+# Gains; losses; and one outcome only, which makes ties and gaps of zero.
+_PROBLEMS = (RiskySafe(4, 0.8, 0, 3), RiskySafe(0, 0.9, -10, -1), RiskySafe(1, 0.5, 1, 1))
+
+Build = Callable[[list[Any]], Simulation]
+
+
+def check_policy(
+    policy: Policy, problems: Problem | Sequence[Problem] = _PROBLEMS, **settings: Any
+) -> None:
+    """Raise, saying what to change, if a policy has a mistake.
+
+    Args:
+        policy: The policy.
+        problems: Those to try it on. The default has the options "risky" and "safe".
+        **settings: Further arguments of `Simulation`, such as `feedback`.
+    """
+    checked_policy(policy, "check_policy: policy")
+    sizes: dict[str, Any] = {"participants": _PEOPLE, "trials": _TRIALS, "rng": 0} | settings
+    _check(policy, lambda policies: Simulation(problems, policies, **sizes))
+
+
+def check_problem(problem: Problem, **settings: Any) -> None:
+    """Raise, saying what to change, if a problem has a mistake.
+
+    Args:
+        problem: The problem.
+        **settings: Further arguments of `Simulation`, such as `trials`.
+    """
+    people = _PEOPLE * checked_problem(problem, "check_problem: problem").players
+    sizes: dict[str, Any] = {"participants": people, "trials": _TRIALS, "rng": 0} | settings
+    _check(problem, lambda problems: Simulation(problems, RandomChoice(), **sizes))
+    sizes["participants"] *= 40
+    outcomes = Simulation(problem, RandomChoice(), **sizes).run().to_frame()["outcome"]
+    declared = problem.stated_highest
+    # An unbounded distribution declares its .999 quantile.
+    if declared is not None and (outcomes > declared).mean() > 0.005:
+        raise _fault(problem, f"paid {outcomes.max():g}, above its highest_outcome. Raise that.")
+
+
+def _check(rule: Rule, build: Build) -> None:
+    before = _snapshot(rule)
+    first, second = build([rule]), build([rule])
+    same = first.run().to_frame().equals(second.run().to_frame())
+    if _snapshot(rule) != before:
+        raise _fault(
+            rule,
+            "changes a list or dict of its own, which all participants share. Work from the "
+            "participant's history, or keep a running state.",
+        )
+    if not same:
+        raise _fault(
+            rule,
+            "gives different results with one seed. Draw from participant.rng or from the batch, "
+            "never from `random` or `np.random`, and keep nothing in global variables.",
+        )
+    _check_rows_apart(rule, first)
+    for name, value, variant in _at_bounds(rule):
+        try:
+            build([variant]).run()
+            build([rule, variant]).run()
+        except Exception as error:
+            error.add_note(
+                f"This was with {name}={value:g}, which calibration may try, alone and beside "
+                "other values. Make that work, or narrow the range."
+            )
+            raise
+    try:
+        cloudpickle.dumps(rule)
+    except Exception as error:
+        raise _fault(rule, f"cannot be sent to other cores: {error}. Drop that object.") from None
+
+
+def _check_rows_apart(rule: Rule, played: Simulation) -> None:
+    """Ask about all rows and about half of them, after the same history."""
+    rows = np.arange(played.engine.history.rows)
+    roster: Any = (
+        played.engine.population.policies
+        if isinstance(rule, Policy)
+        else played.engine.population.problems
+    )
+    for trial in {1, min(2, played.trial), played.trial}:
+        half = rows[len(rows) // 2 :]
+        whole, part = (_answer(roster, some, trial) for some in (rows, half))
+        if not np.allclose(whole[:, half], part):
+            raise _fault(
+                rule,
+                f"lets one participant's result depend on who else is in the batch, on trial "
+                f"{trial}. Give sums, means and maxima an axis: axis=0 is options or trials.",
+            )
+
+
+def _answer(roster: Roster[Any], rows: Array, trial: int) -> Floats:
+    ((rule, _),) = roster.stacked(rows)
+    batch = Batch(Cohort(roster.history, rows, roster.purpose), trial)
+    answer = rule.probabilities(batch) if isinstance(rule, Policy) else rule.payoffs(batch)
+    return batch.by_option(answer)
+
+
+def _at_bounds(rule: Rule) -> Iterator[tuple[str, float, Rule]]:
+    for name, limits in rule.ranges.items():
+        if limits.bounded and rule.parameters[name] is not None:
+            for value in (limits.low, limits.high):
+                yield name, value, rule.replace(**{name: value})
+
+
+def _snapshot(rule: Rule) -> str:
+    """Describe the containers that a rule could be changing."""
+    held = [
+        value
+        for part in rule.parts()
+        for name, value in (*vars(part).items(), *vars(type(part)).items())
+        if not (name.startswith("__") or type(getattr(type(part), name, None)) is cached_property)
+    ]
+    return repr([x for x in held if isinstance(x, list | dict | set | np.ndarray)])
+
+
+def _fault(rule: Rule, text: str) -> InputError:
+    return InputError(f"{type(rule).__name__} {text}")

@@ -1,0 +1,128 @@
+"""The settings of a simulation that may be assigned in mid-run."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from immutabledict import immutabledict
+
+from ibl_abm.core.arrays import Floats
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import Range
+from ibl_abm.core.schedules import checked_feedback
+from ibl_abm.engine.engine import Engine
+from ibl_abm.engine.policy import Policy
+from ibl_abm.engine.problem import Problem
+from ibl_abm.engine.random_play import is_declared, priors_of
+from ibl_abm.engine.roster import Roster
+from ibl_abm.memory.priors import one_prior
+from ibl_abm.simulation import settings
+from ibl_abm.simulation.agents import LazyAgents
+from ibl_abm.simulation.names import overridden
+from ibl_abm.simulation.settings import CHANGEABLE, FIXED, Policies, Problems
+
+_NEAR_MISSES = {"problem": "problems", "policies": "policy"}
+_GUARDED = {*FIXED, *CHANGEABLE, *_NEAR_MISSES}
+
+
+class SettledPrior:
+    """What `prior` reads as while it is unset. A property would stop a scenario from setting it."""
+
+    def __get__(self, simulation: "Swappable | None", owner: type) -> Any:
+        if simulation is None or "engine" not in vars(simulation):
+            return None
+        history, labels = simulation.engine.history, simulation.engine.population.labels.tolist()
+        priors = np.broadcast_to(history.priors.of_problems, history.rows)
+        by_problem = dict(zip(labels, priors[:: simulation.participants].tolist(), strict=True))
+        return by_problem if (prior := one_prior(priors)) is None else prior
+
+
+class Swappable(LazyAgents):
+    """Checks each assignment, and passes it on to the engine."""
+
+    participants: int
+    engine: Engine
+
+    # Properties would be hidden by a scenario's class attributes of the same names.
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in _GUARDED or "engine" not in vars(self):
+            super().__setattr__(name, value)
+        elif name in CHANGEABLE:
+            self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
+            if self.__dict__[name] is None:  # an unset prior, which the class works out
+                del self.__dict__[name]
+        elif name in FIXED:
+            raise InputError(f"{name} cannot change once a simulation is made. Make a new one.")
+        else:
+            raise InputError(f"Assigning {name} would have no effect. Assign {_NEAR_MISSES[name]}.")
+
+    def _set_policy(self, policy: Policies, place: str) -> Policies:
+        policies = settings.listed_policies(policy, self.participants, place)
+        policies = [overridden(each, "policy", self) for each in policies]
+        which = np.tile(
+            np.arange(self.participants) % len(policies), len(self.engine.population.labels)
+        )
+        self.engine.population.set_policies(policies, which)
+        return tuple(policies) if not isinstance(policy, Policy) else policies[0]
+
+    def _set_problems(self, problems: Problems, place: str) -> Problems:
+        labelled, labels = (
+            settings.labelled_problems(problems, place),
+            self.engine.population.labels.tolist(),
+        )
+        if isinstance(problems, Mapping) and labelled.keys() == set(labels):
+            labelled = {label: labelled[label] for label in labels}
+        elif isinstance(problems, Mapping) or len(labelled) != len(labels):
+            raise InputError(
+                f"{place} was given the problems {list(labelled)} in place of {labels}. "
+                "Give one for each, since every participant keeps its place."
+            )
+        labelled = {key: overridden(x, "problem", self) for key, x in labelled.items()}
+        settings.shared_options(labelled, self.engine.history.options)
+        players = settings.shared_players(labelled, self.participants, place)
+        if self.engine.history.completed and players != self.engine.history.players:
+            raise InputError(f"{place}: groups cannot change in mid-run. Keep their size.")
+        self.engine.population.set_problems(listed := list(labelled.values()))
+        if not self.engine.history.completed:
+            self.engine.history.players = players
+            self.engine.history.mean_outcomes = partial(
+                _mean_outcomes, self.engine.population.problems
+            )
+            sizes = self.engine.history.planned, self.participants
+            known = all(is_declared(problem, self.engine.history.planned) for problem in listed)
+            self.engine.history.priors.settle_by(partial(priors_of, listed, *sizes), known)
+        # Frozen, since a change in place would go unnoticed.
+        return (
+            immutabledict(labelled) if isinstance(problems, Mapping) else tuple(labelled.values())
+        )
+
+    def _set_trials(self, trials: int, place: str) -> int:
+        limits = Range(max(self.engine.history.completed, 1), settings.TRIALS.high, whole=True)
+        trials = int(limits.check(trials, f"{place}: trials"))
+        settings.check_size(self.engine.history.rows, trials)
+        self.engine.history.planned, self.running = trials, self.engine.history.completed < trials
+        return trials
+
+    def _set_feedback(self, feedback: Any, place: str) -> Any:
+        return checked_feedback(feedback, place)
+
+    def _set_prior(self, prior: float | None, place: str) -> float | None:
+        if prior is None:
+            return vars(self).get("prior")
+        prior = float(Range().check(prior, f"{place}: prior"))
+        self.engine.history.priors.give(self.engine.history.completed + 1, prior)
+        return prior
+
+    def _set_record(self, names: Sequence[str], place: str) -> tuple[str, ...]:
+        names = [names] if isinstance(names, str) else names
+        if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+            raise InputError(f"{place}: record is {names!r}. Give names, such as ['inertia'].")
+        return tuple(names)
+
+
+def _mean_outcomes(problems: Roster[Problem]) -> Floats:
+    means = np.empty(len(problems.which))
+    for problem, rows in problems.stacked(np.arange(len(means))):
+        means[rows] = np.nan if problem.mean_outcome is None else problem.mean_outcome
+    return means

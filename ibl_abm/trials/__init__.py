@@ -1,1 +1,0 @@
-"""The one table of choices, human or simulated, and its measures."""
