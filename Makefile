@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(abspath $(BIN))/python
 
-.PHONY: reproduce app test test-extras test-lowest lint bench
+.PHONY: reproduce app test test-extras test-lowest lint docs bench
 
 reproduce: $(VENV)/has-base
 	$(BIN)/ibl-abm reproduce --out results
@@ -32,6 +32,9 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: $(VENV)/has-docs
+	$(BIN)/mkdocs build --strict --quiet
 
 bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/run.py

@@ -41,6 +41,9 @@ def recovery():
 ANALYSES = {
     "1,000,020 participants on one core, with rates by trial": lambda: scaling.million,
     "Empty tasks on a Dask scheduler with two workers": scaling.empty_tasks,
+    "4, 100 and 400 simulations: our workers against a plain loky pool": lambda: (
+        scaling.beside_plain_loky
+    ),
     "`read_trials`, a CSV file": million_rows,
     "`fit`, IBL-Inertia to each TPT participant": fits,
     "`recover`, 100 people with 12 problems each": recovery,

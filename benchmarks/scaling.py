@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import loky
 from distributed import Client, LocalCluster
 
 from ibl_abm import calibrate, fit, load_scenario, sweep
@@ -51,6 +52,24 @@ print(f"{round(rate, -5):,.0f} decisions a second, {peak / 1e9:.2f} GB at the pe
 def million():
     """In a process of its own, for its peak of memory. That is read as Linux gives it."""
     return subprocess.check_output([sys.executable, "-c", _MILLION], text=True)
+
+
+def beside_plain_loky():
+    """Time `Workers` beside a plain pool of as many processes, on jobs of three lengths."""
+    found = []
+    for cells in (4, 100, 400):
+        start = time.perf_counter()
+        with Workers() as workers:
+            list(workers.map(_cell, range(cells)))
+        middle = time.perf_counter()
+        with loky.ProcessPoolExecutor() as pool:
+            list(pool.map(_cell, range(cells)))
+        found.append(f"{middle - start:.1f} against {time.perf_counter() - middle:.1f}")
+    return "; ".join(found)
+
+
+def _cell(seed):
+    return load_scenario("tpt-estimation")(participants=200, rng=seed).run().a_rate()
 
 
 def empty_tasks(count=500):

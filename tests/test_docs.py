@@ -1,7 +1,8 @@
 """The examples in the README and the manual run, and print what they say."""
 
+import doctest
+import importlib
 import re
-import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -9,8 +10,11 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
+import ibl_abm
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)[^\n]*\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.M | re.S)
+WITH_EXAMPLES = [x for x in sorted((ROOT / "ibl_abm").rglob("*.py")) if b">>>" in x.read_bytes()]
 IOWA = ROOT.parent / "shared/data/iowa"
 CASES = ROOT / "tests/cases"
 ELSEWHERE = ("ibl-abm reproduce", "ibl-abm app")  # other tests run these
@@ -52,6 +56,13 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_api_reference_is_that_of_the_docstrings():
-    made = runpy.run_path(str(ROOT / "docs/make_api.py"))["reference"]()
-    assert made == (ROOT / "docs/api.md").read_text(encoding="utf-8"), "Run docs/make_api.py."
+def test_the_api_reference_lists_every_public_name():
+    listed = re.findall(r"^::: ibl_abm\.(\w+)", (ROOT / "docs/api.md").read_text(), re.M)
+    assert sorted(listed) == sorted(ibl_abm.__all__)
+
+
+@pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.stem)
+def test_the_examples_in_docstrings(path):
+    module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+    result = doctest.testmod(module, optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert result.attempted > 0 == result.failed

@@ -91,7 +91,7 @@ def test_resampled_intervals_cover_the_truth(sizes):
     rng, covered = np.random.default_rng(1), []
     strata = np.repeat(range(len(sizes)), sizes)
     signs = np.where(strata == 0, 1, -1) / np.take(sizes, strata)
-    weights = resamples(strata, 1000, rng)
+    weights = resamples(strata, rng)
     for terms in rng.normal(size=(1500, len(strata))) * signs:
         samples = [strata[strata == stratum] for stratum in range(len(sizes))]
         low, high = resampled_interval(terms.sum(), weights @ terms, samples)

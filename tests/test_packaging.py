@@ -30,8 +30,11 @@ def test_an_edit_to_one_kernel_reaches_the_cached_kernels_that_call_it(tmp_path)
         "from ibl_abm.core.simd import exp\ncall = compiled(lambda: TILE * exp(0.0))"
     )
     code, printed = "from ibl_abm.caller import call; print(call())", []
-    edits = [("simd.py", "", ""), ("simd.py", "result if x > -700", "2 * result if x > -700")]
-    for name, old, new in [*edits, ("memory/layout.py", "TILE = 224", "TILE = 8")]:
+    edits = [
+        ("core/simd.py", "", ""),
+        ("core/simd.py", "result if x > -700", "2 * result if x > -700"),
+    ]
+    for name, old, new in [*edits, ("memory/kernels/layout.py", "TILE = 224", "TILE = 8")]:
         path = tmp_path / "ibl_abm" / name
         path.write_text(path.read_text().replace(old, new))
         printed.append(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path))

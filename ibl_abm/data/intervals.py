@@ -12,6 +12,7 @@ from ibl_abm.core.arrays import Array, Floats
 
 LEVEL = 0.95
 FEWEST_UNITS = 3
+RESAMPLES = 4000
 
 
 def too_few(count: int, in_groups: bool) -> str:
@@ -42,11 +43,11 @@ def ratio_interval(
     return ratio, ratio - margin, ratio + margin
 
 
-def resamples(strata: Array, count: int, rng: np.random.Generator) -> Floats:
+def resamples(strata: Array, rng: np.random.Generator) -> Floats:
     """Return how often each unit is drawn, by resample and unit. Each stratum keeps its size."""
-    weights = np.zeros((count, len(strata)))
+    weights = np.zeros((RESAMPLES, len(strata)))
     for own in (strata == stratum for stratum in np.unique(strata)):
-        weights[:, own] = rng.multinomial(own.sum(), own[own] / own.sum(), count)
+        weights[:, own] = rng.multinomial(own.sum(), own[own] / own.sum(), RESAMPLES)
     return weights
 
 

@@ -20,7 +20,6 @@ from ibl_abm.policies.ibl import with_prior
 
 Map = Callable[..., Iterable[Any]]
 
-_RESAMPLES = 1000
 _PROBES, _CLEARLY = 60, 2.0  # points to try, and the log-likelihood by which one must be better
 
 
@@ -81,7 +80,9 @@ class Estimator:
         )
         differences = []
         if cloud is not None:
-            spread = pd.DataFrame(map(space.values, cloud), columns=list(values), dtype=float)
+            points, places = np.unique(cloud, axis=0, return_inverse=True)  # resamples share peaks
+            spread = pd.DataFrame(map(space.values, points), columns=list(values), dtype=float)
+            spread = spread.iloc[places.ravel()]
             row |= {"ridge": _ridges(cloud, list(values), self._method), "interval": self._method}
             row |= self._intervals(values, spread)
             differences = list(self._differences(values, spread))
@@ -142,7 +143,7 @@ class Estimator:
         if self._method == "none":
             return self._surface.points[:0]
         rng = np.random.default_rng(child_seed(self._likelihood.seed))
-        weights = resamples(self._strata, _RESAMPLES, rng)
+        weights = resamples(self._strata, rng)
         return self._surface.resampled_peaks(weights[:, self._units[0]])
 
     def _scores(self, size: int) -> dict[str, Any]:

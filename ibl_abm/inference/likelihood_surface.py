@@ -5,12 +5,12 @@ this works from the values at points, many at a time.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.data.intervals import profile_drop
+from ibl_abm.inference.optimizers import evolve, scan
 
 _POPULATION, _GENERATIONS, _GAIN = 6, 80, 0.02
 
@@ -41,14 +41,10 @@ class Surface:
 
     def climb(self, start: Floats, starts: int) -> None:
         """Scan the cube, then run CMA-ES from the best points that lie apart."""
-        from cmaes import CMA
-        from scipy.stats.qmc import LatinHypercube
-
         if not self._size:
             self.at(start[None])
             return
-        scan = LatinHypercube(self._size, rng=self._rng).random(12 * self._size + 2 * starts)
-        self.at(np.vstack([start, scan]))
+        self.at(scan(start, 12 * self._size + 2 * starts, self._rng))
         firsts: list[Floats] = []
         for point in self.points[np.argsort(-self.totals, kind="stable")]:
             if len(firsts) < starts and all(abs(point - other).max() > 0.2 for other in firsts):
@@ -56,18 +52,9 @@ class Surface:
         # A margin beyond the cube lets a search reach its very edge.
         box = np.tile([-0.05, 1.05], (self._size, 1))
         seeds = self._rng.integers(2**31, size=len(firsts)).tolist()
-        population = _POPULATION + self._size // 4 * 2
-        going: list[tuple[Any, list[float]]] = [
-            (CMA(first, 0.12, box, seed=seed, population_size=population), [])
-            for first, seed in zip(firsts, seeds, strict=True)
-        ]
-        while going:
-            asked = np.array([[search.ask() for _ in range(population)] for search, _ in going])
-            found = self.at(asked.reshape(-1, self._size)).reshape(len(going), -1)
-            for (search, bests), points, totals in zip(going, asked, found, strict=True):
-                search.tell(list(zip(points, -totals, strict=True)))
-                bests.append(max([totals.max(), *bests[-1:]]))
-            going = [(search, bests) for search, bests in going if self._is_promising(bests)]
+        how = {"sigma": 0.12, "bounds": box, "population_size": _POPULATION + self._size // 4 * 2}
+        by_seed = dict(zip(seeds, firsts, strict=True))
+        evolve(lambda points: -self.at(points), by_seed, self._is_promising, **how)
         self.fit_at_edges()
 
     def fit_at_edges(self) -> Array:
@@ -126,8 +113,8 @@ class Surface:
         steps: Floats = first - second + self._rng.normal(0, scale, first.shape)
         return steps
 
-    def _is_promising(self, bests: list[float]) -> bool:
-        patience = 4 + self._size
+    def _is_promising(self, _: object, losses: Floats) -> bool:
+        bests, patience = np.maximum.accumulate(-losses.min(axis=1)), 4 + self._size
         if len(bests) <= patience:
             return True
         gain, lag = bests[-1] - bests[-1 - patience], self.totals.max() - bests[-1]

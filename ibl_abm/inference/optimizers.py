@@ -1,7 +1,10 @@
-"""Searches of the unit cube. Each hands whole generations to `losses`, which keeps the best."""
+"""Searches of the unit cube. Each hands whole generations to `losses`, which keeps the best point.
 
-from collections.abc import Callable
-from typing import NamedTuple
+CMA-ES serves both `fit` and `calibrate`. The genetic algorithm is here because the paper used one.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,30 +17,49 @@ _CMA_POPULATION, _CMA_GENERATIONS, _CMA_PATIENCE = 10, 100, 10
 _GA_POPULATION, _GA_GENERATIONS, _GA_PATIENCE = 20, 1000, 200
 
 
-def cma(losses: Losses, start: Floats, seed: int) -> None:
-    """Scan the box, then run CMA-ES from the best point until ten generations gain under 1%."""
-    from cmaes import CMA
-    from scipy.stats.qmc import LatinHypercube
+def scan(start: Floats, count: int, rng: Any) -> Floats:
+    """Return the starting point, and so many more that are spread evenly over the cube."""
+    from scipy.stats.qmc import LatinHypercube  # slow to import
 
-    size = len(start)
-    scan = np.vstack([start, LatinHypercube(size, rng=seed).random(_SCAN - 1)])
-    search = CMA(
-        mean=scan[losses(scan).argmin()],
-        sigma=0.2,
-        bounds=np.tile([0.0, 1.0], (size, 1)),
-        population_size=_CMA_POPULATION,
-        seed=seed % 2**32,
-    )
-    # The median follows the search as it closes in, where the best may be an early lucky point.
-    medians: list[float] = []
-    while len(medians) < _CMA_GENERATIONS and not search.should_stop():
-        points = np.array([search.ask() for _ in range(_CMA_POPULATION)])
-        values = losses(points)
-        search.tell(list(zip(points, values, strict=True)))
-        medians.append(float(np.median(values)))
-        recent, earlier = medians[-_CMA_PATIENCE:], medians[:-_CMA_PATIENCE]
-        if earlier and min(recent) >= 0.99 * min(earlier):
-            return
+    return np.vstack([start, LatinHypercube(len(start), rng=rng).random(count)])
+
+
+def evolve(
+    losses: Losses, starts: Mapping[int, Floats], goes_on: Callable[[Any, Floats], bool], **how: Any
+) -> None:
+    """Run CMA-ES searches side by side, so that all their points are judged in one call.
+
+    Args:
+        losses: Judges some points.
+        starts: The point from which each search starts, by its seed.
+        goes_on: Given a search and its losses by generation and point, says whether it continues.
+        **how: Further arguments of `cmaes.CMA`.
+    """
+    from cmaes import CMA  # slow to import
+
+    searches = [CMA(start, seed=seed, **how) for seed, start in starts.items()]
+    going = [(search, np.empty((0, search.population_size))) for search in searches]
+    while going:
+        asked = np.array([[x.ask() for _ in range(x.population_size)] for x, _ in going])
+        found = losses(np.vstack(list(asked))).reshape(len(going), -1)
+        for (search, _), points, own in zip(going, asked, found, strict=True):
+            search.tell(list(zip(points, own, strict=True)))
+        going = [(x, np.vstack([past, own])) for (x, past), own in zip(going, found, strict=True)]
+        going = [(search, past) for search, past in going if goes_on(search, past)]
+
+
+def cma(losses: Losses, start: Floats, seed: int) -> None:
+    """Scan the cube, then run CMA-ES from the best point until ten generations gain under 1%."""
+
+    def goes_on(search: Any, past: Floats) -> bool:
+        # The median follows the search as it closes in, where the best may be an early lucky point.
+        earlier, recent = np.split(np.median(past, axis=1), [-_CMA_PATIENCE])
+        stalled = len(earlier) and recent.min() >= 0.99 * earlier.min()
+        return len(past) < _CMA_GENERATIONS and not (stalled or search.should_stop())
+
+    points, box = scan(start, _SCAN - 1, seed), np.tile([0.0, 1.0], (len(start), 1))
+    best = {seed % 2**32: points[losses(points).argmin()]}
+    evolve(losses, best, goes_on, sigma=0.2, bounds=box, population_size=_CMA_POPULATION)
 
 
 def genetic(losses: Losses, start: Floats, seed: int) -> None:

@@ -7,11 +7,11 @@ import pandas as pd
 
 from ibl_abm import tpt
 from ibl_abm.core.arrays import Floats
-from ibl_abm.data.intervals import percentiles
+from ibl_abm.data.intervals import RESAMPLES, percentiles
 from ibl_abm.data.trials import Trials
 from ibl_abm.engine.policy import Policy
 from ibl_abm.inference.likelihood.replay import LAPSE, replay
-from ibl_abm.studies.replication.intervals import RESAMPLES, resampled_curve, weights_of
+from ibl_abm.studies.replication.intervals import resampled_curve, weights_of
 from ibl_abm.studies.replication.study import Curves, by_problem
 
 VARIANCE = {"estimation": 0.0875, "competition": 0.0928}

@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ibl_abm.core.arrays import Floats
-from ibl_abm.data.intervals import percentiles, resamples
+from ibl_abm.data.intervals import RESAMPLES, percentiles, resamples
 from ibl_abm.data.measures import MEASURES, Rates
-
-RESAMPLES = 4000
 
 _CHOICES_A_TRIAL = 60 * 20
 
@@ -65,7 +63,7 @@ def _scores(model: Floats, human: Floats) -> Floats:
 
 def weights_of(problems: int, rng: np.random.Generator) -> Floats:
     """Return each problem's share of each resample."""
-    return resamples(np.zeros(problems), RESAMPLES, rng) / problems
+    return resamples(np.zeros(problems), rng) / problems
 
 
 @lru_cache(1)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ibl_abm import tpt
 from ibl_abm.core.files import write_csv
+from ibl_abm.data.intervals import RESAMPLES
 from ibl_abm.inference.calibrate import RIDGE, SCORING_PEOPLE
 from ibl_abm.inference.optimizers import OPTIMIZERS
 from ibl_abm.inference.parallel import Workers
@@ -14,7 +15,6 @@ from ibl_abm.policies.presets import preset
 from ibl_abm.reports.html import write_report
 from ibl_abm.studies.replication import figures
 from ibl_abm.studies.replication.claims import ABOUT, Claim, Verdict
-from ibl_abm.studies.replication.intervals import RESAMPLES
 from ibl_abm.studies.replication.study import MODELS, RIDGE_PEOPLE, Study, scores
 
 FILES = ("report.html", "table1.csv", "table2.csv", "sweep.csv", *figures.NAMES)
