@@ -15,7 +15,18 @@ EXTREME = 0.999
 
 @dataclass(frozen=True)
 class Uniform:
-    """Any value from `low` to `high`, evenly. For a whole-number parameter, both are included."""
+    """A uniform distribution, for a parameter whose value differs between people.
+
+    Each person draws one value, as in `IBL(decay=Uniform(0, 5))`. For a parameter that takes whole
+    numbers, both ends can be drawn.
+
+    Attributes:
+        low: The lowest value.
+        high: The highest value.
+
+    Raises:
+        InputError: If an end is not a finite number, or `low` is above `high`.
+    """
 
     low: float
     high: float
@@ -32,11 +43,18 @@ class Uniform:
         return f"Uniform({self.low:g}, {self.high:g})"
 
     def support(self) -> tuple[float, float]:
-        """Return the ends, as SciPy's distributions do."""
+        """Return the pair `(low, high)`, as SciPy's distributions do."""
         return self.low, self.high
 
     def ppf(self, quantile: Any) -> Any:
-        """Return the value at a quantile."""
+        """Find the value below which a given share of the draws falls.
+
+        Args:
+            quantile: The share, from 0 to 1, or an array of shares.
+
+        Returns:
+            The value at each quantile.
+        """
         return self.low + quantile * (self.high - self.low)
 
     def mean(self) -> float:

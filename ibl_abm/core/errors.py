@@ -14,7 +14,10 @@ _NOT_THE_USERS = (
 
 
 class InputError(ValueError):
-    """A mistake in what was given. The message names the value, the place and the remedy."""
+    """The error for a mistake in what you gave to the package. It is a kind of `ValueError`.
+
+    The message names the value, the place and the remedy.
+    """
 
 
 def unknown(kind: str, name: object, known: Iterable[object], place: str = "") -> InputError:
@@ -49,7 +52,7 @@ def pass_on_interrupt(error: BaseException | None) -> None:
 
 
 def explained(error: Exception) -> str:
-    """Return an error with no traceback but the last line of the user's that it passed."""
+    """Describe an error without a traceback, adding the last line of the user's code that ran."""
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

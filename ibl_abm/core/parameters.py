@@ -83,14 +83,38 @@ def parameter(
     choices: Sequence[Any] = (),
     unit: str | None = None,
 ) -> Any:
-    """Declare a parameter of a policy, problem or scenario: a number, or one of some `choices`.
+    """Declare a parameter of a policy, a problem or a scenario.
 
-    Values are checked against the range, and `calibrate` searches it. A field annotated `int`
-    takes whole numbers. One whose default is None may be left unset. In a policy or problem the
-    value may be a distribution, which makes it a trait: each person draws from it once.
+    Values are checked against the range, and `calibrate` searches the range. A field that is
+    annotated `int` takes only whole numbers. In a policy or a problem, the value may be a
+    distribution. The parameter is then a trait: each person draws a value once.
 
-    `unit` is "payoff" for an amount, such as a prior, and "1/payoff" for what multiplies amounts,
-    such as a precision. Fits search such a parameter on the scale of the task's own outcomes.
+    Args:
+        default: The value to use if none is given. With a default of None, the parameter may be
+            left unset. Without a default, a value must be given.
+        low: The lowest value that is allowed.
+        high: The highest value that is allowed.
+        choices: The allowed values, for a parameter that takes one of a few values.
+        unit: "payoff" for an amount, such as a prior, or "1/payoff" for a number that multiplies
+            amounts, such as a precision. Fits search such a parameter on the scale of the task's
+            own outcomes.
+
+    Returns:
+        A dataclass field, to assign to a name in the body of the class.
+
+    Raises:
+        InputError: If the unit is unknown, `low` is not below `high`, or the default is a string
+            and there are no `choices`.
+
+    Examples:
+        >>> from ibl_abm import Policy, parameter
+        >>> class Biased(Policy):
+        ...     p_left: float = parameter(0.5, low=0, high=1)
+        ...
+        ...     def choose(self, participant):
+        ...         return {"left": self.p_left, "right": 1 - self.p_left}
+        >>> Biased(p_left=0.8)
+        Biased(p_left=0.8)
     """
     if unit not in (None, *UNITS):
         raise unknown("unit", unit, UNITS, "A parameter")
@@ -177,7 +201,7 @@ class Parameterised:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """Every field's value by name, with those of wrapped policies or problems."""
+        """The value of every parameter by name, including those of wrapped policies or problems."""
         return {
             name: functools.reduce(getattr, path, self) for name, (path, _) in self._named.items()
         }
@@ -188,14 +212,24 @@ class Parameterised:
         return {name: limits for name, (_, limits) in self._named.items() if limits is not None}
 
     def replace(self, /, **changes: Any) -> Self:
-        """Return a copy with other values, under the same names as in `parameters`."""
+        """Make a copy with other parameter values. The original does not change.
+
+        Args:
+            **changes: The new values, under the same names as in `parameters`.
+
+        Returns:
+            The changed copy.
+
+        Raises:
+            InputError: If a name is unknown, or a value is outside its range.
+        """
         paths = {name: path for name, (path, _) in self._named.items()}
         paths.update({field.name: (field.name,) for field in dataclasses.fields(self)})
         require_known("parameter", changes, paths, type(self).__name__)
         return self._replace_at({paths[name]: value for name, value in changes.items()})
 
     def parts(self) -> Iterator["Parameterised"]:
-        """Yield this value, then all that it wraps."""
+        """Yield this object, and then every policy or problem that it wraps."""
         yield self
         for name in self._field_ranges:
             if isinstance(inner := getattr(self, name), Parameterised):

@@ -16,7 +16,7 @@ Value = TypeVar("Value", bound=Parameterised)
 
 
 class Player(Experience):
-    """A participant as a rule sees it. It is read-only, and valid for that call."""
+    """A read-only view of a participant, valid only during one call of a policy or problem."""
 
     __slots__ = ("_history", "_i", "_row", "_turn")
     _i: int
@@ -28,12 +28,12 @@ class Player(Experience):
 
     @property
     def unique_id(self) -> int:
-        """Its number in the trials."""
+        """The number of the participant in the trials, counting from 1."""
         return self._row + 1
 
     @property
     def choice(self) -> Option:
-        """What it chose on this trial. It is known in `pay` alone."""
+        """The option chosen on this trial. Outside a problem's `pay`, this raises `InputError`."""
         if not self._turn.batch.knows_choices:
             raise InputError("all choose at once, so `choice` is not known yet. Use `last_choice`.")
         index: int = self._history.choices.item(self._turn.known[0], self._row)
@@ -60,7 +60,12 @@ class Player(Experience):
 
 
 class ParticipantView(Player):
-    """The participant that `choose` or `pay` is asked about."""
+    """One participant, as a policy's `choose` or a problem's `pay` sees the participant.
+
+    A problem's `situation` and `offer` get a view too. The view is read-only, and is valid only
+    during the call. A policy gets the outcomes that the participant saw, and a problem gets the
+    outcomes that were paid.
+    """
 
     __slots__ = ()
 
@@ -71,7 +76,7 @@ class ParticipantView(Player):
 
     @property
     def trials(self) -> int:
-        """The number of trials that the run is to have."""
+        """The number of trials that are planned for the run."""
         by_row = self._history.planned_by_row
         return self._history.planned if by_row is None else int(by_row[self._row])
 
@@ -85,7 +90,7 @@ class ParticipantView(Player):
 
     @property
     def situation(self) -> dict[str, Any]:
-        """This trial's attributes. One that differs by option is a dict."""
+        """This trial's attribute values by name. A value that differs by option is a dict."""
         names, vocabulary = self._history.options, self._history.memory.situations.vocabulary
         found = {}
         for name, codes in self._turn.batch.attribute_codes().items():
@@ -96,7 +101,7 @@ class ParticipantView(Player):
 
     @property
     def rng(self) -> np.random.Generator:
-        """A NumPy generator, with draws of this participant's own for this trial."""
+        """A NumPy random generator that is seeded for this participant and this trial."""
         return self._turn.generator(self._i)
 
     @property
@@ -106,12 +111,17 @@ class ParticipantView(Player):
 
     @property
     def others(self) -> list[Player]:
-        """The rest of its group of players, from the next seat on."""
+        """The other players in the participant's group, starting with the next seat."""
         others = self._turn.batch.cohort.others
         return [Player(self._turn, self._i, cohort.rows.item(self._i)) for cohort in others]
 
     def publish(self, name: str, value: float) -> None:
-        """Name a number for `explain()` and `record=`."""
+        """Make a number available to `explain()` and to `record=`.
+
+        Args:
+            name: The name under which the number is shown and recorded.
+            value: The number for this participant on this trial.
+        """
         batch = self._turn.batch
         if name not in self._turn.published:
             self._turn.published[name] = np.full(batch.size, np.nan)
@@ -119,7 +129,15 @@ class ParticipantView(Player):
         batch.quantities[name][self._i] = value
 
     def own(self, rule: Parameterised, method: Callable[..., Any]) -> dict[Option, float]:
-        """Return this participant's part, by open option, of what a batch method gives."""
+        """Call a batch method, and take this participant's part of the result.
+
+        Args:
+            rule: The policy or problem that the method belongs to.
+            method: A function of the rule and a batch, such as the class's `probabilities`.
+
+        Returns:
+            The participant's value for each open option.
+        """
         turn, rule = self._turn, stack_of(rule)
         if (method, id(rule)) not in turn.asked:
             # A rule made afresh for each participant is asked once too, if it is always the same.
@@ -168,7 +186,7 @@ class _Turn:
 
 
 def each(rule: Value, batch: Batch) -> Iterator[tuple[Value, ParticipantView]]:
-    """Return every participant of a batch, with the rule as it holds for that one."""
+    """Return each participant of a batch, paired with the rule at that participant's values."""
     # By depth too, since a rule may wrap another of its own class.
     kept, key = batch.cohort.kept, (type(rule), len(list(rule.parts())))
     if key not in kept:

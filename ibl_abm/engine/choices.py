@@ -31,7 +31,7 @@ class Decision:
 
     @cached_property
     def quantities(self) -> dict[str, Any]:
-        """All that is known of it by name, each by row or by option and row."""
+        """The decision's quantities by name, each by row or by option and row."""
         return {
             "probabilities": self.probabilities,
             "inertia": self.batch.inertia_decided(self.probabilities, self.choices),
@@ -65,7 +65,7 @@ def decide(history: History, policies: Roster[Policy]) -> list[Decision]:
 
 
 def draw(drawn: Array, batch: Batch, probabilities: Floats, key: int) -> None:
-    """Fill in a choice for each row, or raise if its probabilities are none."""
+    """Fill in a choice for each row, or raise if the probabilities are not valid."""
     if (is_open := batch.open) is not None:
         _check_open(batch, probabilities, is_open)
     if (faulty := _draw(drawn, probabilities, key, batch.cohort.rows)) >= 0:
@@ -91,7 +91,7 @@ def _not_probabilities(batch: Batch, probabilities: Floats, i: int) -> InputErro
 
 @compiled
 def _draw(drawn: Array, probabilities: Floats, key: int, rows: Array) -> int:
-    """Draw an option for each row. Return the first whose probabilities are none, or else -1."""
+    """Draw an option for each row. Return the first row with invalid probabilities, or -1."""
     row_key, totals = substream(key, 0), np.empty(_TILE)
     for start in range(0, len(rows), _TILE):
         size, faults = min(_TILE, len(rows) - start), 0

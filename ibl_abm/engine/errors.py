@@ -26,7 +26,10 @@ def _name(owner: Parameterised) -> str:
 
 def _remedy(error: Exception, owner: Parameterised) -> str:
     if isinstance(error, FrozenInstanceError):
-        return "A policy or problem is shared by all, so it cannot change. Give it a running state."
+        return (
+            "A policy or problem is shared by all, so it cannot change. "
+            "Keep values that change in a running state: see initial_state."
+        )
     if isinstance(error, ValueError) and "read-only" in str(error):
         return "The batch's arrays are shared. Change a copy."
     per_row = [name for name, value in owner.parameters.items() if isinstance(value, np.ndarray)]

@@ -29,9 +29,11 @@ class InstanceMemory:
         self._owner = owner
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a row for each instance: option, attributes, outcome, count and times seen.
+        """List the instances in memory.
 
-        If the policy has a prior, that is each option's instance at time 0.
+        Returns:
+            A table with the option, attributes, outcome, count and times seen of each instance. If
+            the policy has a prior, each option has an instance of the prior at time 0.
         """
         owner, history = self._owner, self._owner._history
         return history.memory.to_frame(
@@ -46,9 +48,20 @@ class InstanceMemory:
         *,
         time: int | None = None,
     ) -> None:
-        """Put an instance into memory, as seen at `time`: by default the trial just completed.
+        """Put an instance into this participant's memory.
 
-        Without a situation it matches every one.
+        Args:
+            option: The name of the option that the instance is about.
+            outcome: The outcome to remember.
+            situation: The attribute values of the instance, by name. An instance without a
+                situation matches every situation.
+            time: The trial on which the instance counts as seen. The default is the trial just
+                completed, or 0 before the first trial.
+
+        Raises:
+            InputError: If an argument is not valid, the policy does not use instance memory, or the
+                call comes from inside a policy or a problem. A `DecisionMaker` also refuses while a
+                choice waits for its outcome.
         """
         if self._owner._tell is None:
             raise InputError("memory cannot be changed here. Add instances in a scenario's hook.")
@@ -81,12 +94,12 @@ class Experience:
 
     @property
     def group(self) -> int:
-        """The number of its group of players, from 1."""
+        """The number of the participant's group of players, counting from 1."""
         return self._row // self._history.players + 1
 
     @property
     def seat(self) -> int:
-        """Its place in that group, from 1."""
+        """The participant's place in the group of players, counting from 1."""
         return self._row % self._history.players + 1
 
     @property
@@ -115,7 +128,7 @@ class Experience:
 
     @property
     def outcomes(self) -> list[float]:
-        """What the choices so far paid, oldest first; NaN where that is not known."""
+        """What each choice so far paid, oldest first; NaN where the outcome is not known."""
         paid: list[float] = self._known()[1][self._choosing_trials(), self._row].tolist()
         return paid
 
@@ -127,7 +140,7 @@ class Experience:
 
     @property
     def memory(self) -> InstanceMemory:
-        """The instances in memory."""
+        """The instances in memory. `memory.to_frame()` lists them, and `memory.add` adds one."""
         return InstanceMemory(self)
 
     def _choosing_trials(self) -> Any:

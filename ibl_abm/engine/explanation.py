@@ -15,17 +15,18 @@ from ibl_abm.engine.history import Option
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation(Displayed):
-    """One decision.
+    """How one participant made one decision. Print an explanation to see all its parts.
 
     Attributes:
-        trial: Its number, from 1.
+        trial: The number of the trial, counting from 1.
         choice: The option that the policy chose.
-        probabilities: The chance of each option, given this trial's noise.
-        inertia: Whether inertia decided; None if the policy's rule leaves that open.
-        blended_values: By option; empty if the policy does not blend.
-        instances: Those that were blended: option, attributes, outcome, mismatch terms,
-            activation and retrieval probability.
-        quantities: Whatever else the policy published, by name.
+        probabilities: The probability of each open option, given this trial's noise.
+        inertia: Whether inertia made the choice. It is None if the policy changed the probabilities
+            after it applied inertia, so that the answer is not known.
+        blended_values: The blended value of each open option; empty if the policy does not blend.
+        instances: A table of the instances that were blended, with the option, attributes, outcome,
+            mismatch terms, activation and retrieval probability of each.
+        quantities: All other quantities that the policy published, by name.
     """
 
     trial: int
@@ -37,6 +38,7 @@ class Explanation(Displayed):
     quantities: dict[str, Any]
 
     def parts(self) -> Iterator[str | Table]:
+        """Yield the lines and tables that are shown when the explanation is printed."""
         yield f"Trial {self.trial}: chose {self.choice!r}{' by inertia' if self.inertia else ''}"
         shown = {"probabilities": self.probabilities, "blended values": self.blended_values}
         for name, value in (shown | self.quantities).items():
@@ -53,7 +55,7 @@ def explain(decisions: Sequence[Decision], row: int, noise: bool) -> Explanation
         i = int(rows.searchsorted(np.uint32(row)))
         if i < len(rows) and rows[i] == row:
             return _explain(decision, i, noise)
-    raise InputError("There is no decision to explain yet. Take a step first, or choose.")
+    raise InputError("There is no decision to explain yet. Take a step first, or call choose().")
 
 
 def _explain(decision: Decision, i: int, noise: bool) -> Explanation:

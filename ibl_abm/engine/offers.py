@@ -30,7 +30,7 @@ def present(history: History, problems: Roster[Problem], presents: bool) -> None
             if number and own.keys() != codes.keys():
                 raise InputError(
                     f"its situation has {list(own)}, and other problems' have {list(codes)}. "
-                    "Give all the same attributes."
+                    "Give all problems the same attributes."
                 )
             for name, values in own.items():
                 held = codes.get(name, np.zeros((1, history.rows), np.int32))
@@ -41,7 +41,10 @@ def present(history: History, problems: Roster[Problem], presents: bool) -> None
         if history.offered is not None:
             is_open &= history.offered[trial - 1]
             if not is_open.any(axis=0).all():
-                raise InputError("it closes all that was on offer in the trials. Leave one open.")
+                raise InputError(
+                    "the problem closes every option that the data offer on this trial. "
+                    "Leave one open."
+                )
         if not is_open.all():
             history.open[trial] = is_open
         scene = scene_of(situations, codes, history.options, history.open.get(trial), hidden)

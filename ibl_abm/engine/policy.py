@@ -1,4 +1,4 @@
-"""What every policy is."""
+"""`Policy`, the base class of all choice rules."""
 
 from typing import Any
 
@@ -11,13 +11,27 @@ from ibl_abm.engine.batch import Batch, Rule
 
 
 class Policy(Rule):
-    """A choice rule. Its fields are its parameters; experience belongs to the participant.
+    """The base class of choice rules. Subclass `Policy` to write your own rule.
 
-    Write one of two methods: `choose`, for one participant, or `probabilities`, for a batch.
-    Either can then be called, so policies of both forms can wrap each other.
+    The fields of a policy are its parameters. A policy cannot change and holds no experience, so
+    many participants can share one policy.
+
+    Write one of two methods: `choose`, for one participant, or `probabilities`, for a batch of
+    participants. The other method then works too, so policies of both forms can wrap each other.
 
     Attributes:
-        reads_memory: False if instances that are put into memory would have no effect on it.
+        reads_memory: False if instances that are put into memory have no effect on the policy.
+
+    Raises:
+        InputError: If a parameter is unknown, or its value is outside the declared range.
+
+    Examples:
+        >>> from ibl_abm import DecisionMaker, Policy
+        >>> class Alternate(Policy):
+        ...     def choose(self, participant):
+        ...         return participant.options[participant.trial % 2]
+        >>> DecisionMaker(Alternate(), rng=1).choose(["left", "right"])
+        'right'
     """
 
     reads_memory = True
@@ -25,7 +39,17 @@ class Policy(Rule):
     _linear = False
 
     def choose(self, participant: ParticipantView) -> Any:
-        """Return an option, or a dict of the options' probabilities."""
+        """Choose for one participant on one trial.
+
+        Args:
+            participant: The participant who chooses, with the open options and the past trials.
+
+        Returns:
+            The name of an option, or a dict of probabilities by option.
+
+        Raises:
+            InputError: If the class defines neither `choose` nor `probabilities`.
+        """
         chances = participant.own(self, self._written("probabilities"))
         draw = participant.rng.random() * sum(chances.values())
         for option, chance in chances.items():
@@ -34,7 +58,18 @@ class Policy(Rule):
         return max(chances, key=chances.__getitem__)
 
     def probabilities(self, batch: Batch) -> ArrayLike:
-        """Return the probability of each option (first axis) for each row (last axis)."""
+        """Compute the choice probabilities of many participants on one trial.
+
+        Args:
+            batch: The participants who choose.
+
+        Returns:
+            The probability of each option (first axis) for each participant (last axis).
+
+        Raises:
+            InputError: If the class defines neither `choose` nor `probabilities`, or `choose`
+                returns something other than an option or a dict of probabilities.
+        """
         choose = self._written("choose")
         result = np.zeros((len(batch.options), batch.size))
         places = dict(zip(batch.options, result, strict=True))
@@ -65,7 +100,7 @@ class Wrapper(Policy):
 
 
 def checked_policy(policy: object, place: str) -> Policy:
-    """Return the policy, or raise if it is none."""
+    """Return the value if it is a policy, and raise `InputError` otherwise."""
     if isinstance(policy, Policy):
         return policy
     if isinstance(policy, type) and issubclass(policy, Policy):

@@ -1,4 +1,4 @@
-"""What every problem is."""
+"""`Problem`, the base class of all choice tasks."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -20,21 +20,38 @@ from ibl_abm.engine.scene import gathered
 
 
 class Problem(Rule):
-    """A choice between options that pay. Its fields are its parameters.
+    """The base class of choice tasks. Subclass `Problem` to write your own task.
 
-    Write one of two methods: `pay`, for one participant, or `payoffs`, for a batch. Both are
-    asked about every open option, chosen or not. Before the choice, `situation` or `situations`
-    may show attributes, and `offer` or `offers` may close options.
+    The fields of a problem are its parameters. Give the class its `options`, and write one of two
+    methods: `pay`, for one participant, or `payoffs`, for a batch of participants. The method is
+    asked about every open option, chosen or not. Before the choice, `situation` or `situations` may
+    show attributes, and `offer` or `offers` may close options.
 
     Attributes:
         options: The names of the options.
-        highest_outcome: The most that an option can pay, or None if that is not known.
-        mean_outcome: What random play earns on a trial, or None. An unset prior is worked out
-            from these two, and a short play at random estimates any that is None.
-        standard_prior: The prior that is customary for this problem, to use in place of that.
-        players: The size of a group, in a game.
-        columns: Quantities that it publishes, and that the trials always get.
-        hidden: Attributes of its situation that participants do not see.
+        highest_outcome: The most that an option can pay, or None if this is not known.
+        mean_outcome: What random choice earns per trial, or None if this is not known. The default
+            prior is computed from `highest_outcome` and `mean_outcome`. If either is None, a short
+            run of random choices estimates it.
+        standard_prior: The customary prior for this problem, or None. It replaces the computed
+            prior if it is above the highest outcome.
+        players: The number of players in a group, if the problem is a game.
+        columns: The names of published quantities that are always added to the trials.
+        hidden: The names of the situation's attributes that participants do not see.
+
+    Raises:
+        InputError: If a parameter is unknown, or its value is outside the declared range.
+
+    Examples:
+        >>> from ibl_abm import Problem, RandomChoice, Simulation
+        >>> class Doors(Problem):
+        ...     options = ("left", "right")
+        ...
+        ...     def pay(self, option, participant):
+        ...         return 1 if option == "left" else 0
+        >>> trials = Simulation(Doors(), RandomChoice(), participants=5, trials=10, rng=1).run()
+        >>> sorted(set(trials.to_frame()["outcome"]))
+        [0.0, 1.0]
     """
 
     if TYPE_CHECKING:  # a subclass may give each as a constant, a field or a property
@@ -60,50 +77,101 @@ class Problem(Rule):
 
     @cached_property
     def presents(self) -> bool:
-        """Whether it has anything to do before the choice."""
+        """Whether the problem shows a situation or closes options before the choice."""
         return any(map(self._own, ("situation", "situations", "offer", "offers")))
 
     @cached_property
     def stated_highest(self) -> float | None:
-        """The most that it says it can pay, whatever traits are drawn for it."""
+        """The largest `highest_outcome` over all values of the traits; None if not stated."""
         return highest_of(case.highest_outcome for case in self._extremes())
 
     @cached_property
     def stated_mean(self) -> float | None:
-        """What it says that random play earns, if that is a number and the same for everyone."""
+        """The `mean_outcome` if it is one finite number for all participants; otherwise None."""
         first, *rest = (case.mean_outcome for case in self._extremes())
         is_number = isinstance(first, Real) and math.isfinite(first)
         return float(first) if is_number and all(mean == first for mean in rest) else None
 
     def forms_during(self, trials: range) -> list[tuple["Problem", int]]:
-        """Return each form that it takes on some trials, and on how many of them."""
+        """List the forms that the problem takes, if its parameters change during a run.
+
+        Args:
+            trials: The trial numbers to look at.
+
+        Returns:
+            Pairs of a problem and the number of trials on which it holds. A problem that does not
+            change returns one pair, with itself.
+        """
         return [(self, len(trials))]
 
     def _extremes(self) -> list["Problem"]:
-        """Return it with its traits at each combination of their ends."""
+        """Return a copy of the problem for each combination of its traits' extreme values."""
         values, ranges = self.parameters, self.ranges
         traits = {name: extremes(values[name]) for name in ranges if is_distribution(values[name])}
         corners = [dict(zip(traits, corner, strict=True)) for corner in product(*traits.values())]
         return [varied(self, corner) for corner in corners] if traits else [self]
 
     def situation(self, participant: ParticipantView) -> Mapping[str, Any]:
-        """Return this trial's attributes by name. A value that differs by option is a dict."""
+        """Describe the situation that one participant meets before the choice.
+
+        Args:
+            participant: The participant who is about to choose.
+
+        Returns:
+            The attribute values by name; by default there are none. An attribute that differs
+            between the options has a dict by option.
+
+        Raises:
+            InputError: If this method is called on a class that defines only `situations`.
+        """
         self._require_small("situations")
         return {}
 
     def situations(self, batch: Batch) -> Any:
-        """Return them for a batch: each one value, an array with rows last, or a dict by option."""
+        """Describe the situations that many participants meet before the choice.
+
+        Args:
+            batch: The participants who are about to choose.
+
+        Returns:
+            A dict by attribute name, or None if there is no situation. Each entry is one value for
+            all, an array with participants on the last axis, or a dict of these by option.
+
+        Raises:
+            InputError: If `situation` does not return a dict with the same attributes for everyone.
+        """
         if (situation := self._own("situation")) is None:
             return None
         return gathered([situation(*pair) for pair in each(self, batch)])
 
     def offer(self, participant: ParticipantView) -> Collection[Option]:
-        """Return the options that are open on this trial."""
+        """Say which options one participant can choose on this trial.
+
+        Args:
+            participant: The participant who is about to choose.
+
+        Returns:
+            The names of the open options. By default all options are open.
+
+        Raises:
+            InputError: If this method is called on a class that defines only `offers`.
+        """
         self._require_small("offers")
         return self.options
 
     def offers(self, batch: Batch) -> Any:
-        """Return for each option whether it is open: for all, or for each row."""
+        """Say which options many participants can choose on this trial.
+
+        Args:
+            batch: The participants who are about to choose.
+
+        Returns:
+            For each option, whether it is open: one value for all, or one for each participant.
+            None means that all options are open.
+
+        Raises:
+            InputError: If `offer` does not return a collection of known options.
+        """
         if (offer := self._own("offer")) is None:
             return None
         is_open = np.zeros((len(batch.options), batch.size))
@@ -115,13 +183,33 @@ class Problem(Rule):
         return is_open
 
     def pay(self, option: Any, participant: ParticipantView) -> float:
-        """Return what an option pays this participant on this trial."""
+        """Compute what one option pays one participant on this trial.
+
+        Args:
+            option: The name of an open option, which may or may not be the chosen option.
+            participant: The participant, whose choice is in `participant.choice`.
+
+        Returns:
+            The outcome, as a finite number.
+
+        Raises:
+            InputError: If the class defines neither `pay` nor `payoffs`.
+        """
         return participant.own(self, self._written("payoffs"))[option]
 
     def payoffs(self, batch: Batch) -> Any:
-        """Return what each option pays on this trial: a number, or one for each row.
+        """Compute what every option pays many participants on this trial.
 
-        Give a list in the order of `options`, or a dict by name.
+        Args:
+            batch: The participants, whose choices are in `batch.choice`.
+
+        Returns:
+            A list in the order of `options`, or a dict by option. Each entry is one number for all,
+            or an array with a number for each participant.
+
+        Raises:
+            InputError: If the class defines neither `pay` nor `payoffs`, or `pay` returns something
+                other than a number.
         """
         options, pay = batch.options, self._written("pay")
         all_open = batch.open is None
@@ -141,13 +229,16 @@ class Problem(Rule):
 
     def _require_small(self, name: str) -> None:
         if self._own(name):
-            raise InputError(f"`{name}` is written for a batch. Override that, in the same form.")
+            raise InputError(
+                f"`{name}` is written for a batch. Override `{name}` in your subclass, "
+                "not the method for one participant."
+            )
 
     _forms = (("pay", "payoffs"), ("situation", "situations"), ("offer", "offers"))
 
 
 def checked_problem(problem: object, place: str) -> Problem:
-    """Return the problem, or raise if it is none."""
+    """Return the value if it is a problem, and raise `InputError` otherwise."""
     if isinstance(problem, Problem):
         return problem
     remedy = (

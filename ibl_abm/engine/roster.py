@@ -64,7 +64,7 @@ class Roster(Generic[Value]):
         return self._cohorts
 
     def drop_ended(self) -> None:
-        """Leave the rows that have ended out of the cohorts, once they are the most."""
+        """Leave the rows that have ended out of the cohorts, once more than half have ended."""
         history, before = self.history, self.cohorts()
         playing = [history.is_playing(cohort.index) for _, cohort in before]
         served = sum(map(len, playing))
@@ -77,7 +77,7 @@ class Roster(Generic[Value]):
             self.take_over(before)
 
     def rest(self) -> None:
-        """Give up what only speeds further trials."""
+        """Free the caches that only speed up further trials."""
         for _, cohort in self._cohorts or ():
             for blender in cohort.blenders.values():
                 blender.strengths.rest()

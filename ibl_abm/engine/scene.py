@@ -74,7 +74,9 @@ def coded(
     codes = {}
     for name, values in given.items():
         if name in _TAKEN:
-            raise InputError(f"an attribute is named {name!r}, as a column is. Use another name.")
+            raise InputError(
+                f"an attribute is named {name!r}, like a column of the trials. Use another name."
+            )
         by_option = values if isinstance(values, Mapping) else {options[0]: values}
         codes[name] = np.full((len(options) if by_option is values else 1, size), -1, np.int32)
         for option, own in by_option.items():
@@ -111,7 +113,7 @@ def _by_row(vocabulary: Vocabulary, values: Any, size: int, name: str) -> Array:
     if (len(values) if isinstance(values, list) else values.shape[-1]) != size:
         raise InputError(
             f"the attribute {name!r} does not have {size} values. Give one for each row, on the "
-            "last axis, or one for all. A vector for all is a tuple."
+            "last axis, or one for all. To give all rows the same vector, use a tuple."
         )
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
         distinct, which = np.unique(values, return_inverse=True)

@@ -10,7 +10,7 @@ from ibl_abm.simulation.participant import Participant
 
 
 class LazyAgents(TrialClock):
-    """Making an agent costs as much as all its trials, and most runs never look at one."""
+    """A model that delays making its agents, which is slow and which most runs never need."""
 
     participant_class: type[Participant] = Participant
 
@@ -38,7 +38,11 @@ class LazyAgents(TrialClock):
         return list(self.agents_by_type)
 
     def register_agent(self, agent: Any) -> None:
-        """Add an agent. Participants are numbered from 1, and other agents after them."""
+        """Add an agent to the simulation. Mesa calls this method when an agent is made.
+
+        Args:
+            agent: The new agent. Participants are numbered from 1, and other agents after them.
+        """
         self.all_participants()
         super().register_agent(agent)
         if isinstance(agent, Participant):
@@ -49,13 +53,20 @@ class LazyAgents(TrialClock):
         getattr(mesa.Agent, "_ids", {}).pop(self, None)
 
     def deregister_agent(self, agent: Any) -> None:
-        """Remove an agent that is not a participant."""
+        """Remove an agent from the simulation.
+
+        Args:
+            agent: An agent that you added yourself.
+
+        Raises:
+            InputError: If the agent is a participant.
+        """
         if isinstance(agent, Participant):
             Participant.remove(agent)
         super().deregister_agent(agent)
 
     def remove_all_agents(self) -> None:
-        """Raise: participants stay for the whole run."""
+        """Raise `InputError`, because participants stay for the whole run."""
         self.all_participants()[0].remove()
 
     def all_participants(self) -> list[Participant]:
@@ -70,7 +81,17 @@ class LazyAgents(TrialClock):
         return self._made
 
     def claim_row(self, participant: Participant) -> int:
-        """Return the row of a participant that is being made."""
+        """Give a new participant its row in the engine's arrays. `Participant` calls this method.
+
+        Args:
+            participant: The participant that is being made.
+
+        Returns:
+            The index of the row, counting from 0.
+
+        Raises:
+            InputError: If the participant is not being made by the simulation itself.
+        """
         if not self._making:
             raise InputError(
                 "A simulation makes its own participants. Set `participants` for their number, "

@@ -27,12 +27,26 @@ Build = Callable[[list[Any]], Simulation]
 def check_policy(
     policy: Policy, problems: Problem | Sequence[Problem] = _PROBLEMS, **settings: Any
 ) -> None:
-    """Raise, saying what to change, if a policy has a mistake.
+    """Test a policy for mistakes that an ordinary run would not show.
+
+    The policy must give the same results for the same seed, leave its own lists and dicts
+    unchanged, treat each participant independently of the others, run at both ends of each bounded
+    parameter range, and allow being sent to other cores. If all is well, nothing is returned or
+    printed.
 
     Args:
-        policy: The policy.
-        problems: Those to try it on. The default has the options "risky" and "safe".
+        policy: The policy to test.
+        problems: The problems to test the policy on. The default is three problems with the options
+            "risky" and "safe".
         **settings: Further arguments of `Simulation`, such as `feedback`.
+
+    Raises:
+        InputError: If the policy fails a test. The message says what to change. An error in the
+            policy's own code keeps its type.
+
+    Examples:
+        >>> from ibl_abm import RandomChoice, check_policy
+        >>> check_policy(RandomChoice())
     """
     checked_policy(policy, "check_policy: policy")
     sizes: dict[str, Any] = {"participants": _PEOPLE, "trials": _TRIALS, "rng": 0} | settings
@@ -40,11 +54,19 @@ def check_policy(
 
 
 def check_problem(problem: Problem, **settings: Any) -> None:
-    """Raise, saying what to change, if a problem has a mistake.
+    """Test a problem for mistakes that an ordinary run would not show.
+
+    The problem gets the same tests as a policy in `check_policy`. It must also not pay more than
+    its `highest_outcome` on more than 0.5% of random choices. If all is well, nothing is returned
+    or printed.
 
     Args:
-        problem: The problem.
+        problem: The problem to test.
         **settings: Further arguments of `Simulation`, such as `trials`.
+
+    Raises:
+        InputError: If the problem fails a test. The message says what to change. An error in the
+            problem's own code keeps its type.
     """
     people = _PEOPLE * checked_problem(problem, "check_problem: problem").players
     sizes: dict[str, Any] = {"participants": people, "trials": _TRIALS, "rng": 0} | settings
@@ -54,7 +76,10 @@ def check_problem(problem: Problem, **settings: Any) -> None:
     declared = problem.stated_highest
     # An unbounded distribution declares its .999 quantile.
     if declared is not None and (outcomes > declared).mean() > 0.005:
-        raise _fault(problem, f"paid {outcomes.max():g}, above its highest_outcome. Raise that.")
+        raise _fault(
+            problem,
+            f"paid {outcomes.max():g}, above its highest_outcome. Increase highest_outcome.",
+        )
 
 
 def _check(rule: Rule, build: Build) -> None:
@@ -81,17 +106,17 @@ def _check(rule: Rule, build: Build) -> None:
         except Exception as error:
             error.add_note(
                 f"This was with {name}={value:g}, which calibration may try, alone and beside "
-                "other values. Make that work, or narrow the range."
+                "other values. Make the code work for this value, or narrow the range."
             )
             raise
     try:
         cloudpickle.dumps(rule)
     except Exception as error:
-        raise _fault(rule, f"cannot be sent to other cores: {error}. Drop that object.") from None
+        raise _fault(rule, f"cannot be sent to other cores: {error}. Remove that object.") from None
 
 
 def _check_rows_apart(rule: Rule, played: Simulation) -> None:
-    """Ask about all rows and about half of them, after the same history."""
+    """Raise if the results for half of the rows change when the other half is left out."""
     rows = np.arange(played.engine.history.rows)
     roster: Any = (
         played.engine.population.policies

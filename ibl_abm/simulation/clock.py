@@ -8,10 +8,11 @@ from ibl_abm.core.errors import InputError
 
 
 class TrialClock(mesa.Model):  # type: ignore[misc]
-    """Mesa counts every call of `step`, but one that fails or is idle plays no trial.
+    """A model whose clock moves only when a trial is completed.
 
-    Its events would then fire at the wrong trial. Mesa has no public way to hold its clock, so
-    this overrides the two private methods that move it.
+    Mesa counts every call of `step`, even a call that fails or plays no trial. Scheduled events
+    would then fire at the wrong trial. Mesa has no public way to hold its clock, so this class
+    overrides the two private methods that move the clock.
     """
 
     time: float
@@ -27,14 +28,28 @@ class TrialClock(mesa.Model):  # type: ignore[misc]
             self._event_list.clear()
 
     def reset_rng(self, rng: object = None) -> None:
-        """Raise: every draw of a run is fixed by the seed that it was made with."""
+        """Refuse a new seed, because the first seed fixes every draw of a run.
+
+        Args:
+            rng: The seed that was asked for.
+
+        Raises:
+            InputError: Always. Make a new simulation with the new seed instead.
+        """
         raise InputError(
             "A simulation cannot be given another seed, since the first fixes all its draws. "
             f"Make a new one, as in {type(self).__name__}(..., rng={1 if rng is None else rng})."
         )
 
     def reset_randomizer(self, seed: object = None) -> None:
-        """Raise, as `reset_rng` does."""
+        """Refuse a new seed, as `reset_rng` does.
+
+        Args:
+            seed: The seed that was asked for.
+
+        Raises:
+            InputError: Always. Make a new simulation with the new seed instead.
+        """
         self.reset_rng(seed)
 
     def _wrapped_step(self) -> None:

@@ -15,10 +15,19 @@ _AGENT_COLUMNS = {"problem": "problem", "choice": "last_choice", "outcome": "las
 
 
 class DataCollector(mesa.DataCollector):  # type: ignore[misc]
-    """Choices, outcomes and their rates, in Mesa's tables. Step n is trial n.
+    """A Mesa data collector for choices, outcomes and their rates. Step n is trial n.
 
-    The built-in columns cost nothing until they are asked for. Reporters of your own, in any of
-    Mesa's forms, are called after every trial.
+    Every simulation has one, as `simulation.datacollector`. The built-in columns are computed only
+    when you ask for a table. Your own reporters are called after every trial.
+
+    Args:
+        model_reporters: Further columns with one value per trial, as a dict of reporters by name. A
+            reporter may have any form that Mesa accepts.
+        agent_reporters: Further columns with one value per trial and participant, in the same form.
+        tables: Further tables, as in Mesa: a list of column names for each table name.
+
+    Raises:
+        InputError: If the reporters are not given as a dict.
     """
 
     def __init__(
@@ -43,7 +52,11 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         self._collection_steps = self.steps = [0]
 
     def collect(self, model: mesa.Model) -> None:
-        """Note the trial just completed. The simulation calls this."""
+        """Call the reporters for the trial just completed. The simulation calls this method.
+
+        Args:
+            model: The simulation to collect from.
+        """
         self._model, trial = model, model.trial
         while (step := len(self._collection_steps)) <= trial:
             self._collection_steps.append(step)
@@ -59,7 +72,7 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
             }
 
     def get_model_vars_dataframe(self) -> pd.DataFrame:
-        """Return for each step the choice rates, A-rate, mean outcome and your reporters."""
+        """Return a table by step of the choice rates, A-rate, mean outcome and your reporters."""
         if self._model is None:
             return pd.DataFrame()
         table = pd.DataFrame(self._model.history.summary("trial"))
@@ -69,7 +82,7 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         return table.rename_axis("Step")
 
     def get_agent_vars_dataframe(self) -> pd.DataFrame:
-        """Return for each step and participant the problem, choice, outcome and your reporters."""
+        """Return a table of the trials by step and participant, with your agent reporters."""
         if self._model is None:
             return pd.DataFrame()
         names = {"trial": "Step", "participant": "AgentID"}

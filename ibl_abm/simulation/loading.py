@@ -1,4 +1,4 @@
-"""Scenarios and policies by name: those that ship, and those in users' files."""
+"""Loading scenarios and policies by name, from the package or from a user's file."""
 
 import dataclasses
 import importlib
@@ -28,10 +28,30 @@ def scenario_names() -> list[str]:
 
 
 def load_scenario(name: str, settings: Mapping[str, Any] | None = None) -> type[Simulation]:
-    """Return a shipped scenario, such as "tpt-estimation", or one from "file.py[:Class]".
+    """Load a scenario that comes with the package, or a scenario from a Python file.
 
-    A problem can stand for a scenario. It is played by the file's policy, or else by IBL-Inertia.
-    `settings` gives values to those of their parameters that have no default.
+    A file is run as Python code. The file may define a problem instead of a scenario. If the file
+    also defines exactly one policy class, that policy plays the problem. Otherwise the preset
+    "ibl-inertia" plays the problem.
+
+    Args:
+        name: The name of a scenario, such as "tpt-estimation", or "file.py", or "file.py:Class".
+        settings: Values, by name, for the parameters of the file's problem and policy that have no
+            default.
+
+    Returns:
+        A subclass of `Simulation`. Call the class to make a simulation.
+
+    Raises:
+        InputError: If the scenario, file or class is not found, the file has several suitable
+            classes and `name` picks none, or a parameter has no value.
+
+    Examples:
+        >>> from ibl_abm import load_scenario
+        >>> scenario = load_scenario("tpt-estimation")
+        >>> simulation = scenario(participants=2, trials=5, rng=1)
+        >>> len(simulation.problems)
+        60
     """
     if not _is_file(name):
         if name not in scenario_names():
@@ -51,9 +71,18 @@ def load_scenario(name: str, settings: Mapping[str, Any] | None = None) -> type[
 
 
 def load_policy(name: str, settings: Mapping[str, Any] | None = None) -> Policy:
-    """Return a preset, such as "ibl-inertia", or a policy from "file.py[:Class]".
+    """Load a preset policy, or a policy from a Python file. A file is run as Python code.
 
-    `settings` gives values to the parameters that have no default.
+    Args:
+        name: The name of a preset, such as "ibl-inertia", or "file.py", or "file.py:Class".
+        settings: Values, by name, for the parameters of the file's policy that have no default.
+
+    Returns:
+        The policy, ready to use.
+
+    Raises:
+        InputError: If the preset, file or class is not found, the file has several policy classes
+            and `name` picks none, or a parameter has no value.
     """
     if not _is_file(name):
         return preset(name)
@@ -63,7 +92,7 @@ def load_policy(name: str, settings: Mapping[str, Any] | None = None) -> Policy:
 
 
 def load_recipe(scenario: type[Simulation] | str, settings: Mapping[str, Any]) -> Recipe:
-    """Return a scenario with settings. It, and a `policy` among those, may be given by name."""
+    """Return a scenario with its settings. The scenario and the policy may be given by name."""
     if isinstance(name := settings.get("policy"), str):
         settings = {**settings, "policy": load_policy(name, settings)}
     if isinstance(scenario, str):
@@ -72,7 +101,7 @@ def load_recipe(scenario: type[Simulation] | str, settings: Mapping[str, Any]) -
 
 
 def policies_in(scenario: str) -> dict[str, Policy]:
-    """Return by "file.py:Class" the policies of a scenario's file that have defaults."""
+    """Return the policies of a scenario's file that need no arguments, by "file.py:Class"."""
     if not _is_file(scenario):
         return {}
     path, _, names = _run_file(scenario)
@@ -123,7 +152,7 @@ def _pick(names: Mapping[str, Any], wanted: str, kinds: tuple[type, ...], path: 
     if len(found) > 1:
         raise InputError(
             f"{path} defines {', '.join(cls.__name__ for cls in found)}. "
-            f"Say which, as in {path}:{found[-1].__name__}."
+            f"Say which class to use, as in {path}:{found[-1].__name__}."
         )
     return found[0]
 

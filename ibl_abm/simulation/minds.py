@@ -1,4 +1,4 @@
-"""One participant, driven from outside."""
+"""`DecisionMaker`: one participant whose trials are run by the user's own code."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -24,12 +24,30 @@ _TRIALS = Range(1, whole=True)
 
 
 class DecisionMaker(Experience):
-    """A mind for your own loop or agent: `choose`, then `observe`, trial after trial.
+    """One simulated person for your own loop or agent.
+
+    On each trial, call `choose` to get a choice, and then `observe` to give the outcome.
 
     Args:
-        policy: The choice rule.
-        rng: The seed. For many minds in a Mesa model, give each the model's `rng`.
-        trials: How many trials it expects, for the policies that ask. It may play more.
+        policy: The choice rule, such as `IBL()`.
+        rng: The seed. For many decision makers in a Mesa model, give each the model's `rng`.
+        trials: The number of trials that the person expects, for policies that use this number. The
+            person may play more trials.
+
+    Attributes:
+        seed: The number that fixes every random draw.
+
+    Raises:
+        InputError: If `policy` is not a policy, or `trials` is not a whole number of at least 1.
+
+    Examples:
+        >>> from ibl_abm import IBL, DecisionMaker
+        >>> person = DecisionMaker(IBL(prior=10), rng=1)
+        >>> for _ in range(20):
+        ...     choice = person.choose(["tea", "coffee"])
+        ...     person.observe(5 if choice == "tea" else 1)
+        >>> person.choices.count("tea") > person.choices.count("coffee")
+        True
     """
 
     _row = 0
@@ -44,7 +62,7 @@ class DecisionMaker(Experience):
 
     @property
     def policy(self) -> Policy:
-        """The choice rule. Assign another to swap it; the memory stays."""
+        """The choice rule. If you assign another policy, the memory stays."""
         return self._engine.population.policies[0]
 
     @policy.setter
@@ -58,9 +76,19 @@ class DecisionMaker(Experience):
         return self._history.completed
 
     def choose(self, options: Sequence[Option], situation: Situation | None = None) -> Option:
-        """Return one of the options. They may differ from trial to trial.
+        """Start a trial, and choose one of the options.
 
-        `situation` has values by attribute. One that differs by option is a dict by option.
+        Args:
+            options: The names of the options on offer. They may differ from trial to trial.
+            situation: The attribute values of this trial, by name. For an attribute that differs
+                between the options, give a dict by option.
+
+        Returns:
+            The name of the chosen option.
+
+        Raises:
+            InputError: If the previous choice still waits for its outcome, or the options or the
+                situation are not valid.
         """
         self._require_idle()
         self._offer(options, situation)
@@ -77,13 +105,20 @@ class DecisionMaker(Experience):
         forgone: Mapping[Option, float] | None = None,
         situation: Situation | None = None,
     ) -> None:
-        """End the trial.
+        """End the trial, and store the outcome in memory.
 
         Args:
-            outcome: What the choice paid, or None if that was not shown.
-            choice: The option taken, to dictate a history. Then `choose` need not come first.
-            forgone: What other options would have paid, if that was shown.
-            situation: That of a dictated trial for which `choose` was not called.
+            outcome: What the choice paid, or None if the outcome was not shown.
+            choice: The option that was taken, if you want to set the choice yourself. You then do
+                not need to call `choose` first.
+            forgone: What the other options would have paid, as a dict by option, if shown.
+            situation: The attribute values of the trial. Give them here only if you give `choice`
+                and did not call `choose`.
+
+        Raises:
+            InputError: If no choice was made or given, an outcome is not a finite number, an option
+                was not on offer, `forgone` includes the chosen option, or a situation is given
+                after `choose`.
         """
         place = self._place()
         paid = np.nan if outcome is None else OUTCOME.check(outcome, f"{place}: the outcome")
@@ -105,9 +140,18 @@ class DecisionMaker(Experience):
         self._end_trial(chosen, Outcomes(np.array([paid]), seen))
 
     def expect(self, choice: Option | None = None) -> "Pending":
-        """End the trial with its outcome still to come. Give that to the result's `resolve`.
+        """End the trial without its outcome, which will arrive later.
 
-        Until then memory holds the blended value that was expected.
+        Until the outcome arrives, memory holds the blended value that the person expected.
+
+        Args:
+            choice: The option that was taken, if not the option that `choose` returned.
+
+        Returns:
+            A `Pending` object. When the outcome arrives, pass it to this object's `resolve`.
+
+        Raises:
+            InputError: If `choose` was not called first, or `choice` was not on offer.
         """
         self._require_choice()
         unknown_yet = np.full((len(self.options), 1), np.nan)
@@ -115,9 +159,16 @@ class DecisionMaker(Experience):
         return Pending(self._history, self.trial, self._history.expected.item())
 
     def explain(self, noise: bool = True) -> Explanation:
-        """Return the last decision: activations, blended values, and whether inertia decided.
+        """Show how the last decision was made.
 
-        With `noise=False`, activations and blended values are shown without their random term.
+        Args:
+            noise: If False, activations and blended values are shown without their random term.
+
+        Returns:
+            An `Explanation`, with the activations, the blended values, and whether inertia decided.
+
+        Raises:
+            InputError: If `choose` has not been called yet.
         """
         return explain(self._engine.decisions, 0, noise)
 
@@ -197,12 +248,12 @@ class DecisionMaker(Experience):
 
 
 class Pending:
-    """An outcome that is still to come.
+    """An outcome that is still to come, as returned by `DecisionMaker.expect`.
 
     Attributes:
-        trial: That of the choice.
-        expected: The blended value that memory holds in its place.
-        outcome: None until it is resolved.
+        trial: The trial on which the choice was made.
+        expected: The blended value that memory holds until the outcome arrives.
+        outcome: The outcome, or None until `resolve` is called.
     """
 
     def __init__(self, history: History, trial: int, expected: float) -> None:
@@ -210,10 +261,19 @@ class Pending:
         self.outcome: float | None = None
 
     def resolve(self, outcome: float) -> None:
-        """Replace the expected value with the outcome, at the time of the choice."""
+        """Replace the expected value in memory with the outcome, dated at the trial of the choice.
+
+        Args:
+            outcome: What the choice paid.
+
+        Raises:
+            InputError: If the outcome is not a finite number, or was already given.
+        """
         place = f"DecisionMaker: the outcome of trial {self.trial}"
         if self.outcome is not None:
-            raise InputError(f"{place} was given already, as {self.outcome:g}. Resolve it once.")
+            raise InputError(
+                f"{place} was given already, as {self.outcome:g}. Call resolve() only once."
+            )
         outcome = OUTCOME.check(outcome, place)
         self._history.reveal(self.trial, np.array([outcome]))
         self.outcome = self._history.outcomes[self.trial - 1] = outcome

@@ -39,29 +39,49 @@ class _Progress:
 class Simulation(Swappable):
     """People choosing, trial after trial.
 
-    A scenario is a subclass: its class attributes are defaults, which arguments override. Any
-    that it declares with `parameter` become arguments too. To depend on those, `problems` and
-    `policy` may be methods that return the value.
+    A simulation is a Mesa model in which participants play problems. A scenario is a subclass of
+    `Simulation`. Its class attributes are defaults, which the arguments override. Each attribute
+    that a scenario declares with `parameter` becomes an argument too. To use such a parameter,
+    write `problems` or `policy` as a method that returns the value.
 
-    All from `problems` to `record` but `participants` may be assigned in mid-run; memory stays.
+    You can assign `problems`, `policy`, `trials`, `feedback`, `prior` and `record` during a run.
+    The participants keep their memory.
+
+    Args:
+        problems: One problem, a list of problems, or a dict of problems by label. All problems must
+            have the same option names.
+        policy: One policy for everyone, or a list of policies that are given in turn to the
+            participants of each problem.
+        participants: The number of people who play each problem. The default is 20.
+        trials: The number of choices that each participant makes. The default is 100.
+        feedback: What participants see. "partial", the default, shows the outcome of the chosen
+            option, "full" shows the forgone outcomes too, and "none" shows nothing. A dict such as
+            `{1: "full", 51: "partial"}` gives the trial on which each kind starts.
+        prior: The prior for policies that do not set their own. By default each problem has its own
+            prior, and the attribute is a dict by problem if these priors differ.
+        record: The names of quantities to add to the trials, such as "blended_values".
+        participant_class: The class of the participants: `Participant`, or a subclass.
+        model_reporters: Further columns for the data collector, as a dict by name, as in Mesa.
+        agent_reporters: Further columns with a value for each participant, in the same form.
+        rng: The seed. The same seed gives the same results. By default a new seed is drawn.
 
     Attributes:
-        problems: A list, or a dict by label. They share their option names.
-        policy: One for all, or a list that is dealt out in turn to each problem's participants.
-        participants: How many play each problem.
-        trials: How many choices each makes.
-        feedback: "partial" shows the chosen option's outcome, "full" the forgone ones too, and
-            "none" nothing. A dict gives the kind by the trial from which it holds.
-        prior: For policies that set none. Unless it is given, each problem has its own, and this
-            is a dict by problem if those differ.
-        record: Names of the policies' quantities to add to the trials, such as "blended_values".
-        participant_class: `Participant`, or a subclass.
-        model_reporters: Further columns for the data collector, as in Mesa.
-        agent_reporters: The same, for each participant.
-        human: People's rates on these problems, for `calibrate` and `ibl-abm run`.
-        engine: What plays the trials. It is described in the page on the architecture.
-        ranges: Those of the scenario's own parameters.
-        seed: What all randomness flows from: `rng`, or a new number if that was None.
+        human: The rates of real people on these problems, for `calibrate` and `ibl-abm run`.
+        datacollector: The `DataCollector`, which gives the results as Mesa's tables.
+        engine: The object that plays the trials. The page on the architecture describes it.
+        ranges: The ranges of the scenario's own parameters, by name.
+        seed: The number that fixes every random draw of the run.
+
+    Raises:
+        InputError: If the problems or the policy are missing, an argument is not valid, or the run
+            is too large to hold.
+
+    Examples:
+        >>> from ibl_abm import IBL, RiskySafe, Simulation
+        >>> problem = RiskySafe(high=4, p_high=0.8, low=0, safe=3)
+        >>> simulation = Simulation(problem, IBL(), participants=5, trials=10, rng=1)
+        >>> len(simulation.run().to_frame())  # one row for each choice
+        50
     """
 
     problems: Any = ()
@@ -131,25 +151,39 @@ class Simulation(Swappable):
 
     @property
     def history(self) -> Trials:
-        """The trials so far."""
+        """The trials that have been completed so far, as `Trials`."""
         info = {"seed": self.seed, "prior": self.prior_in_use}
         known = {name: value for name, value in info.items() if value is not None}
         return Trials(grid_of(self.engine), info=known)
 
     @property
     def prior_in_use(self) -> float | None:
-        """The prior that the policies blend with; None if they have none, or not one for all."""
+        """The prior that the policies use now; None if they use no prior, or different ones."""
         priors = self.all_priors()
         return priors[0] if len(priors) == 1 and isinstance(priors[0], float) else None
 
     def before_trial(self, trial: int) -> None:
-        """Called once before each trial, which counts from 1. Override it in a scenario."""
+        """Do nothing. Override this hook in a scenario to act once before each trial.
+
+        Args:
+            trial: The number of the trial that is about to be played, counting from 1.
+        """
 
     def after_trial(self, trial: int) -> None:
-        """Called once after each trial. Override it in a scenario."""
+        """Do nothing. Override this hook in a scenario to act once after each trial.
+
+        Args:
+            trial: The number of the trial that was just completed, counting from 1.
+        """
 
     def step(self) -> None:
-        """Play one trial; after the last, do nothing. If this raises, it can be tried again."""
+        """Play one trial for all participants. After the last trial, do nothing.
+
+        If a step fails, you can correct the cause and call `step` again.
+
+        Raises:
+            InputError: If a policy or a problem returns something that is not valid.
+        """
         history, progress, own = self.engine.history, self._progress, self.__dict__
         done = own["steps"] = history.completed  # Mesa has counted a step that may not happen
         if progress.collected < done:
@@ -170,7 +204,15 @@ class Simulation(Swappable):
         self._close_trial()
 
     def run(self) -> Trials:
-        """Play the remaining trials, or until a hook sets `running` to False, and return all."""
+        """Play the remaining trials, or play until a hook sets `running` to False.
+
+        Returns:
+            All completed trials, including any that were played before this call.
+
+        Raises:
+            InputError: If a policy or a problem returns something that is not valid, or `record`
+                names a quantity that was never published.
+        """
         self.running = not self.engine.finished
         self._close_trial()
         while self.running:
@@ -179,14 +221,20 @@ class Simulation(Swappable):
         return self.history
 
     def fork(self) -> Self:
-        """Return a copy that goes on by itself, to try another future from here.
+        """Copy the simulation, so that you can try a different future from this trial on.
 
-        It meets the same random draws, so the two differ only by what you change.
+        Returns:
+            An independent copy. The copy gets the same random draws as the original, so the two
+            runs differ only by what you change.
         """
         return copy.deepcopy(self)
 
     def plot(self) -> "Figure":
-        """Plot the run so far, beside any human rates. A scenario may override it."""
+        """Plot the run so far, beside any human rates. A scenario may override this method.
+
+        Returns:
+            A Matplotlib figure.
+        """
         few = self.human is None and 1 < len(self.engine.population.labels) <= 10
         return self.history.plot("problem" if few else None, human=self.human)
 
@@ -199,10 +247,22 @@ class Simulation(Swappable):
         time: int | None = None,
         problem: Any = None,
     ) -> None:
-        """Put an instance into everyone's memory, or that of one problem's participants.
+        """Put an instance into the memory of every participant, or of one problem's participants.
 
-        It counts as seen at `time`: by default the trial just completed, or 0 before the first.
-        Without a situation it matches every one.
+        Args:
+            option: The name of the option that the instance is about.
+            outcome: The outcome to remember.
+            situation: The attribute values of the instance, by name. An instance without a
+                situation matches every situation.
+            time: The trial on which the instance counts as seen. The default is the trial just
+                completed, or 0 before the first trial.
+            problem: The label of the problem whose participants get the instance. By default
+                everyone gets the instance.
+
+        Raises:
+            InputError: If the option or the problem is unknown, the outcome or the situation is not
+                valid, the time is not from 0 to the last completed trial, or a policy does not use
+                instance memory.
         """
         population, rows = self.engine.population, np.arange(self.engine.history.rows)
         if problem is not None:
@@ -226,7 +286,7 @@ class Simulation(Swappable):
 
     @property
     def built_by_code(self) -> set[str]:
-        """Which of "policy" and "problem" the scenario works out, rather than lists or is given."""
+        """The set of "policy" and "problem" that the scenario builds in its own methods."""
         cls = type(self)
         own_init = inspect.unwrap(cls.__init__) is not Simulation.__init__
         return {
@@ -244,7 +304,7 @@ class Simulation(Swappable):
         return [prior for prior in dict.fromkeys(found) if prior is not None]
 
     def _close_trial(self) -> None:
-        """Call the hook and the collector for the last trial, unless that is done."""
+        """Call `after_trial` and the collector for the last trial, if they have not run yet."""
         progress, done = self._progress, self.engine.history.completed
         if progress.collected < done:
             if progress.followed < done:

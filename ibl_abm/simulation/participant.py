@@ -17,9 +17,14 @@ from ibl_abm.simulation.names import overridden
 
 
 class Participant(Experience, mesa.Agent):  # type: ignore[misc]
-    """One person playing one problem. Its `unique_id` is its number in the trials.
+    """One simulated person who plays one problem, as a Mesa agent.
 
-    It is a view of the simulation's arrays, and keeps any attributes that you give it.
+    A `Simulation` makes its own participants, and lists them in `simulation.agents`. You can give a
+    participant further attributes of your own.
+
+    Attributes:
+        unique_id: The number of the participant in the trials, counting from 1.
+        model: The simulation that the participant belongs to.
     """
 
     def __init_subclass__(cls) -> None:
@@ -38,7 +43,7 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
 
     @property
     def policy(self) -> Policy:
-        """The choice rule. Assign another to swap it; the memory stays."""
+        """The participant's choice rule. If you assign another policy, the memory stays."""
         return self._engine.population.policies[self._row]
 
     @policy.setter
@@ -49,37 +54,54 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """Those of its policy, with its own draw for each that is a distribution."""
+        """The policy's parameters by name, with this participant's draw from any distribution."""
         return self._engine.population.policies.drawn(self._row).parameters
 
     @property
     def problem(self) -> Hashable:
-        """The label of its problem, as in the trials."""
+        """The label of the participant's problem, as shown in the trials."""
         label: Hashable = self._engine.population.labels.item(self._row // self.model.participants)
         return label
 
     def explain(self, noise: bool = True) -> Explanation:
-        """Return the last decision: activations, blended values, and whether inertia decided.
+        """Show how the participant made the last decision.
 
-        With `noise=False`, activations and blended values are shown without their random term.
+        Args:
+            noise: If False, activations and blended values are shown without their random term.
+
+        Returns:
+            An `Explanation`, with the activations, the blended values, and whether inertia decided.
+
+        Raises:
+            InputError: If no trial has been played, or the participant ended on an earlier trial.
+
+        Examples:
+            >>> from ibl_abm import IBL, RiskySafe, Simulation
+            >>> problem = RiskySafe(high=4, p_high=0.8, low=0, safe=3)
+            >>> simulation = Simulation(problem, IBL(), participants=1, trials=10, rng=1)
+            >>> trials = simulation.run()
+            >>> explanation = simulation.agents[0].explain()
+            >>> explanation.trial, list(explanation.blended_values)
+            (10, ['risky', 'safe'])
         """
         if (played := self._known()[0]) < self._history.completed:
             raise InputError(
-                f"Participant {self._row + 1} ended on trial {played}. Ask just after that trial, "
+                f"Participant {self._row + 1} ended on trial {played}. "
+                "Call explain() just after that trial, "
                 "or keep what you need with record=."
             )
         return explain(self._engine.decisions, self._row, noise)
 
     def step(self) -> None:
-        """Raise: all participants take each trial together."""
+        """Raise `InputError`, because participants play together. Step the simulation instead."""
         self._refuse("step alone", "Call step() on the simulation.")
 
     def advance(self) -> None:
-        """Raise: all participants take each trial together."""
+        """Raise `InputError`, because participants play together. Step the simulation instead."""
         self._refuse("advance alone", "Call step() on the simulation.")
 
     def remove(self) -> None:
-        """Raise: a participant stays for the whole run."""
+        """Raise `InputError`, because a participant stays for the whole run."""
         self._refuse("be removed", "Leave it out of the results with trials.where(...).")
 
     def __repr__(self) -> str:

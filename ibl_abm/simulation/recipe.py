@@ -17,11 +17,12 @@ from ibl_abm.simulation.settings import ARGUMENTS
 
 @dataclass(frozen=True)
 class Recipe:
-    """What the command line, calibration and sweeps vary.
+    """A scenario with its settings, which the command line, calibration and sweeps vary.
 
     Attributes:
-        settings: Arguments of the scenario, and parameters of it, its policy or its problems.
-            Where two share a name, `scenario.p`, `policy.p` and `problem.p` tell them apart.
+        scenario: The subclass of `Simulation` to build.
+        settings: Arguments of the scenario, and parameters of the scenario, its policy or its
+            problems. If two share a name `p`, write `scenario.p`, `policy.p` or `problem.p`.
     """
 
     scenario: type[Simulation]
@@ -101,10 +102,11 @@ def _check_passed_on(simulation: Simulation, given: Mapping[str, Any]) -> None:
         any(type(x) is Feedback for x in one.parts()) for one in problems
     ):
         raise InputError(
-            f"{type(simulation).__name__}'s problems set their own feedback. Leave it out."
+            f"{type(simulation).__name__}'s problems set their own feedback. "
+            "Leave out the feedback setting."
         )
     if lost:
         raise InputError(
             f"{type(simulation).__name__} ignores the {lost[0]} that it was given. Pass that on to "
-            "super().__init__, and build on it rather than replace it."
+            "super().__init__, and do not overwrite it."
         )

@@ -60,7 +60,9 @@ def shared_players(problems: Mapping[Hashable, Problem], participants: int, plac
     given = {problem.players for problem in problems.values()}
     sizes = {PARTICIPANTS.check(size, f"{place}: a problem's players") for size in given}
     if len(sizes) > 1:
-        raise InputError(f"{place} has problems for {sorted(sizes)} players. Give all the same.")
+        raise InputError(
+            f"{place} has problems for {sorted(sizes)} players. Give all the same number."
+        )
     players: int = sizes.pop()
     if participants % players:
         raise InputError(
@@ -77,7 +79,7 @@ def listed_policies(policy: Any, participants: int, place: str) -> list[Policy]:
     if len(listed) > participants:
         raise InputError(
             f"{place} has {len(listed)} policies for {participants} participants a problem. "
-            "Give at most one for each."
+            "Give at most one policy for each participant."
         )
     return [checked_policy(item, f"{place}: policy") for item in listed]
 

@@ -27,7 +27,7 @@ _GUARDED = {*FIXED, *CHANGEABLE, *_NEAR_MISSES}
 
 
 class SettledPrior:
-    """What `prior` reads as while it is unset. A property would stop a scenario from setting it."""
+    """The value of `prior` while it is unset. A property would stop a scenario from setting it."""
 
     def __get__(self, simulation: "Swappable | None", owner: type) -> Any:
         if simulation is None or "engine" not in vars(simulation):
@@ -76,13 +76,16 @@ class Swappable(LazyAgents):
         elif isinstance(problems, Mapping) or len(labelled) != len(labels):
             raise InputError(
                 f"{place} was given the problems {list(labelled)} in place of {labels}. "
-                "Give one for each, since every participant keeps its place."
+                "Give one new problem for each old one, under the same labels."
             )
         labelled = {key: overridden(x, "problem", self) for key, x in labelled.items()}
         settings.shared_options(labelled, self.engine.history.options)
         players = settings.shared_players(labelled, self.participants, place)
         if self.engine.history.completed and players != self.engine.history.players:
-            raise InputError(f"{place}: groups cannot change in mid-run. Keep their size.")
+            raise InputError(
+                f"{place}: groups cannot change in mid-run. "
+                "Give problems with the same number of players."
+            )
         self.engine.population.set_problems(listed := list(labelled.values()))
         if not self.engine.history.completed:
             self.engine.history.players = players

@@ -33,7 +33,7 @@ class Choosing(Chance):
 
     @property
     def prior(self) -> PerRow:
-        """The task's prior, which is above its outcomes: one for all rows, or one for each."""
+        """The task's prior, which policies use if they set none: one for all rows, or by row."""
         priors, kept = self.cohort.history.prior_at(self.trial), self.cohort.kept
         if isinstance(priors, float):
             return priors
@@ -51,9 +51,23 @@ class Choosing(Chance):
         recall: Recall = _PLAIN,
         memory: Memory | None = None,
     ) -> Blend:
-        """Blend each row's instances. Noise is drawn once a trial, however often this is called.
+        """Compute the blended value of each option from each row's instances.
 
-        A prior of None is the task's. `memory` is one of the policy's own, for this batch's rows.
+        Each number may be given for all or by row. The activation noise is drawn once per trial,
+        however often you call this method.
+
+        Args:
+            decay: How fast the activation of an instance falls with time.
+            noise: The scale of the random term in the activation.
+            temperature: How evenly retrieval is spread over the instances. None means `noise` times
+                the square root of 2.
+            prior: The outcome of each option's instance at time 0. None means the task's prior.
+            recall: Further settings of retrieval, such as the matching of situations.
+            memory: A memory that the policy keeps for this batch's rows. By default the
+                participants' own memory is used.
+
+        Returns:
+            A `Blend`, whose `values` are the blended values by option and row.
         """
         settings, cohort = (decay, noise, temperature, prior, recall), self.cohort
         key: Any = (memory, *settings)
@@ -91,7 +105,18 @@ class Choosing(Chance):
         return blend
 
     def best(self, values: ArrayLike) -> Floats:
-        """Return the probabilities of taking the highest value, with ties broken uniformly."""
+        """Choose the open option with the highest value. Tied options are equally likely.
+
+        Args:
+            values: The values by option and row.
+
+        Returns:
+            The choice probabilities by option and row.
+
+        Raises:
+            InputError: If the values have the wrong shape, an open option's value is NaN, or all of
+                a row's open options have the value minus infinity.
+        """
         for blend in self.blends.values():
             if values is blend.values:
                 return blend.best()
@@ -100,7 +125,17 @@ class Choosing(Chance):
         return shares
 
     def softmax(self, values: ArrayLike) -> Floats:
-        """Return probabilities in proportion to exp(value)."""
+        """Choose each open option with a probability in proportion to exp(value).
+
+        Args:
+            values: The values by option and row.
+
+        Returns:
+            The choice probabilities by option and row.
+
+        Raises:
+            InputError: If the values have the wrong shape, or a row's highest value is not finite.
+        """
         values, highest = self._with_highest(values, "softmax")
         if highest.max() == np.inf:
             raise InputError("softmax() got inf. Give every option a finite value.")
@@ -109,7 +144,7 @@ class Choosing(Chance):
         return shares
 
     def evenly(self) -> Floats:
-        """Return the probabilities of choosing at random."""
+        """Return equal probabilities for all open options, by option and row."""
         is_open = self.open
         if is_open is None:
             return np.full((len(self.options), self.size), 1 / len(self.options))
@@ -117,7 +152,19 @@ class Choosing(Chance):
         return shares
 
     def mix(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
-        """Return the probabilities of following `then` with probability p, and else `otherwise`."""
+        """Follow one choice rule with probability `p`, and another rule the rest of the time.
+
+        Args:
+            p: The probability of following the first rule, for all or by row.
+            then: The choice probabilities of the first rule, by option and row.
+            otherwise: The choice probabilities of the second rule, by option and row.
+
+        Returns:
+            The combined choice probabilities by option and row.
+
+        Raises:
+            InputError: If `p` is not from 0 to 1, or an argument has the wrong shape.
+        """
         p = self._probability(p, "mix")
         result: Floats = p * self.by_option(then) + (1 - p) * self.by_option(otherwise)
         if self._inertia:
@@ -126,9 +173,18 @@ class Choosing(Chance):
         return result
 
     def repeat(self, p: PerRow, otherwise: ArrayLike) -> Floats:
-        """Return the probabilities of repeating the last choice with probability p.
+        """Repeat the last choice with probability `p`, which is inertia.
 
-        The rest of the time, and where there is none to repeat, they are `otherwise`.
+        Args:
+            p: The probability of repeating, for all or by row.
+            otherwise: The choice probabilities for the rest of the time, by option and row. They
+                also apply if there is no last choice, or the option chosen last is closed.
+
+        Returns:
+            The combined choice probabilities by option and row, as a read-only array.
+
+        Raises:
+            InputError: If `p` is not from 0 to 1, or an argument has the wrong shape.
         """
         history, trial = self.cohort.history, self.trial
         p = self._probability(p, "repeat") if trial > 1 else 0.0
@@ -144,10 +200,16 @@ class Choosing(Chance):
         return result
 
     def inertia_decided(self, probabilities: Floats, choices: Array) -> Array:
-        """Return whether inertia made each choice, or NaN if the policy altered its result.
+        """Draw whether inertia made each choice. The engine calls this method.
 
-        A choice is drawn from the mixture, so this is drawn after it: a repeat is inertia's
-        doing with inertia's share of that option's probability.
+        A repeated choice counts as inertia with inertia's share of that option's probability.
+
+        Args:
+            probabilities: The choice probabilities that the policy returned.
+            choices: The index of each row's chosen option.
+
+        Returns:
+            True or False by row, or NaN if the policy changed the probabilities after inertia.
         """
         if not self._inertia:
             return np.zeros(self.size, bool)
@@ -160,7 +222,7 @@ class Choosing(Chance):
         return decided
 
     def _blender(self, memory: Memory | None, quiet: bool, *settings: Any) -> Blender:
-        """Return one for the cohort; with each row once, if its copies' settings are alike."""
+        """Return a blender for the cohort. Copies of a row with equal settings are blended once."""
         cohort, (*numbers, recall) = self.cohort, settings
         step = cohort.integration.copies if cohort.integration and not quiet else 1
         by_row = [x for x in (*numbers, recall.mismatch) if np.ndim(x)]

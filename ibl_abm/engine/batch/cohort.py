@@ -37,11 +37,11 @@ class Cohort:
     """The rows that share a stacked policy or problem, and what is kept for them between trials.
 
     Attributes:
-        rows: Those of the history.
-        keys: What each one's draws are tied to.
-        index: The same, as a slice where that is possible.
-        purpose: Whether it serves a policy or a problem.
-        kept: Whatever else is worth making only once.
+        rows: The indices of the rows in the history.
+        keys: The number that identifies each row's random draws.
+        index: The same indices as `rows`, as a slice where possible.
+        purpose: Whether the cohort serves a policy or a problem.
+        kept: A cache of values that need to be computed only once.
     """
 
     def __init__(

@@ -13,23 +13,42 @@ from ibl_abm.engine.batch.past import Past, describe
 
 
 class Chance(Past):
-    """A row's draws depend on the seed, the trial and their order alone."""
+    """Random draws. A row's draws depend only on the seed, the trial and the order of drawing."""
 
     _draws = 0
     _for_a_state = False
 
     def uniform(self, shared: bool = False) -> Floats:
-        """Draw anew from U(0, 1) for each row; if `shared`, once for each group of players."""
+        """Draw a new uniform random number between 0 and 1 for each row.
+
+        Args:
+            shared: If True, all players of a group get the same number.
+
+        Returns:
+            The numbers by row.
+        """
         return self.drawn(self.reserve_draws(1), shared)
 
     def uniform_by_option(self) -> Floats:
-        """Draw anew from U(0, 1) for each option and row."""
+        """Return a new uniform random number between 0 and 1 for each option and row."""
         key, count = self._stream(self.cohort.purpose), len(self.options)
         self._note_draw()
         return uniforms(key, self.reserve_draws(count), self.cohort.keys, count)
 
     def chance(self, p: PerRow, then: ArrayLike, otherwise: ArrayLike) -> Floats:
-        """Draw for each row `then` with probability p, and else `otherwise`."""
+        """Draw one of two values for each row. Each argument is one number, or a number by row.
+
+        Args:
+            p: The probability of drawing `then`.
+            then: The value that is drawn with probability `p`.
+            otherwise: The value that is drawn with probability `1 - p`.
+
+        Returns:
+            The drawn values by row.
+
+        Raises:
+            InputError: If `p` is not from 0 to 1, or has the wrong shape.
+        """
         p, cohort, size = self._probability(p, "chance"), self.cohort, self.size
         if cohort.integration or not (is_per_row(then, size) and is_per_row(otherwise, size)):
             return np.where(self.uniform() < p, then, otherwise)
@@ -38,27 +57,50 @@ class Chance(Past):
         return drawn
 
     def normal(self, mean: PerRow = 0.0, sd: PerRow = 1.0) -> Floats:
-        """Draw from a normal distribution for each row."""
+        """Draw from a normal distribution for each row.
+
+        Args:
+            mean: The mean, for all or by row.
+            sd: The standard deviation, for all or by row.
+
+        Returns:
+            The drawn values by row.
+        """
         from scipy.special import ndtri  # slow to import
 
         draws: Floats = mean + sd * ndtri(self.uniform())
         return draws
 
     def draw(self, distribution: Any) -> Floats:
-        """Draw from a SciPy distribution for each row. Its parameters may be by row."""
+        """Draw from a distribution for each row.
+
+        Args:
+            distribution: A SciPy distribution or a `Uniform`. The parameters of a SciPy
+                distribution may be given by row.
+
+        Returns:
+            The drawn values by row.
+        """
         draws: Floats = at_quantile(distribution, self.uniform())
         return draws
 
     @property
     def rng(self) -> NoReturn:
-        """Raise: one generator for a batch would make a row's draws depend on the others."""
+        """Raise `InputError`, because a shared generator would tie the rows' draws together."""
         raise InputError(
             "a batch has no rng. Draw for each row with batch.uniform(), batch.normal(mean, sd), "
             "batch.chance(p, then, otherwise) or batch.draw(scipy_distribution)."
         )
 
     def reserve_draws(self, count: int) -> int:
-        """Return the number of the next draw, and pass over so many."""
+        """Set aside numbered draws for `drawn`. The engine calls this method.
+
+        Args:
+            count: How many draws to set aside.
+
+        Returns:
+            The number of the first draw that was set aside.
+        """
         self._draws += count
         return self._draws - count + 1
 
@@ -68,6 +110,15 @@ class Chance(Past):
             integration.state_drew |= self._for_a_state
 
     def drawn(self, number: int, shared: bool) -> Floats:
+        """Get a uniform draw that `reserve_draws` set aside. The engine calls this method.
+
+        Args:
+            number: The number of the draw.
+            shared: If True, all players of a group get the same value.
+
+        Returns:
+            A value between 0 and 1 for each row.
+        """
         self._note_draw()
         cohort = self.cohort
         keys = cohort.group_keys if shared and not cohort.integration else cohort.keys

@@ -1,4 +1,4 @@
-"""What the rows of a batch have been through."""
+"""The part of `Batch` that gives the participants' past choices and outcomes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -46,7 +46,7 @@ class Past:
 
     @property
     def trials(self) -> Any:
-        """The number of trials that the run is to have; by row, in a replay where they differ."""
+        """The number of planned trials. In a replay where people differ, this is given by row."""
         history = self.cohort.history
         return (
             history.planned
@@ -65,7 +65,7 @@ class Past:
 
     @property
     def outcomes(self) -> Floats:
-        """What earlier choices paid, by trial and row; NaN where that was not seen."""
+        """What earlier choices paid, by trial and row; NaN where the outcome was not seen."""
         return read_only(self.known_outcomes()[: self.trial - 1, self.cohort.index])
 
     @property
@@ -75,7 +75,11 @@ class Past:
 
     @property
     def last_outcome(self) -> Floats:
-        """What each row's last choice paid; NaN on the first trial, and if it was not seen."""
+        """What each row's last choice paid; NaN on the first trial, or if it was not seen.
+
+        Raises:
+            InputError: If a policy asks for an outcome that is delayed.
+        """
         self._require_prompt(self.trial - 1)
         carried = self.cohort.history.last_shown
         return self._on(
@@ -84,20 +88,32 @@ class Past:
 
     @property
     def choice(self) -> Array:
-        """This trial's choices, as indices into `options`. For problems, and in `next_state`."""
+        """This trial's choices by row, as indices into `options`.
+
+        Raises:
+            InputError: If read outside a problem's `payoffs` or a `next_state` method.
+        """
         self._require(self.knows_choices, "choice")
         return self._on(self.trial, self.cohort.history.choices, -1).view(_Choices)
 
     @property
     def outcome(self) -> Floats:
-        """What this trial's choices paid; NaN where that was not seen. In `next_state`."""
+        """What this trial's choices paid, by row; NaN where the outcome was not seen.
+
+        Raises:
+            InputError: If read outside `next_state`, or if a policy asks for a delayed outcome.
+        """
         self._require(self._played, "outcome")
         self._require_prompt(self.trial)
         return self._on(self.trial, self.known_outcomes(), np.nan)
 
     @property
     def seen(self) -> Floats:
-        """The outcomes seen on this trial, by option and row; NaN for the rest. In `next_state`."""
+        """The outcomes seen on this trial, by option and row; NaN for outcomes not seen.
+
+        Raises:
+            InputError: If read outside `next_state`, or if a policy asks for a delayed outcome.
+        """
         self._require(self._played, "seen")
         self._require_prompt(self.trial)
         if (seen := self.cohort.history.seen.get(self.trial)) is not None:
@@ -135,7 +151,11 @@ class Past:
 
     @property
     def mean_outcome(self) -> Floats:
-        """What random play would earn each row on a trial, at the start of the run."""
+        """What random choice would earn per trial at the start of the run, by row.
+
+        Raises:
+            InputError: If the problem does not state its `mean_outcome`.
+        """
         means = self.cohort.history.mean_outcomes()[self.cohort.index]
         if np.isnan(means).any():
             raise InputError(
@@ -145,12 +165,20 @@ class Past:
         return means
 
     def of(self, choices: Array, values: Floats) -> Floats:
-        """Return each row's entry for its option in `choices`, of values by option and row."""
+        """Pick one option's value for each row.
+
+        Args:
+            choices: The index of an option for each row, such as `batch.choice`.
+            values: An array by option and row.
+
+        Returns:
+            The value of each row's option.
+        """
         picked: Floats = values.take(np.asarray(choices, int) * self.size + np.arange(self.size))
         return picked
 
     def missed(self) -> Array | None:
-        """Return which rows made no choice on this trial, if any. That happens only in a replay."""
+        """Return whether each row missed this trial in a replay, or None if nobody missed it."""
         made = self.cohort.history.made
         return (
             None
@@ -159,20 +187,45 @@ class Past:
         )
 
     def index(self, option: Option) -> int:
-        """Return an option's place on the first axis."""
+        """Find the position of an option on the first axis of the arrays.
+
+        Args:
+            option: The name of the option.
+
+        Returns:
+            The index of the option in `options`, counting from 0.
+
+        Raises:
+            InputError: If the option is unknown.
+        """
         if option not in self.options:
             raise unknown("option", option, self.options)
         return self.options.index(option)
 
     def mask(self, choices: Array) -> Array:
-        """Return, by option and row, whether that option is the row's entry in `choices`."""
+        """Mark one option for each row.
+
+        Args:
+            choices: The index of an option for each row, such as `batch.last_choice`.
+
+        Returns:
+            An array by option and row that is True at each row's option, and False elsewhere.
+        """
         chosen: Array = np.arange(len(self.options))[:, None] == np.asarray(choices)
         return chosen
 
     def by_option(self, values: Any) -> Floats:
-        """Return an array by option and row.
+        """Turn the values of the options into an array by option and row.
 
-        `values` has an entry for each option, in order or by name: a number, or one for each row.
+        Args:
+            values: An entry for each option, as a list in the order of `options` or a dict by name.
+                Each entry is one number for all, or a number for each row.
+
+        Returns:
+            An array of floats, with the options on the first axis and the rows on the last.
+
+        Raises:
+            InputError: If an option is missing or unknown, or an entry has the wrong shape.
         """
         shape = (len(self.options), self.size)
         if type(values) is np.ndarray and values.shape == shape:
@@ -194,7 +247,7 @@ class Past:
         return result
 
     def attribute_codes(self) -> dict[str, Array]:
-        """Return the codes of those that this batch may see."""
+        """Return the engine's integer codes for the attributes that this batch may see, by name."""
         scene = self.cohort.history.scenes.get(self.trial)
         if scene is None:
             return {}
@@ -214,6 +267,7 @@ class Past:
             )
 
     def known_outcomes(self) -> Floats:
+        """Return the run's outcomes by trial and row: as paid for a problem, else as seen."""
         history = self.cohort.history
         return history.outcomes if self.cohort.purpose is Purpose.PROBLEM else history.shown
 

@@ -36,13 +36,28 @@ class Rule(Parameterised):
                 setattr(cls, unwritten[0], cls._adapters[unwritten[0]])
 
     def initial_state(self, batch: Batch) -> Mapping[str, Any]:
-        """Return the state before any trial, by name: numbers, or arrays with rows last."""
+        """Give the running state before the first trial. Override this to use `batch.state`.
+
+        Args:
+            batch: The participants who need a state.
+
+        Returns:
+            A dict by name. Each entry is a number, or an array with participants on the last axis.
+
+        Raises:
+            InputError: If the class asks for a state but does not override this method.
+        """
         raise InputError("it asks for a state, but has none. Write `initial_state(self, batch)`.")
 
     def next_state(self, state: State, batch: Batch) -> Mapping[str, Any]:
-        """Return the entries that change with the trial just played.
+        """Update the running state after a trial. By default nothing changes.
 
-        Here the batch also has that trial's `choice`, `outcome` and `seen`.
+        Args:
+            state: A copy of the state at the start of the trial.
+            batch: The participants, with the `choice`, `outcome` and `seen` of the trial.
+
+        Returns:
+            A dict of the entries that change. Each name must also be in `initial_state`.
         """
         return {}
 
@@ -53,7 +68,7 @@ class Rule(Parameterised):
         return next((method for method in methods if method is not adapter), None)
 
     def _written(self, name: str) -> Callable[..., Any]:
-        """Return that of the first pair, which a rule must have."""
+        """Return the class's own version of a required method, or raise if there is none."""
         if (method := self._own(name)) is None:
             small, batch = self._forms[0]
             raise InputError(

@@ -104,7 +104,8 @@ class States:
         following = self._checked(changes, "next_state")
         if new := following.keys() - state.keys():
             raise InputError(
-                f"next_state returned {min(new)!r}, which initial_state lacks. Add it there."
+                f"next_state returned {min(new)!r}, which initial_state lacks. "
+                "Add it to initial_state."
             )
         following = self._checked(copy, "next_state") | following
         if (missed := batch.missed()) is not None:
