@@ -22,12 +22,22 @@ def page(
     policies: "Mapping[str, Policy] | None" = None,
     data: "Trials | None" = None,
 ) -> Any:
-    """Return the page of `ibl-abm app` as a widget, to show in a notebook.
+    """Return the browser app as a widget, to show in a notebook.
+
+    The widget has the same controls and plots as the command `ibl-abm app`.
 
     Args:
-        scenario: A subclass of `Simulation`, a shipped name, or "file.py[:Class]".
-        policies: Further ones to offer, by name.
-        data: People's trials in that scenario, to draw under the curves.
+        scenario: The scenario to open. Give a subclass of `Simulation`, the name of one of the
+            package's scenarios, or a file as "file.py" or "file.py:Class".
+        policies: A dict from names to your own policies. They are added to the menu of policies.
+        data: People's trials in this scenario. Their rates are drawn with the model's rates.
+
+    Returns:
+        A widget. A notebook shows the widget if it is the last value in a cell.
+
+    Raises:
+        InputError: If the scenario cannot be loaded, if `policies` is not a dict of policies, if
+            `data` is not a `Trials`, or if the data's options or problems are not in the scenario.
     """
     import solara
 

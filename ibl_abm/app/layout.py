@@ -24,7 +24,10 @@ Changed = Callable[[], None]
 
 _STYLE = (Path(__file__).parent / "page.css").read_text(encoding="utf-8")
 _ALL = "all"
-_KEY = "Lines: blended values. +: outcomes. Strips: the choice, and inertia."
+_KEY = (
+    "Lines show blended values, and + marks show outcomes. Coloured squares show the choices, "
+    "and grey squares mark the choices made by inertia."
+)
 
 
 @solara.component
@@ -103,9 +106,9 @@ def Settings(tab: Tab, changes: int, changed: Changed) -> None:
             view = then_show(lambda label: tab.view(None if label is _ALL else label))
             Menu("problem", [_ALL, *problems], _ALL if tab.problem is None else tab.problem, view)
         if options[2:] or "risky" not in options:
-            Menu("share drawn", options, tab.option, then_show(tab.watch))
+            Menu("option to plot", options, tab.option, then_show(tab.watch))
     fields(tab.run_controls(), changed, tab.name)
-    _text("p", "Reset to run with these settings." * (tab.setup != tab.run.setup), "waiting")
+    _text("p", "Press Reset to run with these settings." * (tab.setup != tab.run.setup), "waiting")
 
     _text("h2", "Policy")
     Menu("policy", list(tab.policies), tab.policy_name, then_show(tab.pick_policy))
@@ -116,7 +119,11 @@ def Settings(tab: Tab, changes: int, changed: Changed) -> None:
             label = "Fewer parameters" if more else "More parameters"
             solara.Button(label, lambda: show_more(not more), text=True, classes=["more"])
     Swaps(tab, changes, changed)
-    _text("p", "Not all have it yet. Swap, or Reset." * tab.policy_waits, "waiting")
+    _text(
+        "p",
+        "To give everyone this policy, press Apply to all or Reset." * tab.policy_waits,
+        "waiting",
+    )
 
     if controls := solara.use_memo(tab.problem_controls, [tab.setup]):
         _text("h2", "All problems" if problems[1:] else "Problem")
@@ -135,9 +142,9 @@ def SwapButtons(tab: Tab, can_swap: bool, changes: int, changed: Changed) -> Non
     """Apart, since a control that is made anew for each frame of Play can miss a click."""
     swap = partial(_then_show, changed, tab.swap)
     with solara.Div(classes=["swaps"]):
-        solara.Button("Swap for all", swap(None), outlined=True, disabled=not can_swap)
+        solara.Button("Apply to all", swap(None), outlined=True, disabled=not can_swap)
         solara.Button(
-            f"Swap for no. {tab.participant}",
+            f"Apply to participant {tab.participant}",
             swap(tab.participant),
             outlined=True,
             disabled=not (can_swap and isinstance(tab.policy.value, Policy)),
@@ -153,7 +160,9 @@ def View(tab: Tab, changes: int, changed: Changed) -> None:
     picker = solara.use_memo(tab.participant_control, [changes])
     with solara.Div(classes=["card"]):
         _html("dl", panels.status, "status")
-        _text("pre", run.failure and f"{run.failure}\nSwap in another policy, or Reset.", "fault")
+        _text(
+            "pre", run.failure and f"{run.failure}\nApply another policy, or press Reset.", "fault"
+        )
         with solara.Div(classes=["pictures"]):
             for title, picture in panels.pictures.items():
                 with solara.Div():

@@ -86,7 +86,7 @@ class Painter:
         some = grid.taking(len(grid.choices), np.array(numbers) - 1)
         choices = some.choices if some.present is None else np.where(some.present, some.choices, -1)
         drawing.draw_choices(axes, choices, numbers, tab.participant, len(grid.options))
-        return f"<span>1 in {numbers.step:,} shown</span>" * (numbers.step > 1)
+        return f"<span>1 in {numbers.step:,} participants shown</span>" * (numbers.step > 1)
 
     def _status(self, trials: Trials) -> str:
         tab, sim = self._tab, self._tab.run.sim
@@ -113,8 +113,8 @@ class Painter:
         about = f"Problem {agent.problem}: {problem}. Policy: {policy}."
         about = f'<p class="aside">{escape(about)}</p>'
         if not 0 < played == sim.trial:
-            when = f"It stopped after trial {played}." if played else "No trial yet."
-            return f"<p><b>{when}</b> Its memory holds:</p>{agent.memory._repr_html_()}{about}"
+            when = f"This participant stopped after trial {played}." if played else "No trial yet."
+            return f"<p><b>{when}</b> Memory holds:</p>{agent.memory._repr_html_()}{about}"
         why = agent.explain()
         headline, *rest = (part for part in why.parts() if isinstance(part, str))
         text = f"<p><b>{escape(headline)}, and got {agent.last_outcome:.6g}</b></p>"
@@ -125,7 +125,9 @@ class Painter:
             strongest = strongest[[*main, *strongest.columns.drop(main)]]
             table = strongest.sort_index().rename(columns=lambda name: name.replace("_", " "))
             text += html(
-                Table(table), *[f"The likeliest of {count:,} instances."] * (count > len(table))
+                Table(table),
+                *[f"Of {count:,} instances, these are the most likely to be retrieved."]
+                * (count > len(table)),
             )
         return text + about
 

@@ -38,8 +38,8 @@ class Setup:
         sim = Recipe(self.scenario.value, settings).build(seed)
         if (choices := len(sim.problems) * sim.participants * sim.trials) > MAX_CHOICES:
             raise InputError(
-                f"That makes {choices:,} choices, and the page shows at most {MAX_CHOICES:,}. "
-                "Use fewer, or `ibl-abm run`."
+                f"That makes {choices:,} choices, and the app shows at most {MAX_CHOICES:,}. "
+                "Use fewer participants or trials, or use `ibl-abm run`."
             )
         if self.problem_values:
             changed = {k: x.replace(**self.problem_values) for k, x in labelled(sim).items()}

@@ -15,9 +15,15 @@ from ibl_abm.cli.options import POLICY
 @options.data
 @options.reading
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 for any."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8765,
+    show_default=True,
+    help="The port on which the app runs. 0 picks any free port.",
 )
-@click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
+@click.option(
+    "--browser/--no-browser", default=True, help="Whether to open the app in your browser."
+)
 def app(
     scenario: str,
     policy: str | None,
@@ -26,7 +32,11 @@ def app(
     browser: bool,
     **given: Any,
 ) -> None:
-    """Step, watch and swap a SCENARIO in the browser."""
+    """Open the browser app, to run and watch a SCENARIO.
+
+    In the app you can play one trial at a time, and change the policy during a run. The default
+    scenario is tpt-estimation.
+    """
     from ibl_abm.app.catalog import Catalog
     from ibl_abm.app.server import serve
 

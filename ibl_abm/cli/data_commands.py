@@ -32,7 +32,7 @@ _policies = click.option(
 def describe(file: tuple[Path, ...], **given: Any) -> None:
     """Show how a FILE of trials is read, its rates, and anything suspicious.
 
-    In every command, FILE may also be a folder, a pattern or several files.
+    In every command, FILE may also be a folder, a pattern such as "data/*.csv", or several files.
     """
     click.echo(files.required(file, given).describe())
 
@@ -40,19 +40,31 @@ def describe(file: tuple[Path, ...], **given: Any) -> None:
 @click.command()
 @options.files
 @click.option("--policy", required=True, metavar="NAME", help=POLICY)
-@click.option("--out", type=PATH, required=True, metavar="DIR", help="For fits.csv and the report.")
+@click.option(
+    "--out", type=PATH, required=True, metavar="DIR", help="The folder for fits.csv and the report."
+)
 @click.option(
     "--by",
     default="participant",
     show_default=True,
     metavar="COLUMN",
-    help="A fit for each; `none` for one to all.",
+    help="Make a separate fit for each value of this column. `none` makes one fit to everyone.",
 )
 @options.free
 @options.settings
 @options.differs
-@click.option("--intervals/--no-intervals", default=True, help="They take about as long again.")
-@click.option("--starts", default=3, show_default=True, metavar="N", help="Searches for each fit.")
+@click.option(
+    "--intervals/--no-intervals",
+    default=True,
+    help="Whether to compute 95% intervals, which about doubles the time.",
+)
+@click.option(
+    "--starts",
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="The number of searches for each fit.",
+)
 @options.likelihood
 @options.reading
 def fit(
@@ -60,7 +72,7 @@ def fit(
 ) -> None:
     """Fit a policy to a FILE of trials, by maximum likelihood.
 
-    Ctrl-C keeps the fits that are done, in fits-unfinished.csv.
+    If you press Ctrl-C, the fits that are finished are saved in fits-unfinished.csv.
     """
     import warnings
 
@@ -111,9 +123,20 @@ def fit(
     type=click.Choice(["participant", "problem"]),
     default="participant",
     show_default=True,
+    help="What to leave out of each fit, and then predict.",
 )
-@click.option("--by", metavar="COLUMN", help="A fit for each, such as participant.")
-@click.option("--folds", default=5, show_default=True, metavar="N")
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    help="Make a separate fit for each value of this column, such as participant.",
+)
+@click.option(
+    "--folds",
+    default=5,
+    show_default=True,
+    metavar="N",
+    help="The number of parts that are held out in turn.",
+)
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the ranking.")
 @options.settings
 @options.likelihood
@@ -125,9 +148,11 @@ def compare(
     settings: dict[str, Any],
     **given: Any,
 ) -> None:
-    """Rank policies on the held-out people or problems of a FILE.
+    """Rank policies by how well they predict the choices in a FILE.
 
-    What --set names is held fixed, in each policy that has it.
+    Each policy is fitted to some of the people or problems, and then predicts the rest. A parameter
+    that you give with --set is not fitted: it has that value in every policy that has the
+    parameter.
     """
     from ibl_abm.cli.output import File
     from ibl_abm.inference import compare as comparing
@@ -145,15 +170,29 @@ def compare(
 @click.argument("file", nargs=-1, type=PATH)
 @_policies
 @options.ranges
-@click.option("--people", type=int, metavar="N", help="Without a FILE.  [default: 100]")
-@click.option("--problems-each", type=int, metavar="N", help="Without a FILE.  [default: all]")
+@click.option(
+    "--people",
+    type=int,
+    metavar="N",
+    help="The number of people to simulate, if there is no FILE.  [default: 100]",
+)
+@click.option(
+    "--problems-each",
+    type=int,
+    metavar="N",
+    help="The number of problems for each person, if there is no FILE.  [default: all]",
+)
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the true and the fitted values.")
 @options.likelihood
 @options.reading
 def recover(
     file: tuple[Path, ...], policies: tuple[str, ...], out: Path | None, **given: Any
 ) -> None:
-    """Test whether parameters and models can be recovered, in a FILE's design or a scenario."""
+    """Test whether fitting can recover known parameters and policies.
+
+    The command simulates people with known parameter values, and then fits each person. It needs
+    --scenario. With a FILE of trials, the simulation copies the design of that experiment.
+    """
     from scipy.stats import loguniform
 
     from ibl_abm.cli.output import File

@@ -14,6 +14,7 @@ Command = TypeVar("Command")
 
 PATH = click.Path(path_type=Path)
 POLICY = "A name from `ibl-abm list`, or file.py[:Class]."
+_SEED = "The seed of the random draws.  [default: a new one, which is shown]"
 READING = ("columns", "where", "missed", "options", "situation", "decimal", "sheet")
 
 
@@ -96,14 +97,14 @@ ranges = click.option(
     multiple=True,
     metavar="NAME=LOW:HIGH[:log]",
     callback=_ranges,
-    help="What to draw a parameter from. Repeatable.",
+    help="The range from which a parameter's true values are drawn. Repeatable.",
 )
 differs = click.option(
     "--differs",
     multiple=True,
     metavar="NAME=COLUMN",
     callback=lambda _context, _option, items: _pairs(items, "p=condition"),
-    help="A parameter that has a value for each level of a column.",
+    help="Fit a separate value of this parameter for each level of the column.",
 )
 reading = _together(
     click.option(
@@ -121,33 +122,34 @@ reading = _together(
         multiple=True,
         metavar="COLUMN=A,B",
         callback=_where,
-        help="Only rows with these values are trials. `none` is a blank, and `*` any other value.",
+        help="Read only the rows that have one of these values in the column. `none` matches an "
+        "empty cell, and `*` matches any value that is not empty.",
     ),
     click.option(
         "--missed",
         multiple=True,
         metavar="VALUE",
         callback=_values,
-        help="A choice that means none was made.",
+        help="A value in the choice column that means that no choice was made.",
     ),
     click.option(
         "--options",
         multiple=True,
         metavar="A,B",
         callback=_values,
-        help="All the options, if some were never chosen.",
+        help="The names of all the options. Give them if some option was never chosen.",
     ),
     click.option(
         "--situation",
         multiple=True,
         metavar="COLUMN",
         callback=_values,
-        help="An attribute that was seen.",
+        help="A column with something that people saw before they chose, such as a cue.",
     ),
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is unclear."
     ),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--sheet", metavar="NAME", help="The sheet to read from an Excel workbook."),
 )
 files = click.argument("file", nargs=-1, required=True, type=PATH)
 data = click.option(
@@ -162,7 +164,7 @@ grid = click.option(
     multiple=True,
     metavar="NAME=A,B,...",
     callback=_grid,
-    help="Values to try, of a parameter or of `policy`. Repeatable.",
+    help="The values to try for a parameter, or for `policy`. Repeatable.",
 )
 settings = click.option(
     "--set",
@@ -179,14 +181,22 @@ free = click.option(
     callback=_bounds,
     help="A parameter to fit. Repeatable.  [default: the policy's own]",
 )
-participants = click.option("--participants", type=int, metavar="N", help="For each problem.")
-trials = click.option("--trials", type=int, metavar="N", help="For each participant.")
-seed = click.option(
-    "--seed", type=click.IntRange(min=0), metavar="N", help="[default: a new one, which is shown]"
+participants = click.option(
+    "--participants", type=int, metavar="N", help="The number of participants for each problem."
 )
+trials = click.option(
+    "--trials", type=int, metavar="N", help="The number of trials for each participant."
+)
+seed = click.option("--seed", type=click.IntRange(min=0), metavar="N", help=_SEED)
 workers = _together(
-    click.option("--jobs", type=int, metavar="N", help="Cores to use.  [default: all]"),
-    click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, to use instead."),
+    click.option(
+        "--jobs", type=int, metavar="N", help="The number of cores to use.  [default: all]"
+    ),
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="The address of a Dask scheduler, to use instead of the local cores.",
+    ),
 )
 optimizer = click.option(
     "--optimizer",
@@ -196,13 +206,24 @@ optimizer = click.option(
     help="CMA-ES, or the paper's genetic algorithm, which is slower.",
 )
 likelihood = _together(
-    click.option("--scenario", metavar="NAME", help="For its payoffs or hooks; or `observed`."),
+    click.option(
+        "--scenario",
+        metavar="NAME",
+        help="The scenario that people played, if its payoffs or hooks are needed. `observed` "
+        "takes the payoffs from the data.",
+    ),
     click.option(
         "--lapse",
         type=float,
         help="The share of random choices, held fixed.  [default: fitted for IBL, or else 0.002]",
     ),
-    click.option("--draws", default=256, show_default=True, metavar="N", help="Of the noise."),
-    click.option("--seed", "rng", type=click.IntRange(min=0), metavar="N"),
+    click.option(
+        "--draws",
+        default=256,
+        show_default=True,
+        metavar="N",
+        help="The number of draws over which the policy's noise is averaged.",
+    ),
+    click.option("--seed", "rng", type=click.IntRange(min=0), metavar="N", help=_SEED),
     workers,
 )

@@ -11,7 +11,14 @@ from ibl_abm.cli.options import PATH, POLICY
 
 
 @click.command()
-@click.option("--out", type=PATH, default="results", show_default=True, metavar="DIR")
+@click.option(
+    "--out",
+    type=PATH,
+    default="results",
+    show_default=True,
+    metavar="DIR",
+    help="The folder for the report.",
+)
 @options.optimizer
 @options.seed
 @options.workers
@@ -51,7 +58,12 @@ def list_() -> None:
 @options.participants
 @options.trials
 @options.seed
-@click.option("--record", multiple=True, metavar="NAME", help="A quantity to add to the trials.")
+@click.option(
+    "--record",
+    multiple=True,
+    metavar="NAME",
+    help="A quantity to add to the trials as columns, such as blended_values. Repeatable.",
+)
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the trials: CSV or Parquet.")
 @click.option("--plot", type=PATH, metavar="FILE.png", help="Draw the run: PNG, PDF or SVG.")
 def run(
@@ -82,7 +94,11 @@ def run(
 @click.command()
 @click.argument("scenario", required=False)
 @click.option(
-    "--policy", "policies", multiple=True, metavar="NAME", help=f"{POLICY} Repeat it to compare."
+    "--policy",
+    "policies",
+    multiple=True,
+    metavar="NAME",
+    help=f"{POLICY} Repeat the option to compare policies.",
 )
 @options.free
 @options.settings
@@ -105,10 +121,11 @@ def calibrate(
     out: Path | None,
     **given: Any,
 ) -> None:
-    """Fit policies to people's rates in a SCENARIO.
+    """Fit policies to people's average rates in a SCENARIO.
 
-    The default is tpt-estimation, or with --data one in which options pay what they paid there.
-    Ctrl-C ends the search and shows the best so far.
+    The default scenario is tpt-estimation. With --data, the default is a scenario in which each
+    option pays the outcomes that it paid in your data. If you press Ctrl-C, the search ends and
+    shows the best values found so far.
     """
     from ibl_abm.cli.output import File
     from ibl_abm.cli.summaries import calibration_table, ranking
@@ -145,8 +162,19 @@ def calibrate(
 @options.settings
 @options.participants
 @options.trials
-@click.option("--replications", default=1, show_default=True, metavar="N", help="Runs of each.")
-@click.option("--by", multiple=True, metavar="COLUMN", help="Give rates by problem or trial, say.")
+@click.option(
+    "--replications",
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="The number of runs for each combination of values.",
+)
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Give rates for each value of this column, such as problem or trial.",
+)
 @options.seed
 @options.workers
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the table.")

@@ -17,8 +17,20 @@ def study() -> None:
 
 
 @study.command()
-@click.option("--out", type=PATH, default="results/inertia", show_default=True, metavar="DIR")
-@click.option("--data", type=PATH, metavar="FILE", help=f"{_ARCHIVE} It adds single choices.")
+@click.option(
+    "--out",
+    type=PATH,
+    default="results/inertia",
+    show_default=True,
+    metavar="DIR",
+    help="The folder for the report.",
+)
+@click.option(
+    "--data",
+    type=PATH,
+    metavar="FILE",
+    help=f"{_ARCHIVE} With this file, the study also scores single choices.",
+)
 @options.seed
 @options.workers
 def inertia(
@@ -44,7 +56,9 @@ def inertia(
 @study.command()
 @click.option("--data", type=PATH, required=True, metavar="FILE", help=_ARCHIVE)
 @click.option(
-    "--parts", is_flag=True, help="Also leave out each part in turn, which takes minutes."
+    "--parts",
+    is_flag=True,
+    help="Also leave out each part of the model in turn, which takes minutes.",
 )
 @click.option("--out", type=PATH, metavar="FILE.csv", help="Write the scores and their intervals.")
 @options.seed

@@ -41,18 +41,23 @@ _SEARCH, _OPTIMIZER, _FRESH = range(3)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Calibration(Displayed):
-    """The best parameters found, scored on draws that the search never saw.
+    """The result of `calibrate`: the best parameter values found, and how well they fit.
+
+    The scores come from new simulations, with random draws that the search did not use.
 
     Attributes:
-        policy: The policy with the fitted values, and with the task's prior if that has just one.
-        parameters: The fitted values, by name.
-        scores: `msd`, `mse`, `r` and `aic` for the measures "R" and "A".
-        rates: The fitted model's rates, behind those scores.
-        candidates: All that were tried, with their `loss` on the search's own draws.
-        at_bounds: The parameters that ended at, or next to, an end of their range.
-        optimizer: "cma" or "genetic".
-        seed: Give it as `rng` to repeat the calibration.
-        interrupted: Whether Ctrl-C cut the search short.
+        policy: The policy with the fitted values. It includes the task's prior if all the problems
+            share one prior.
+        parameters: A dict from the name of each fitted parameter to its value.
+        scores: A DataFrame with a row for the R-rate ("R") and a row for the A-rate ("A"), where
+            people's rates include them. Its columns are `msd`, `mse`, `r` and `aic`, as in `score`.
+        rates: The rates of the fitted model, from which the scores were computed.
+        candidates: A DataFrame with one row for each set of values that the search tried. Its
+            column `loss` was computed with the random draws of the search.
+        at_bounds: The names of the parameters that ended at, or next to, an end of their range.
+        optimizer: The search method that was used, either "cma" or "genetic".
+        seed: The seed that was used. Give it as `rng` to repeat the calibration.
+        interrupted: Whether you stopped the search early with Ctrl-C.
     """
 
     policy: Any
@@ -67,10 +72,11 @@ class Calibration(Displayed):
 
     @property
     def loss(self) -> float:
-        """MSD(R) + MSD(A), on fresh draws."""
+        """The sum MSD(R) + MSD(A) of the fitted model, taken from `scores`. Lower is better."""
         return float(self.scores["msd"].sum())
 
     def parts(self) -> Iterator[str | Table]:
+        """Yield the lines of text and the tables that are shown when the result is printed."""
         values = ", ".join(f"{name} = {value:.4g}" for name, value in self.parameters.items())
         measures = " + ".join(f"MSD({measure})" for measure in self.scores.index)
         yield f"{'Interrupted. Best so far' if self.interrupted else 'Best fit'}: {values}"
@@ -99,25 +105,55 @@ def calibrate(
     progress: bool = True,
     **settings: Any,
 ) -> Calibration:
-    """Find the parameters that minimise MSD(R) + MSD(A) over a scenario's problems.
+    """Find the parameter values with which a model's average rates are closest to people's.
 
-    Every candidate runs the scenario as written, hooks included, on the same random draws.
-    Ctrl-C ends the search and returns the best so far.
+    The search minimises MSD(R) + MSD(A). These are the mean squared deviations, over the scenario's
+    problems, between the model's and people's R-rates (the share of risky choices) and A-rates (the
+    share of alternations). Each set of values is tried by running the whole scenario, including its
+    hooks, with the same random draws.
+
+    If you press Ctrl-C, `calibrate` gives a warning and returns the best values found so far.
 
     Args:
-        policy: A policy, the name of a preset, or None for the scenario's own.
-        scenario: A subclass of `Simulation`, or the name of a shipped one. With "observed",
-            options pay the outcomes that they paid in the target's trials.
-        target: People's rates or trials. The default is the scenario's `human`.
-        free: Names of the parameters to fit, or a dict of their bounds. They may be the policy's,
-            the problems' or the scenario's. The default is the policy's that have two bounds,
-            if people's rates are at least as many.
-        optimizer: "cma", or "genetic" for the paper's algorithm and stopping rule.
-        rng: The seed.
-        jobs: The number of cores to use; all by default. It does not change the result.
-        scheduler: A Dask client, or its scheduler's address, to use in place of those.
+        policy: The policy to calibrate, or the name of a preset. None uses the scenario's policy.
+        scenario: A subclass of `Simulation`, or the name of one of the package's scenarios.
+            "observed" builds a scenario from the trials in `target`, in which each option pays the
+            outcomes that it paid in those trials.
+        target: People's rates or trials. The default is the scenario's `human` attribute.
+        free: The parameters to fit, as a list of names or a dict of bounds such as `{"decay": (0,
+            5)}`. They may belong to the policy, the problems or the scenario. By default, a
+            parameter of the policy is fitted if its value is a number and it either has two bounds
+            or is a precision.
+        optimizer: The search method. "cma" is CMA-ES. "genetic" is the genetic algorithm, with its
+            stopping rule, of Dutt and Gonzalez (2012).
+        rng: The seed of the random draws. By default a new seed is drawn.
+        jobs: The number of processor cores to use. The default is all cores. The number does not
+            change the result.
+        scheduler: A Dask client, or the address of a Dask scheduler. If you give one, the work runs
+            on that cluster instead of the local cores.
         progress: Whether to show a progress bar.
-        **settings: Arguments of the scenario, such as `problems`, or parameters to hold fixed.
+        **settings: Arguments of the scenario, such as `problems`, or values of parameters that are
+            to stay fixed.
+
+    Returns:
+        A `Calibration`, which holds the fitted values, the fitted policy and its scores.
+
+    Raises:
+        InputError: If there are no people's rates, if people played a different number of trials
+            than the scenario, if there is no parameter to fit, if a parameter is both free and
+            fixed, or if the free parameters do not change the rates. It is also raised if you leave
+            out `free` and the default parameters outnumber people's rates.
+
+    Examples:
+        >>> from ibl_abm import Inertia, RandomChoice, calibrate, load_scenario
+        >>> people = load_scenario("rare-events")(participants=20, trials=5, rng=1).run()
+        >>> policy = Inertia(RandomChoice())
+        >>> size = {"participants": 500, "trials": 5}
+        >>> result = calibrate(policy, "rare-events", people, rng=1, jobs=1, progress=False, **size)
+        >>> list(result.parameters)
+        ['p']
+        >>> list(result.scores.index)
+        ['R', 'A']
     """
     recipe = recipe_for(scenario, settings | ({} if policy is None else {"policy": policy}), target)
     with Workers(jobs, scheduler) as workers:
@@ -259,8 +295,8 @@ def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates
         if "final" not in human.columns and lengths.mean() < 0.98 * lengths.max():
             raise InputError(
                 f"People played from {lengths.min()} to {lengths.max()} trials, and simulated ones "
-                "all play equally many. Keep those that all played, with trials.where(trial=...), "
-                "or use fit."
+                "all play equally many. Keep only the trials that everyone played, with "
+                "trials.where(trial=...), or use fit."
             )
         human = human.rates()
     if not isinstance(human, Rates):
@@ -269,11 +305,12 @@ def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates
             "`target` or as the scenario's `human` attribute."
         )
     if simulation.trials < 2 and "A" in human.measures:
-        raise InputError(f"{name} has one trial, and so no A-rate. Give it two or more.")
+        raise InputError(f"{name} has one trial, and so no A-rate. Give two or more trials.")
     if human.by_trial is not None and human.by_trial.index.max() != simulation.trials:
         raise InputError(
             f"People played trials {human.by_trial.index.min()} to {human.by_trial.index.max()}, "
-            f"and {name} plays 1 to {simulation.trials}. Make them the same."
+            f"and {name} plays 1 to {simulation.trials}. "
+            "Give the scenario the same number of trials as the people."
         )
     if human.by_trial is not None and len(human.by_trial) < simulation.trials:
         return replace(human, where={**human.where, "trial": human.by_trial.index.tolist()})
@@ -296,7 +333,7 @@ def _space(simulation: Simulation, free: Free, fixed: Collection[str]) -> Space:
         )
     if both := wanted.keys() & set(fixed):
         name = both.pop()
-        raise InputError(f"{name} is both free and fixed. Keep one.")
+        raise InputError(f"{name} is both free and fixed. Either fit it or give it a value.")
     found = {name: find_setting(simulation, name, settings) for name in wanted}
     scale = Scale()
     if any(setting.range and setting.range.unit for setting in found.values()):

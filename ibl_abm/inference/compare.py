@@ -33,16 +33,24 @@ BASELINES = {"chance": RandomChoice(), "repeat the last choice": Inertia(RandomC
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Displayed):
-    """Policies by their log-loss on held-out choices, from trial 2 on. Lower is better.
+    """The result of `compare`: policies ranked by how well they predict held-out choices.
+
+    The score is the log-loss: the mean negative logarithm of the probability that a policy gave to
+    each choice, from trial 2 on. A lower log-loss is better.
 
     Attributes:
-        table: By policy, the best first: `log_loss`, and how far it is `behind` the best, each
-            with a 95% interval over people, or in a game over groups.
-        by_unit: Each policy's log-loss on each held-out participant or problem.
-        settings: What was held out, the folds, the lapse where none was fitted, the draws
-            and the seed.
-        approximate: The policies whose likelihood is only that.
-        no_interval: Why there are no intervals, if there are none.
+        table: A DataFrame with one row for each policy, the best policy first. `parameters` is the
+            number of fitted parameters. `log_loss` is the score, and `low` and `high` are its 95%
+            interval. `behind` is the difference from the best policy, and `behind_low` and
+            `behind_high` are its 95% interval. The intervals are computed over people, or over
+            groups in a game.
+        by_unit: A DataFrame of log-losses, with one row for each held-out participant or problem
+            and one column for each policy.
+        settings: What was held out, the number of folds, the lapse of the policies that did not fit
+            one, the number of draws, and the seed.
+        approximate: The names of the policies whose likelihood is only approximate.
+        no_interval: A sentence that explains why there are no intervals. It is empty if there are
+            intervals.
     """
 
     table: pd.DataFrame
@@ -52,6 +60,7 @@ class Comparison(Displayed):
     no_interval: str
 
     def parts(self) -> Iterator[str | Table]:
+        """Yield the lines of text and the tables that are shown when the result is printed."""
         yield Table(self.table, "{:.4f}")
         yield ", ".join(f"{name} {value}" for name, value in self.settings.items())
         yield from (f"{name}: {APPROXIMATE}" for name in self.approximate)
@@ -68,7 +77,10 @@ def labelled(policies: Named) -> dict[str, Policy]:
         for x in listed
     ]
     if len(set(names)) < len(names) or not names:
-        raise InputError(f"The policies are {names}. Give a dict, with a name for each.")
+        raise InputError(
+            f"The policies are {names}. Give a dict, with a name for each policy. "
+            "The names must differ."
+        )
     return dict(zip(names, map(as_policy, listed), strict=True))
 
 
@@ -121,23 +133,54 @@ def compare(
     scheduler: Any = None,
     progress: bool = True,
 ) -> Comparison:
-    """Rank policies by cross-validation, beside chance and "repeat the last choice".
+    """Rank policies by how well they predict choices that they were not fitted to.
+
+    This is cross-validation. The participants or the problems are split into parts, called folds.
+    Each fold is held out in turn: every policy is fitted to the other folds, and then predicts the
+    choices in the held-out fold. Two baselines are always added to the ranking: "chance" and
+    "repeat the last choice".
 
     Args:
-        policies: Policies or presets' names, in a list or a dict by name.
-        trials: The data.
-        holdout: "participant" or "problem": what is predicted without having been fitted to.
-        by: As in `fit`. "participant" fits each person, and needs problems to be held out.
-        folds: How many parts to split those into.
-        free: By policy, what to fit in it, where that is not the default.
-        scenario: As in `fit`, and so are the rest.
-        lapse: If it is given, all policies have it. Otherwise each has the one that `fit` gives.
-        draws: Of the noise.
-        trait_draws: Of the traits.
-        rng: The seed.
-        jobs: The number of cores to use.
-        scheduler: A Dask client, or its scheduler's address, to use in place of those.
+        policies: The policies to compare, or the names of presets. Give a list, or a dict from your
+            own names to policies.
+        trials: People's trials, for example from `read_trials`.
+        holdout: What is split into folds, either "participant" or "problem".
+        by: The name of a column. A separate fit is made for each value in that column. The default,
+            None, makes one fit to everyone. `by="participant"` needs `holdout="problem"`.
+        folds: The number of folds. Fewer are used if there are not enough participants or problems.
+        free: A dict from a policy's name to the parameters to fit in that policy, written as in
+            `fit`. A policy that is not in the dict gets the default of `fit`.
+        scenario: The scenario that people played, as a subclass of `Simulation` or a name. Give it
+            if its hooks, such as `before_trial`, must run, or if the policy needs to know the
+            problems.
+        lapse: The share of choices that are assumed to be random. If you give a value, it is fixed
+            for all policies. Otherwise each policy gets the lapse that `fit` would give it.
+        draws: The number of random draws over which the policy's noise is averaged on each trial.
+            More draws are more exact, but slower.
+        trait_draws: The number of random draws over which the policy's traits are averaged for each
+            person. A trait is a parameter whose value is a distribution.
+        rng: The seed of the random draws. By default a new seed is drawn.
+        jobs: The number of processor cores to use. The default is all cores. The number does not
+            change the result.
+        scheduler: A Dask client, or the address of a Dask scheduler. If you give one, the work runs
+            on that cluster instead of the local cores.
         progress: Whether to show a progress bar.
+
+    Returns:
+        A `Comparison`, whose `table` lists the policies from best to worst.
+
+    Raises:
+        InputError: If two policies in a list get the same name, if there is only one participant or
+            problem to hold out, if all the trials of one value of `by` are in the same fold, if
+            nobody made a choice after trial 1, or if a fit fails.
+
+    Examples:
+        >>> from ibl_abm import WinStayLoseShift, compare, load_scenario
+        >>> trials = load_scenario("rare-events")(participants=2, trials=10, rng=1).run()
+        >>> policies = {"wsls": WinStayLoseShift()}
+        >>> result = compare(policies, trials, folds=2, rng=1, jobs=1, progress=False)
+        >>> sorted(result.table["policy"])
+        ['chance', 'repeat the last choice', 'wsls']
     """
     models = models_of(labelled(policies) | BASELINES, free, fixed_by(scenario, lapse))
     likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
@@ -159,7 +202,10 @@ def compare(
             approximate |= {name} if found.approximate else set()
     counts = data.scored[1:].sum(axis=0)
     if not counts.any():
-        raise InputError("Log-loss counts from trial 2, and these people have no such choice.")
+        raise InputError(
+            "Log-loss counts from trial 2, and these people have no such choice. "
+            "Give trials in which people chose freely after trial 1."
+        )
     scored = pd.DataFrame(losses)[counts > 0]
     counted = pd.Series(counts)[counts > 0]
     independent = data.units[counts > 0]
@@ -188,7 +234,10 @@ def _folds(data: Dataset, holdout: str, folds: int, seed: int) -> Array:
     codes, labels = pd.factorize(pd.Series(whole).astype(object).where(data.counted))
     if len(labels) < 2:
         one = "group of players" if data.grid.in_groups and holdout != "problem" else holdout
-        raise InputError(f"There is one {one}, so none can be held out. Hold out the other kind.")
+        raise InputError(
+            f"There is one {one}, so none can be held out. "
+            "Change holdout from participant to problem, or from problem to participant."
+        )
     dealt = np.random.default_rng(seed).permutation(len(labels))
     return np.where(codes < 0, -1, dealt[codes] % Range(2, 1000, whole=True).check(folds, "folds"))
 
@@ -198,7 +247,8 @@ def _require_both_sides(by: str, values: Array, fold: Array) -> None:
     if lone := spread.index[spread < 2].tolist():
         raise InputError(
             f"All the trials of {by} {lone[0]!r} fall in one fold, so none is left to fit it to. "
-            "Hold out problems, of which each needs several, or fit all together: by=None."
+            f"Hold out problems, with several problems for each {by}. Or make one fit to everyone, "
+            "with by=None."
         )
 
 

@@ -33,21 +33,30 @@ STARTS = 3
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Displayed, Fitted):
-    """Fitted values, with how well they fit and how well the data fix them.
+    """The result of `fit`: the fitted values, how well they fit, and how certain they are.
+
+    Print the result to see a summary. You can pass it to `replay` or `simulate_like` in place of a
+    policy.
 
     Attributes:
-        table: A row for each fit: the parameters, `log_likelihood`, `aic`, `bic`, `choices`, the
-            names of those `at_bound` or on a `ridge`, and each one's 95% interval.
-        policy: The fitted policy, with its prior and any fitted lapse; a `PolicyBy` if its values
-            differ between people or conditions.
-        parameters: The names of the fitted columns.
-        differences: Between the levels of a parameter that differs, with their intervals.
-        failures: The error of each fit that failed.
-        settings: The seed, the number of draws, and the lapse and prior where they were fixed.
-        conditions: What `replay` needs to give this fit's log-likelihood again.
-        gaps: Why each value or interval that is missing could not be given.
-        approximate: Whether the likelihood is only that.
-        interrupted: Whether Ctrl-C cut it short.
+        table: A DataFrame with one row for each fit. It has a column for each fitted parameter, and
+            the columns `log_likelihood`, `aic`, `bic` and `choices` (the number of choices).
+            `at_bound` names the parameters that ended at an end of their range. If intervals were
+            computed, columns such as `decay_low` and `decay_high` give the 95% intervals, and
+            `ridge` names the parameters that the data determine only in combination.
+        policy: The policy with the fitted values, including its prior and any fitted lapse. It is a
+            `PolicyBy` if the values differ between people or conditions.
+        parameters: The names of the columns of `table` that hold fitted values.
+        differences: A DataFrame of the differences between the levels of each parameter named in
+            `differs`, with their intervals. It is empty without `differs` or without intervals.
+        failures: The error message of each fit that failed, by participant or other value of `by`.
+        settings: The seed and the number of draws, and also the lapse and the prior if they were
+            fixed.
+        conditions: The arguments that `replay` needs to compute the same log-likelihood again.
+        gaps: Sentences that explain why a value or an interval is missing from `table`.
+        approximate: Whether the likelihood is only approximate. This happens when the policy's
+            state depends on its own earlier noise.
+        interrupted: Whether you stopped the fitting early with Ctrl-C.
     """
 
     table: pd.DataFrame
@@ -63,7 +72,12 @@ class Fit(Displayed, Fitted):
 
     @property
     def summary(self) -> pd.DataFrame:
-        """By parameter: one fit's value and interval, or the median and quartiles of several."""
+        """A DataFrame that summarises the fitted values, with one row for each parameter.
+
+        For a single fit, a row gives the estimate and any 95% interval. For several fits, a row
+        gives the median and the quartiles. The columns `at_bound` and `ridge` count the fits in
+        which the parameter was marked in this way.
+        """
         table, rows = self.table, {}
         for name in self.parameters:
             if len(table) == 1:
@@ -82,7 +96,7 @@ class Fit(Displayed, Fitted):
 
     @property
     def cautions(self) -> list[str]:
-        """What a reader of the values must know."""
+        """The warnings to read before you use the fitted values, as a list of sentences."""
         flags = self.table.reindex(columns=["at_bound", "ridge"], fill_value="") != ""
         return [
             *["Interrupted: this is what was done so far."] * self.interrupted,
@@ -90,10 +104,12 @@ class Fit(Displayed, Fitted):
             *[APPROXIMATE] * self.approximate,
             *self.gaps,
             *["A value at a bound is where the search was stopped."] * int(flags["at_bound"].any()),
-            *["On a ridge the data do not fix each value alone."] * int(flags["ridge"].any()),
+            *["On a ridge, several combinations of values fit about equally well."]
+            * int(flags["ridge"].any()),
         ]
 
     def parts(self) -> Iterator[str | Table]:
+        """Yield the lines of text and the tables that are shown when the result is printed."""
         count, totals = (
             len(self.table),
             self.table[["log_likelihood", "aic", "bic", "choices"]].sum(),
@@ -128,29 +144,65 @@ def fit(
     scheduler: Any = None,
     progress: bool = True,
 ) -> Fit:
-    """Find the values under which people's choices are most likely.
+    """Find the parameter values under which people's choices are most likely.
 
-    Ctrl-C, or one person's failure, keeps the fits that are done.
+    This is maximum-likelihood fitting. The policy goes through each person's real trials, and gives
+    a probability to each choice that the person made.
+
+    If you press Ctrl-C, `fit` gives a warning and returns the fits that are finished. With
+    `by=None`, it returns the best values found so far. If the fit of one person fails, `fit` gives
+    a warning and still returns the fits of the other people.
 
     Args:
-        policy: A policy, or the name of a preset. What is not free keeps its value.
-        trials: The data.
-        by: "participant" or another column, for a fit to each of its values; None for one to all.
-        free: Names of the parameters to fit, or a dict of their bounds. The default is all that
-            have a value and a range with two ends, any precision, IBL's prior unless it is set,
-            and a lapse where IBL takes the highest value. Any policy can have "lapse" named.
-        differs: Parameters that have a value for each level of a column: {"p": "condition"}.
-        scenario: One whose hooks are to run, or whose problems the policy needs to know.
-        intervals: Whether to find 95% intervals and ridges, which takes about as long again.
-        starts: How many searches to start.
-        lapse: The share of choices taken to be random, so that none is impossible. Giving it
-            holds it fixed. Where it is neither given nor fitted it is .002.
-        draws: How many draws the policy's noise is averaged over, on each trial.
-        trait_draws: How many draws its traits are averaged over, for each person.
-        rng: The seed.
-        jobs: The number of cores to use; all by default. It does not change the result.
-        scheduler: A Dask client, or its scheduler's address, to use in place of those.
+        policy: The policy to fit, or the name of a preset. Parameters that are not fitted keep the
+            values that they have in this policy.
+        trials: People's trials, for example from `read_trials`.
+        by: The name of a column. A separate fit is made for each value in that column, so the
+            default fits each participant separately. None makes one fit to all the trials.
+        free: The parameters to fit, as a list of names or a dict of bounds such as `{"decay": (0,
+            5)}`. By default, a parameter is fitted if its value is a number and it either has two
+            bounds or is a precision. IBL's prior is also fitted unless you set it, and a lapse is
+            fitted if IBL always chooses the highest blended value. You can name "lapse" for any
+            policy.
+        differs: The parameters that get a separate value for each level of one column. For example,
+            `{"p": "condition"}` fits one `p` for each condition.
+        scenario: The scenario that people played, as a subclass of `Simulation` or a name. Give it
+            if its hooks, such as `before_trial`, must run, or if the policy needs to know the
+            problems.
+        intervals: Whether to compute 95% intervals and to look for ridges (see `Fit`). This about
+            doubles the time.
+        starts: The number of searches for each fit, from 1 to 50. More searches make it less likely
+            that the best values are missed.
+        lapse: The share of choices that are assumed to be random, so that no choice has a
+            probability of zero. If you give a value, the lapse is fixed. A lapse that is neither
+            given nor fitted is 0.002.
+        draws: The number of random draws over which the policy's noise is averaged on each trial.
+            More draws are more exact, but slower.
+        trait_draws: The number of random draws over which the policy's traits are averaged for each
+            person. A trait is a parameter whose value is a distribution.
+        rng: The seed of the random draws. By default a new seed is drawn.
+        jobs: The number of processor cores to use. The default is all cores. The number does not
+            change the result.
+        scheduler: A Dask client, or the address of a Dask scheduler. If you give one, the work runs
+            on that cluster instead of the local cores.
         progress: Whether to show a progress bar.
+
+    Returns:
+        A `Fit`, which holds the table of fitted values and the fitted policy.
+
+    Raises:
+        InputError: If a parameter or a column is unknown, if a bound or another argument is not
+            valid, if `lapse` is 0, or if the trials have only one option or delayed outcomes.
+
+    Examples:
+        >>> from ibl_abm import Inertia, RandomChoice, fit, load_scenario
+        >>> trials = load_scenario("rare-events")(participants=2, trials=20, rng=1).run()
+        >>> policy = Inertia(RandomChoice())
+        >>> result = fit(policy, trials, by=None, intervals=False, rng=1, jobs=1, progress=False)
+        >>> result.parameters
+        ['p']
+        >>> len(result.table)
+        1
     """
     likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
     model = Model.of(as_policy(policy), free, differs, fixed_by(scenario, lapse))
@@ -192,7 +244,8 @@ def fit_model(
         )
     if not likelihood.lapse > 0:
         raise InputError(
-            "lapse is 0, so one choice could make a fit impossible. Give it, say, 0.002."
+            "lapse is 0, so one choice could make a fit impossible. Give a small positive "
+            "lapse, such as 0.002."
         )
     likelihood, names = model.judged_by(likelihood), model.labels(model.levels(likelihood.data)[1])
     done: dict[Any, Estimate | Exception] = {}

@@ -58,7 +58,7 @@ class Model:
         model = cls(policy, wanted, tuple(differs), next(iter(differs.values()), None), (*priors,))
         if model.adds_lapse:
             if "lapse" in fixed:
-                raise InputError("lapse is both free and fixed. Keep one.")
+                raise InputError("lapse is both free and fixed. Either fit it or give it a value.")
             wanted["lapse"] = (LAPSE, 1) if wanted["lapse"] is None else wanted["lapse"]
         model.space([None], Scale())
         return model
@@ -70,19 +70,19 @@ class Model:
 
     @property
     def ranges(self) -> dict[str, Range]:
-        """Those of all that can be fitted."""
+        """The ranges of all the parameters that can be fitted."""
         return {"lapse": Range(0, 1)} | self.policy.ranges
 
     def judged_by(self, likelihood: Likelihood) -> Likelihood:
-        """Return it without its fixed lapse, if that is fitted."""
+        """Return the likelihood, without its fixed lapse if this model fits a lapse."""
         return replace(likelihood, lapse=0.0) if self.adds_lapse else likelihood
 
     def under(self, likelihood: Likelihood) -> "Model":
-        """Return it with a lapse that stays out of the way of any hooks."""
+        """Return the model with a lapse that stays out of the way of any hooks."""
         return replace(self, wrapper=LastingLapse) if likelihood.recipe else self
 
     def with_own_priors(self) -> "Model | None":
-        """Return it with each problem's own prior, if one for all is fitted only by default."""
+        """Return the model with each problem's own prior, if a shared one is only the default."""
         free = {name: x for name, x in self.free.items() if name not in self.default_priors}
         return replace(self, free=free, default_priors=()) if self.default_priors else None
 
@@ -94,7 +94,8 @@ class Model:
         levels = sorted(values[data.counted].unique().tolist())
         if len(levels) > _MOST_LEVELS:
             raise InputError(
-                f"{self.column!r} has {len(levels)} values. Use {_MOST_LEVELS} at most."
+                f"{self.column!r} has {len(levels)} values. Use {_MOST_LEVELS} at most "
+                "in the column that `differs` names."
             )
         return pd.Index(levels).get_indexer(pd.Index(values)).clip(0), levels
 

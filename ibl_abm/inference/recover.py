@@ -31,13 +31,19 @@ from ibl_abm.simulation.loading import load_recipe
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Recovery(Displayed):
-    """How well fits find what generated the data.
+    """The result of `recover`: how well fitting finds the values that generated simulated data.
 
     Attributes:
-        table: By policy, person and parameter, the `true` and the `fitted` value.
-        summary: By policy and parameter, the generating range, r, and the median error and bias.
-        confusion: By generating policy, the share of its people that each fits best by BIC.
-        settings: The people, lapse, draws and seed.
+        table: A DataFrame with one row for each policy, simulated person and parameter. The column
+            `true` is the value that generated the data, and `fitted` is the value that was found.
+        summary: A DataFrame with one row for each policy and parameter. It gives the distribution
+            of the true values, the correlation `r` between true and fitted values, the median
+            absolute error, and the median bias (fitted minus true).
+        confusion: A DataFrame with a row for each policy that generated data, and a column for each
+            policy that was fitted. A cell is the share of the row's people for whom the column's
+            policy had the lowest BIC.
+        settings: The number of people, the lapse of the policies that did not fit one, the number
+            of draws, and the seed.
     """
 
     table: pd.DataFrame
@@ -46,6 +52,7 @@ class Recovery(Displayed):
     settings: dict[str, Any]
 
     def parts(self) -> Iterator[str | Table]:
+        """Yield the lines of text and the tables that are shown when the result is printed."""
         yield Table(self.summary, "{:.3f}")
         if len(self.confusion) > 1:
             yield "Share of people best fitted, by BIC:"
@@ -69,24 +76,47 @@ def recover(
     scheduler: Any = None,
     progress: bool = True,
 ) -> Recovery:
-    """Simulate people with known values, fit each, and compare. Several policies fit each other's.
+    """Test whether fitting can recover known parameter values, and can tell policies apart.
+
+    The function simulates people whose parameter values are known, fits each person, and compares
+    the fitted values with the true values. If you give several policies, every policy is also
+    fitted to the people that the other policies generated.
 
     Args:
-        policies: One, or several in a list or a dict by name.
-        design: Trials whose people, problems and lengths are to be simulated.
-        scenario: What pays. With "observed", options pay what they paid in the design.
-        ranges: What to draw each parameter from: (low, high), or a SciPy distribution. The
-            default is the whole range that is searched, which is seldom realistic. A prior is
-            drawn from around the task's own, a lapse up to .1, and a precision on the task's scale.
-        people: Without a design, how many; 100 by default.
-        problems_each: Without a design, how many problems each plays; all by default.
-        free: By policy, what to fit in it, where that is not the default.
-        lapse: As in `fit`, and so are the rest.
-        draws: Of the noise.
-        rng: The seed.
-        jobs: The number of cores to use.
-        scheduler: A Dask client, or its scheduler's address, to use in place of those.
+        policies: One policy or the name of a preset, or several in a list or in a dict by name.
+        design: The trials of an experiment. The simulation has the same people, problems and
+            numbers of trials. Without a design, the problems and the number of trials come from the
+            scenario.
+        scenario: The scenario that decides what the options pay. You must give one. With
+            "observed", each option pays the outcomes that it paid in `design`.
+        ranges: A dict that says how to draw the true values of each parameter: a pair `(low, high)`
+            or a SciPy distribution. The default is the whole range that is searched, which is
+            seldom realistic. There are three exceptions: a prior is drawn from around the task's
+            prior, a lapse goes up to about 0.1, and a parameter with a unit, such as a precision,
+            follows the scale of the task's outcomes.
+        people: The number of people to simulate if there is no design. The default is 100.
+        problems_each: The number of problems that each person plays if there is no design. The
+            default is all the problems.
+        free: A dict from a policy's name to the parameters to fit in that policy, written as in
+            `fit`. A policy that is not in the dict gets the default of `fit`.
+        lapse: The share of choices that are assumed to be random. If you give a value, it is fixed
+            for all policies. Otherwise each policy gets the lapse that `fit` would give it.
+        draws: The number of random draws over which the policy's noise is averaged on each trial.
+            More draws are more exact, but slower.
+        rng: The seed of the random draws. By default a new seed is drawn.
+        jobs: The number of processor cores to use. The default is all cores. The number does not
+            change the result.
+        scheduler: A Dask client, or the address of a Dask scheduler. If you give one, the work runs
+            on that cluster instead of the local cores.
         progress: Whether to show a progress bar.
+
+    Returns:
+        A `Recovery`, which holds the true and the fitted values and a summary of their agreement.
+
+    Raises:
+        InputError: If there is no scenario, if "observed" or a game is used without a design, if a
+            design is given together with `people` or `problems_each`, if a range is not valid or
+            names a parameter that is not fitted, or if a fit fails.
     """
     if scenario is None or (scenario == OBSERVED and design is None):
         raise InputError(
@@ -94,7 +124,10 @@ def recover(
             f"or with a design scenario={OBSERVED!r}, to draw from the outcomes in it."
         )
     if design is not None and (people or problems_each):
-        raise InputError("A design has its own people and problems. Leave those two out.")
+        raise InputError(
+            "A design has its own people and problems. "
+            "Leave out `people` and `problems_each`, or leave out the design."
+        )
     models, seed = models_of(labelled(policies), free, fixed_by(scenario, lapse)), settle_seed(rng)
     design = _design(scenario, people or 100, problems_each, seed) if design is None else design
     if scenario == OBSERVED:
@@ -151,7 +184,8 @@ def _sources(
                 given = ranges.get(name, (box.low, box.high))
             if not is_distribution(given) and np.shape(given) != (2,):
                 raise InputError(
-                    f"The range of {name} is {given!r}. Give two ends, or a distribution."
+                    f"The range of {name} is {given!r}. Give two ends, as in (0, 1), "
+                    "or a distribution."
                 )
             source = given if is_distribution(given) else Uniform(*given)
             sources[label][name] = box.check_trait(source, f"The range of {name}")

@@ -148,7 +148,10 @@ def _axis(setting: Setting, given: Any, scale: Scale, warped: bool) -> tuple[_Ax
 def _bounds(setting: Setting, given: Any) -> Range:
     declared = setting.range or Range(whole=isinstance(setting.value, int))
     if declared.choices:
-        raise InputError(f"{setting.name} is {declared}, which cannot be searched. Try each.")
+        raise InputError(
+            f"{setting.name} is {declared}, which cannot be searched. "
+            "Make a separate fit with each of these values."
+        )
     if given is None:
         return declared
     if np.shape(given) != (2,):

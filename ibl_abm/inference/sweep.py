@@ -37,23 +37,45 @@ def sweep(
     progress: bool = True,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Run a scenario for every combination of values. All runs are independent.
+    """Run a scenario for every combination of some values, and return a table of results.
+
+    Each run has its own seed, so the runs are independent of each other.
 
     Args:
-        scenario: A subclass of `Simulation`, or the name of a shipped one.
-        grid: Values by name: the scenario's arguments, such as `policy` or `participants`, or
-            parameters of it, its policy or its problems. A dict of values gives them labels.
-        measure: Turns a run's `Trials` into a number, a dict of numbers, a Series or a DataFrame.
-        replications: Runs for each combination.
-        rng: The seed.
-        jobs: The number of cores to use; all by default. It does not change the result.
-        scheduler: A Dask client, or its scheduler's address, to use in place of those.
+        scenario: A subclass of `Simulation`, or the name of one of the package's scenarios.
+        grid: A dict from a name to a list of values to try. A name is an argument of the scenario,
+            such as `policy` or `participants`, or a parameter of the scenario, its policy or its
+            problems. To label the values in the table, give a dict from labels to values instead of
+            a list.
+        measure: A function that takes the `Trials` of one run and returns a number, a dict of
+            numbers, a Series or a DataFrame. The default is `Trials.summary`.
+        replications: The number of runs for each combination of values.
+        rng: The seed of the random draws. By default a new seed is drawn.
+        jobs: The number of processor cores to use. The default is all cores. The number does not
+            change the result.
+        scheduler: A Dask client, or the address of a Dask scheduler. If you give one, the work runs
+            on that cluster instead of the local cores.
         progress: Whether to show a progress bar.
-        **settings: Values that are the same in all runs, under the same names as in `grid`.
+        **settings: Values that are the same in all runs. They take the same names as in `grid`.
 
     Returns:
-        The grid's names, `replication`, the run's `seed`, its `prior` if it had just one, and
-        the measures. A run has one row, or one for each row of a Series or DataFrame of measures.
+        A DataFrame with a column for each name in `grid`, then `replication`, the run's `seed`, the
+        run's `prior` if it had just one, and the measures. Each run has one row, or several rows if
+        `measure` returns several. The seed of the whole sweep is in `attrs["seed"]`.
+
+    Raises:
+        InputError: If a name is unknown or is in both `grid` and `settings`, if a value is not
+            valid, if there would be more than 1,000,000 runs, or if the result of `measure` cannot
+            be put in the table.
+
+    Examples:
+        >>> from ibl_abm import sweep
+        >>> grid = {"decay": [0.5, 5]}
+        >>> table = sweep("rare-events", grid, trials=10, rng=1, jobs=1, progress=False)
+        >>> table["decay"].tolist()
+        [0.5, 5.0]
+        >>> "a_rate" in table.columns
+        True
     """
     axes = {name: _labelled(name, values) for name, values in (grid or {}).items()}
     replications = _REPLICATIONS.check(replications, "replications")
@@ -61,7 +83,7 @@ def sweep(
         raise InputError(f"This sweep has {runs:,} runs. Keep it to {MAX_RUNS:,}, or split it.")
     if both := axes.keys() & settings.keys():
         name = both.pop()
-        raise InputError(f"{name} is both in the grid and fixed. Keep one.")
+        raise InputError(f"{name} is both in the grid and fixed. Give it in only one place.")
     if not callable(measure):
         raise InputError(f"measure is {measure!r}. Give a function, as in lambda t: t.a_rate().")
     cells = [dict(zip(axes, cell, strict=True)) for cell in product(*axes.values())]
@@ -111,7 +133,10 @@ def _measured(
         raise
     if both := run.keys() & set().union(*rows):
         name = both.pop()
-        raise InputError(f"The measure gives a column {name!r}, and so does the sweep. Rename it.")
+        raise InputError(
+            f"The measure gives a column {name!r}, and so does the sweep. "
+            "Rename it in your measure."
+        )
     return [run | row for row in rows]
 
 

@@ -78,11 +78,11 @@ def test_the_script_repeats_a_run_with_swaps_during_play(tab, tmp_path):
     tab.at("[2-9]")
     tab.pick("policy", "ibl")
     expect(tab.field("decay")).to_have_value("5")  # the buttons move as the fields change
-    tab.click("Swap for no. 1")
+    tab.click("Apply to participant 1")
     tab.shows("Policy: IBL(decay=5, noise=1.5)")
     tab.pick("policy", "i-saw")
     expect(tab.field("explore")).to_be_visible()
-    tab.click("Swap for all")
+    tab.click("Apply to all")
     tab.shows("Policy: ISAW")
     after_swap = int(tab.figure("Trial").inner_text().split()[0])
     tab.at(f"({'|'.join(map(str, range(after_swap + 2, 100)))})")  # it is still playing
@@ -123,8 +123,8 @@ def test_typing_during_play_loses_no_key(tab):
     tab.at("[1-9]")
     tab.field("decay").select_text()
     tab.page.keyboard.type("1.2345\n", delay=250)
-    tab.shows("Not all have it yet")
-    tab.click("Swap for all")
+    tab.shows("To give everyone this policy")
+    tab.click("Apply to all")
     tab.shows("decay=1.2345,")
 
 
@@ -133,7 +133,7 @@ def test_play_goes_on_answering_clicks(tab, tmp_path):
     tab.shows("0 of 2,000")
     tab.click("▶")
     for _ in range(15):
-        tab.click("Swap for no. 1")
+        tab.click("Apply to participant 1")
         tab.page.wait_for_timeout(170)
     tab.click("❚❚")
     expect(tab.button("Step")).to_be_enabled()
@@ -229,7 +229,7 @@ class Mine(Simulation):
         expect(tab.figure("MSD(R), your data")).to_have_text("0.2500")
         tab.pick("policy", "ibl")
         expect(tab.field("decay")).to_be_visible()
-        tab.click("Swap for all")
+        tab.click("Apply to all")
         tab.shows("Policy: IBL")
         tab.click("Step")
         tab.at(3)

@@ -13,7 +13,24 @@ from ibl_abm.policies.presets import preset
 
 
 class PolicyBy(Mapping[Hashable, Policy]):
-    """Policies by the value of a column of the trials, or by a tuple of several columns' values."""
+    """A separate policy for each participant, condition or other group of trials.
+
+    A `PolicyBy` works like a dict that cannot be changed: `policies[3]` is the policy for the value
+    3. `fit` makes one when the fitted values differ between people or conditions. You can pass one
+    to `replay` or `simulate_like` in place of a policy.
+
+    Args:
+        columns: The name of the column of the trials that selects the policy, such as
+            "participant", or a list of several names.
+        policies: A dict from each value of the column to its policy. With several columns, each key
+            is a tuple that has one value for each column.
+
+    Attributes:
+        columns: The names of the columns, as a tuple.
+
+    Raises:
+        InputError: If a value in `policies` is not a policy.
+    """
 
     def __init__(self, columns: str | Sequence[str], policies: Mapping[Any, Policy]) -> None:
         self.columns = (columns,) if isinstance(columns, str) else tuple(columns)

@@ -42,14 +42,14 @@ class Dataset:
         """Lay out a table."""
         if not isinstance(trials, Trials):
             raise InputError(
-                f"The trials are a {type(trials).__name__}. Use read_trials on it first."
+                f"The trials are a {type(trials).__name__}. Use read_trials to convert them first."
             )
         grid = trials.grid
         checked_options(grid.options, "The trials")
         ids = np.arange(grid.choices.shape[1])
         whole = cls(grid, ids, grid.units(), 1, np.full(len(ids), np.nan))
         if not whole.scored.any():
-            raise InputError("The trials hold no choice. Check the filter.")
+            raise InputError("The trials hold no choice. Check what `where` has left out.")
         if whole.has(DELAYED):
             raise InputError(
                 "These outcomes were delayed, so memory held values that depend on noise which is "
@@ -133,7 +133,7 @@ class Dataset:
         ):
             raise InputError(
                 f"The column {name!r} is empty or changes within one person's problem. "
-                "Use one that has a single value for each."
+                "Use a column that has a single value for each person on each problem."
             )
         return first
 

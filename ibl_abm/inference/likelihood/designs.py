@@ -39,7 +39,8 @@ def scenario_for(scenario: Scenario, data: Dataset) -> tuple[Recipe, Dataset]:
         is_given = bool(history.priors.given)
     if not set(data.grid.options) <= set(options):
         raise InputError(
-            f"{name} has the options {options}, and the trials {data.grid.options}. Match them."
+            f"{name} has the options {options}, and the trials {data.grid.options}. "
+            "Give the options the same names in the scenario and in the trials."
         )
     if lacking := set(data.by_row("problem").tolist()) - set(labels):
         raise InputError(
@@ -86,17 +87,37 @@ def seated(recipe: Recipe, data: Dataset, policy: Policy, seed: int) -> tuple[Si
 def simulate_like(
     trials: Trials, policy: Assignment, scenario: Scenario | None = None, rng: Seed = None
 ) -> Trials:
-    """Simulate the people of a table, each on their own problems for their own number of trials.
+    """Simulate an experiment again, with a policy in the place of each real person.
 
-    A person's traits are the same in all their problems. Each meets the options that were on offer
-    to them, and makes their forced choices.
+    Each simulated person plays the same problems, for the same number of trials, as the real
+    person. The same options are on offer, and the same choices are forced. A person's traits
+    (parameters drawn from a distribution) are the same in all of that person's problems.
 
     Args:
-        trials: The design. Columns that are constant within a person's problem are kept.
-        policy: One for all, or the result of `fit`, which brings its own scenario and lapse.
-        scenario: What pays. With "observed", the default, options pay what `trials` say that they
-            would have paid each person, or else the outcomes that they paid there.
-        rng: The seed.
+        trials: The trials whose design is copied. A column is kept if its value does not change
+            within one person's problem.
+        policy: A policy, the name of a preset, a `PolicyBy`, or the result of `fit`. The result of
+            `fit` supplies its own lapse, and also its scenario unless you give another.
+        scenario: The scenario that decides what the options pay. The default is "observed", which
+            takes the payoffs from `trials`. If the trials record what every option would have paid
+            each person, those payoffs are used. Otherwise, each option pays a random one of the
+            outcomes that it paid in the trials.
+        rng: The seed of the random draws. By default a new seed is drawn.
+
+    Returns:
+        The simulated `Trials`, with the same labels for participants and problems as in `trials`.
+
+    Raises:
+        InputError: If the scenario lacks an option or a problem of the trials, if a `PolicyBy` has
+            no policy for someone, if the outcomes were delayed, or if "observed" cannot rebuild the
+            task. It cannot rebuild a game, a sampling task or a task with situations.
+
+    Examples:
+        >>> from ibl_abm import IBL, load_scenario, simulate_like
+        >>> people = load_scenario("rare-events")(participants=2, trials=10, rng=1).run()
+        >>> simulated = simulate_like(people, IBL(), "rare-events", rng=2)
+        >>> len(simulated.to_frame()) == len(people.to_frame())
+        True
     """
     data, seed = Dataset.of(trials), settle_seed(rng)
     fitted = policy.conditions if isinstance(policy, Fitted) else {}

@@ -123,7 +123,10 @@ class Chances:
         for name in filter(quantities.__contains__, self.wanted):
             values = np.asarray(quantities[name])
             if values.dtype.kind not in "biuf":
-                raise InputError(f"Cannot average {name!r} over the noise. Publish numbers.")
+                raise InputError(
+                    f"Cannot average {name!r} over the noise. "
+                    "Publish numbers under that name, or leave it out of `record`."
+                )
             for column, own in batch.columns(name, values).items():
                 means = np.broadcast_to(own, batch.size).reshape(len(units), -1).mean(axis=1)
                 self._column(column)[batch.trial - 1, units] = means

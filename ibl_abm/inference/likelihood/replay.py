@@ -65,7 +65,8 @@ class Likelihood:
             recipe, data = designs.scenario_for(scenario, data)
         elif data.has(TOLD):
             raise InputError(
-                "These people had instances put into memory. Give that scenario, as scenario=."
+                "These people had instances put into memory. "
+                "Give that scenario, which put them there, with scenario=... or --scenario."
             )
         counts = Range(1, 16_384, whole=True)
         return cls(
@@ -188,7 +189,8 @@ class Likelihood:
             spells = self._spells(simulation, seats)
             if simulation.trial < len(self.data.scored):
                 raise InputError(
-                    f"{recipe.scenario.__name__} stops before the trials end. Let it run on."
+                    f"{recipe.scenario.__name__} stops before the trials end. "
+                    "Make the scenario run for as many trials as the people played."
                 )
             own = np.flatnonzero(units.which == index)
             part = Chances(found.of_choice[:, own], found.wanted)
@@ -205,7 +207,8 @@ class Likelihood:
                 )
                 if _has_traits(values) and units.trait_count == 1:
                     raise InputError(
-                        f"{recipe.scenario.__name__} adds traits. Put them in the policy."
+                        f"{recipe.scenario.__name__} adds traits during the run. "
+                        "Put them in the policy that you fit or replay instead."
                     )
                 part.fill(simulation.engine.history, values, some, range(first, end), self._draws)
             found.take(part, own)
@@ -245,20 +248,44 @@ def replay(
     trait_draws: int | None = None,
     rng: Seed = None,
 ) -> pd.DataFrame:
-    """Return the rows of `trials.to_frame()` with `p_choice`, the policy's chance of each choice.
+    """Compute the probability that a policy gives to each choice that people made.
 
-    It rests on that person's earlier trials alone, and is NaN where no choice was made.
+    The policy goes through each person's real choices and outcomes. The probability of a choice
+    depends only on the earlier trials of the same person.
 
     Args:
-        policy: One for all, the name of a preset, or the result of `fit`. A fit brings its own
-            scenario, lapse, draws and seed, and so gives back its own log-likelihood.
-        trials: People's, or simulated ones.
-        record: Quantities to add as columns, such as "blended_values", averaged over the noise.
-        scenario: One whose hooks are to run, or whose problems the policy needs to know.
-        lapse: The share of choices taken to be random; none by default.
-        draws: How many draws the policy's noise is averaged over on each trial; 256 by default.
-        trait_draws: How many draws its traits are averaged over for each person; 64 by default.
-        rng: The seed of those draws.
+        policy: A policy, the name of a preset, a `PolicyBy`, or the result of `fit`. The result of
+            `fit` supplies its own scenario, lapse, draws and seed, unless you give others. The
+            probabilities then reproduce the log-likelihood of the fit.
+        trials: The trials to replay, from real or simulated people.
+        record: The names of the policy's quantities to add as columns, such as "blended_values".
+            Each quantity is averaged over the policy's noise.
+        scenario: The scenario that people played, as a subclass of `Simulation` or a name. Give it
+            if its hooks, such as `before_trial`, must run, or if the policy needs to know the
+            problems.
+        lapse: The share of choices that are assumed to be random. The default is 0.
+        draws: The number of random draws over which the policy's noise is averaged on each trial.
+            More draws are more exact, but slower. The default is 256.
+        trait_draws: The number of random draws over which the policy's traits are averaged for each
+            person. A trait is a parameter whose value is a distribution. The default is 64.
+        rng: The seed of the random draws. By default a new seed is drawn.
+
+    Returns:
+        The DataFrame of `trials.to_frame()`, with the column `p_choice` and the recorded quantities
+        added. `p_choice` is the probability of the choice that was made. It is NaN if the choice
+        was missed or forced.
+
+    Raises:
+        InputError: If `record` names a quantity that the policy does not have, if a `PolicyBy` has
+            no policy for someone, if the outcomes were delayed, or if the scenario is needed but
+            missing or does not match the trials.
+
+    Examples:
+        >>> from ibl_abm import RandomChoice, load_scenario, replay
+        >>> trials = load_scenario("rare-events")(participants=2, trials=10, rng=1).run()
+        >>> table = replay(RandomChoice(), trials, rng=1)
+        >>> table["p_choice"].head(3).tolist()
+        [0.5, 0.5, 0.5]
     """
     usual = {"scenario": None, "rng": None, "draws": DRAWS, "trait_draws": TRAIT_DRAWS, "lapse": 0}
     given: dict[str, Any] = dict(
