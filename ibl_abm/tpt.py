@@ -24,22 +24,52 @@ It is averaged over problems, and comes from the raw archives.
 
 
 def problems(name: str) -> list[RiskySafe]:
-    """Return the 60 problems of the "estimation" or the "competition" set."""
+    """Return the 60 problems of one set of the tournament.
+
+    Args:
+        name: The name of the set, "estimation" or "competition".
+
+    Returns:
+        A list of `RiskySafe` problems. Each has the prior of Dutt and Gonzalez (2012), 30.
+
+    Raises:
+        InputError: If there is no set with this name.
+    """
     payoffs = _read("problem", name)[["high", "p_high", "low", "safe"]]
     return [TPTProblem(*row) for row in payoffs.itertuples(index=False)]
 
 
 def human(name: str) -> Rates:
-    """Return people's rates in the "estimation" or the "competition" set."""
+    """Return people's rates in the repeated-choice condition of one set of the tournament.
+
+    Args:
+        name: The name of the set, "estimation" or "competition".
+
+    Returns:
+        The R-rates (risky choices) and A-rates (alternations), by problem and by trial.
+
+    Raises:
+        InputError: If there is no set with this name.
+    """
     columns = ["r_rate", "a_rate"]
     return Rates(_read("problem", name)[columns], _read("trial", name)[columns])
 
 
 def sampling_problems(name: str) -> list[Sampling]:
-    """Return a set's problems in the sampling condition, with people's mean number of samples.
+    """Return the 60 problems of one set, as they were played in the sampling condition.
 
-    The number is geometric from 2, as people's nearly is: their least is 2, and in the estimation
-    set their standard deviation, 11.2, is close to their mean, 11.5.
+    Each participant draws a number of samples from a geometric distribution that starts at 2 and
+    has people's mean for the problem. People's numbers are close to this distribution: the smallest
+    is 2, and in the estimation set the standard deviation, 11.2, is near the mean, 11.5.
+
+    Args:
+        name: The name of the set, "estimation" or "competition".
+
+    Returns:
+        A list of `Sampling` problems.
+
+    Raises:
+        InputError: If there is no set with this name.
     """
     from scipy.stats import geom  # slow to import
 
@@ -51,12 +81,33 @@ def sampling_problems(name: str) -> list[Sampling]:
 
 
 def sampling_human(name: str) -> Rates:
-    """Return the R-rates of people's final choices in the sampling condition."""
+    """Return how often people's final choice was risky in the sampling condition.
+
+    Args:
+        name: The name of the set, "estimation" or "competition".
+
+    Returns:
+        The R-rates by problem. There are no A-rates, and no rates by trial.
+
+    Raises:
+        InputError: If there is no set with this name.
+    """
     return Rates(_read("problem", name, "sampling")[["r_rate"]], where={"final": True})
 
 
 def generate(count: int, rng: Seed = None) -> list[RiskySafe]:
-    """Draw new problems by the organisers' algorithm."""
+    """Draw new random problems with the algorithm that the tournament's organisers used.
+
+    Args:
+        count: The number of problems.
+        rng: A seed. The same seed gives the same problems. If it is None, a new seed is drawn.
+
+    Returns:
+        A list of `RiskySafe` problems. Each has the prior of Dutt and Gonzalez (2012), 30.
+
+    Raises:
+        InputError: If `count` is not a whole number from 1 to 1,000,000.
+    """
     count = Range(1, 1_000_000, whole=True).check(count, "The number of problems")
     draw = np.random.default_rng(settle_seed(rng))
     digit = draw.integers(1, 10, count)

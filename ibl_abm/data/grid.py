@@ -266,7 +266,7 @@ def _check(frame: pd.DataFrame) -> None:
             pd.to_numeric(frame["trial"], errors="coerce") % 1 != 0
         ),
         "repeats an earlier row's participant, problem and trial. Keep one": keys.duplicated(),
-        "has an outcome that is not a finite number. Mend it, or leave it empty": (
+        "has an outcome that is not a finite number. Correct it, or leave it empty": (
             frame["outcome"].notna() & ~np.isfinite(outcome)
         ),
     }

@@ -17,13 +17,21 @@ MEASURES = {"R": "r_rate", "A": "a_rate"}
 
 @dataclass(frozen=True, eq=False)
 class Rates:
-    """Average rates, in the columns `r_rate` and, if it is known, `a_rate`.
+    """Average choice rates of people or of a model, by problem and by trial.
+
+    Each table has a column `r_rate`, the share of risky choices. The tables may also have a column
+    `a_rate`, the share of choices that differ from the previous choice.
 
     Attributes:
-        by_problem: Indexed by problem.
-        by_trial: Indexed by trial, if known. The first trial has no A-rate.
-        option: The option, or options, whose share is the R-rate.
-        where: The trials that count, as for `Trials.where`, such as {"final": True}.
+        by_problem: A DataFrame of rates whose index is the problem.
+        by_trial: A DataFrame of rates whose index is the trial, or None if these rates are not
+            known. The first trial has no A-rate.
+        option: The option, or the list of options, that counts as risky.
+        where: The trials that the rates were computed from, as arguments for `Trials.where`, such
+            as {"final": True}. By default all trials count.
+
+    Raises:
+        InputError: If a table is not a DataFrame, lacks a column, or has a rate outside 0 to 1.
     """
 
     by_problem: pd.DataFrame
@@ -33,13 +41,13 @@ class Rates:
 
     @property
     def measures(self) -> dict[str, str]:
-        """The measures that it has, "R" and perhaps "A", each with its column."""
+        """A dict from each available measure, "R" and perhaps "A", to the name of its column."""
         known = getattr(self.by_problem, "columns", ())
         return {name: column for name, column in MEASURES.items() if name == "R" or column in known}
 
     @property
     def size(self) -> int:
-        """The number of rates by problem."""
+        """The number of rates in `by_problem`: one for each problem and each measure."""
         return len(self.by_problem) * len(self.measures)
 
     def __post_init__(self) -> None:
@@ -61,7 +69,15 @@ class Rates:
 
     @classmethod
     def mean(cls, runs: Sequence["Rates"]) -> "Rates":
-        """Average the rates of equal-sized runs."""
+        """Average the rates of several runs.
+
+        Args:
+            runs: The rates of each run. All runs get the same weight, so they should have the same
+                number of participants.
+
+        Returns:
+            The mean rates, with the `option` and `where` of the first run.
+        """
 
         def average(tables: Sequence[Any]) -> pd.DataFrame:
             mean: pd.DataFrame = pd.concat(tables).groupby(level=0).mean()
@@ -73,18 +89,55 @@ class Rates:
 
 
 def msd(model: ArrayLike, human: ArrayLike) -> float:
-    """Return the mean squared deviation between two sets of rates by problem."""
+    """Return the mean squared deviation (MSD) between a model's rates and people's rates.
+
+    Two pandas Series are matched by their labels. Other sequences are matched by position.
+
+    Args:
+        model: The model's rate for each problem.
+        human: People's rate for each problem.
+
+    Returns:
+        The mean of the squared differences. 0 is a perfect fit.
+
+    Raises:
+        InputError: If the two sets are empty, differ in length or labels, or have a missing rate.
+    """
     ours, theirs = _paired(model, human)
     return float(np.mean((ours - theirs) ** 2))
 
 
 def mse(model: ArrayLike, human: ArrayLike) -> float:
-    """Return the mean squared error between two curves over trials: their `msd`."""
+    """Return the mean squared error (MSE) between two curves of rates over trials.
+
+    The computation is the same as in `msd`.
+
+    Args:
+        model: The model's rate on each trial.
+        human: People's rate on each trial.
+
+    Returns:
+        The mean of the squared differences. 0 is a perfect fit.
+
+    Raises:
+        InputError: If the curves are empty, differ in length or labels, or have a missing rate.
+    """
     return msd(model, human)
 
 
 def pearson_r(model: ArrayLike, human: ArrayLike) -> float:
-    """Return the correlation between two curves over trials; NaN if either is flat."""
+    """Return Pearson's correlation between two curves of rates over trials.
+
+    Args:
+        model: The model's rate on each trial.
+        human: People's rate on each trial.
+
+    Returns:
+        The correlation, from -1 to 1, or NaN if either curve is flat.
+
+    Raises:
+        InputError: If the curves are empty, differ in length or labels, or have a missing rate.
+    """
     ours, theirs = _paired(model, human)
     if np.ptp(ours) == 0 or np.ptp(theirs) == 0:
         return math.nan
@@ -92,14 +145,35 @@ def pearson_r(model: ArrayLike, human: ArrayLike) -> float:
 
 
 def aic(mse: float, trials: int, parameters: int) -> float:
-    """Return trials * ln(MSE) + 2 * parameters, the paper's AIC of a curve."""
+    """Return Akaike's information criterion (AIC) of a curve, as in Dutt and Gonzalez (2012).
+
+    Args:
+        mse: The mean squared error between the model's curve and people's curve.
+        trials: The number of trials in the curve.
+        parameters: The number of free parameters of the model.
+
+    Returns:
+        The value of trials * ln(mse) + 2 * parameters. Lower is better. If `mse` is 0, the result
+        is minus infinity.
+    """
     return trials * (math.log(mse) if mse else -math.inf) + 2 * parameters
 
 
 def score(model: Rates, human: Rates, parameters: int = 0) -> pd.DataFrame:
-    """Return `msd`, `mse`, `r` and `aic` for the measures "R" and "A".
+    """Measure how well a model's rates agree with people's rates.
 
-    The last three need both sets of rates by trial. `parameters` counts the free ones.
+    Args:
+        model: The model's rates, such as the result of `trials.rates_like(human)`.
+        human: People's rates.
+        parameters: The number of free parameters of the model. Only the AIC depends on it.
+
+    Returns:
+        A DataFrame with a row "R" for the R-rate, and a row "A" if `human` has A-rates. The column
+        `msd` compares the rates by problem. If both sets have rates by trial, the columns `mse`,
+        `r` and `aic` compare the curves over trials.
+
+    Raises:
+        InputError: If the two sets have different problems or trials, or a problem has no rate.
     """
     rows = {}
     for measure, column in human.measures.items():
@@ -132,5 +206,5 @@ def _paired(model: Any, human: Any) -> tuple[Floats, Floats]:
     gaps = np.isnan(ours + theirs)
     if gaps.any():
         place = model.index[gaps][0] if labelled else np.flatnonzero(gaps)[0]
-        raise InputError(f"The rate at {place} is missing. Leave that one out of both sets.")
+        raise InputError(f"The rate at {place} is missing. Leave it out of both sets of rates.")
     return ours, theirs

@@ -1,4 +1,4 @@
-"""Rates over trials, as a picture."""
+"""Plots of choice rates over trials."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any

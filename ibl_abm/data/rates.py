@@ -1,4 +1,4 @@
-"""The share of trials with some property, by any columns, with an interval."""
+"""Computes the share of trials with some property, by group and with a confidence interval."""
 
 import warnings
 from collections.abc import Sequence

@@ -28,14 +28,35 @@ Options = Hashable | set[Any] | list[Any]
 
 
 class Trials:
-    """Choices and their outcomes. It never changes: methods return new tables.
+    """A table of choices and their outcomes, with one row for each trial of each participant.
+
+    A simulation returns `Trials`, and so does `read_trials`. The table never changes: methods such
+    as `where` and `assign` return a new table.
 
     Args:
-        frame: Columns participant, problem, trial, choice and outcome, and any others.
-        options: The options' names, if not just those that were chosen.
+        frame: A DataFrame with the columns participant, problem, trial, choice and outcome. Any
+            other columns are kept. A blank choice is a missed trial.
+        options: The names of all the options. By default, the options are the choices that occur.
+        info: A dict of facts about the data, which is copied to the attribute `info`.
 
     Attributes:
-        info: What is known of the run, such as its `seed` and `prior`.
+        info: A dict of what is known about the data, such as a simulation's `seed` and `prior`.
+
+    Raises:
+        InputError: If `frame` is empty or lacks a column, if a row is invalid or repeats a trial,
+            or if a choice is not among `options`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from ibl_abm import Trials
+        >>> frame = pd.DataFrame({"participant": 1, "problem": 1, "trial": [1, 2, 3, 4]})
+        >>> frame["choice"] = ["risky", "risky", "risky", "safe"]
+        >>> frame["outcome"] = [4, 4, 0, 3]
+        >>> trials = Trials(frame)
+        >>> trials.r_rate(), round(trials.a_rate(), 2)
+        (0.75, 0.33)
+        >>> trials.where(trial=[3, 4]).mean_outcome()
+        1.5
     """
 
     def __init__(
@@ -52,9 +73,20 @@ class Trials:
     def concat(
         cls, parts: Sequence["Trials"] | Mapping[Any, "Trials"], column: str = "condition"
     ) -> Self:
-        """Join tables of different people. Participants are renumbered if their ids collide.
+        """Join the trials of different people into one table.
 
-        The keys of a dict go into a new column. Problems keep their labels.
+        If two tables share a participant id, all participants are numbered again from 1. Problems
+        keep their labels.
+
+        Args:
+            parts: A list of `Trials`, or a dict from a label, such as a condition, to `Trials`.
+            column: The name of the new column that holds the labels, if `parts` is a dict.
+
+        Returns:
+            The joined trials. Their `info` has the entries that all the parts share.
+
+        Raises:
+            InputError: If `parts` is empty.
         """
         if isinstance(parts, Mapping):
             parts = [part.assign(**{column: label}) for label, part in parts.items()]
@@ -95,7 +127,15 @@ class Trials:
         return self.grid.to_frame()
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a .parquet file, which `read_trials` reopens without loss, or a .csv."""
+        """Save the trials in a file that `read_trials` can open again.
+
+        Args:
+            path: The name of the file, ending in .parquet or .csv. A Parquet file keeps everything.
+                A CSV file does not keep `info`.
+
+        Raises:
+            InputError: If the name has another ending, or a value cannot be saved.
+        """
         path = Path(path)
         if path.suffix.lower() not in (".parquet", ".csv"):
             raise InputError(f"Cannot save trials as {path.name}. End it in .parquet or .csv.")
@@ -103,21 +143,32 @@ class Trials:
             self.write_in_place(folder / path.name)
 
     def describe(self) -> str:
-        """Return what it holds, where memory restarts, its rates, and anything suspicious."""
+        """Return a text that says what the table holds, and what in the data looks suspicious."""
         return describe(
             self.grid, self.info, {x: self.rate(x) for x in self.options}, self.a_rate()
         )
 
     def suspicions(self) -> list[str]:
-        """Return what to look at before trusting a fit, such as a person who never switched."""
+        """Return a list of things to check before fitting, such as a person who never switched."""
         return list(suspicions(self.grid, self.info))
 
     def where(self, keep: Callable[[pd.DataFrame], Any] | Any = None, /, **equals: Any) -> Self:
-        """Return some of the trials. A kept trial still knows whether it was an alternation.
+        """Select the trials that meet all the given conditions.
+
+        A selected trial still counts as an alternation if its choice differs from the previous
+        choice, even when the previous trial is not selected.
 
         Args:
-            keep: True or False for each row of `to_frame()`, or a function that gives it that.
-            **equals: For any column, the value to keep, or a list, set or range of values.
+            keep: True or False for each row of `to_frame()`. You may also give a function that
+                takes that DataFrame and returns these values.
+            **equals: For any column, the value to keep, or a list, set or range of values to keep,
+                as in `trial=range(1, 51)`.
+
+        Returns:
+            A new table with the selected trials.
+
+        Raises:
+            InputError: If a column does not exist, or `keep` is not True or False for each row.
         """
         grid = self.grid
         if keep is not None:
@@ -132,9 +183,19 @@ class Trials:
         return type(self)(grid, info=self.info)
 
     def assign(self, **columns: Any) -> Self:
-        """Return the trials with further columns.
+        """Add columns to a copy of the trials.
 
-        Each is one value, a value for each row of `to_frame()`, or a function that gives it those.
+        Args:
+            **columns: The values of each new column, under the column's name. Give one value for
+                all rows, a value for each row of `to_frame()`, or a function that takes that
+                DataFrame and returns the values.
+
+        Returns:
+            A new table with the added columns. An older column of the same name is replaced.
+
+        Raises:
+            InputError: If the number of values is wrong, or if the name is participant, problem,
+                trial, choice or outcome.
         """
         grid = self.grid
         for name, values in columns.items():
@@ -143,13 +204,24 @@ class Trials:
         return type(self)(grid, info=self.info)
 
     def rate(self, option: Options, by: By = None, interval: float | None = None) -> Any:
-        """Return the share of free choices of an option, or of any in a list or set.
+        """Return the share of choices in which an option was chosen.
+
+        Forced choices and missed trials are not counted.
 
         Args:
-            option: Its name.
-            by: A column or columns. The result is then a Series, not a float.
-            interval: A level such as 0.95, to get `rate`, `low`, `high` and `participants`.
-                It is over people, or in a game over groups, and needs at least three.
+            option: The name of an option, or a list or set of options to count together.
+            by: The name of a column, or a list of names, to get a rate for each of their values.
+            interval: A confidence level such as 0.95, to get a confidence interval too. The
+                interval is computed over participants, or over groups in a game, and needs at least
+                three of them.
+
+        Returns:
+            A number, or a Series if `by` is given. With `interval`, the result has the entries
+            `rate`, `low`, `high` and `participants`: a Series, or a DataFrame if `by` is given.
+
+        Raises:
+            InputError: If an option or a column does not exist, or `interval` is not between 0 and
+                1.
         """
         choices = self.grid.choices
         hits = np.zeros(choices.shape, bool)
@@ -160,7 +232,19 @@ class Trials:
         return share(self.grid, hits, self.grid.free(), by, interval, "rate")
 
     def r_rate(self, by: By = None, interval: float | None = None) -> Any:
-        """Return the share of risky choices: `rate("risky")`."""
+        """Return the R-rate: the share of choices in which the option "risky" was chosen.
+
+        Args:
+            by: The name of a column, or a list of names, to get a rate for each of their values.
+            interval: A confidence level such as 0.95, to get a confidence interval too.
+
+        Returns:
+            A number, a Series or a DataFrame, as for `rate`.
+
+        Raises:
+            InputError: If no option is named "risky", if a column does not exist, or if `interval`
+                is not between 0 and 1.
+        """
         if "risky" not in self.options:
             raise InputError(
                 f"r_rate() needs an option named 'risky', and these are {self.options}. "
@@ -170,17 +254,53 @@ class Trials:
         return rate.rename("r_rate") if by and not interval else rate
 
     def a_rate(self, by: By = None, interval: float | None = None) -> Any:
-        """Return the share of choices that differ from the one before on the same problem."""
+        """Return the A-rate: the share of choices that differ from the previous trial's choice.
+
+        The first trial of a problem, a trial after a missed trial and a forced choice are not
+        counted.
+
+        Args:
+            by: The name of a column, or a list of names, to get a rate for each of their values.
+            interval: A confidence level such as 0.95, to get a confidence interval too.
+
+        Returns:
+            A number, a Series or a DataFrame, as for `rate`.
+
+        Raises:
+            InputError: If a column does not exist, or `interval` is not between 0 and 1.
+        """
         return share(self.grid, *self._alternations(), by, interval, "a_rate")
 
     def mean_outcome(self, by: By = None) -> Any:
-        """Return the mean of what the choices paid, where that is known."""
+        """Return the mean outcome of the choices, without forced choices and unknown outcomes.
+
+        Args:
+            by: The name of a column, or a list of names, to get a mean for each of their values.
+
+        Returns:
+            A number, or a Series if `by` is given.
+
+        Raises:
+            InputError: If a column does not exist.
+        """
         outcomes = self.grid.column("outcome")
         known = self.grid.free() & ~np.isnan(outcomes)
         return share(self.grid, outcomes, known, by, None, "mean_outcome")
 
     def summary(self, by: By = None) -> dict[str, Any]:
-        """Return `r_rate` or `<option>_rate` for each option, `a_rate` and `mean_outcome`."""
+        """Return the rate of each option, the A-rate and the mean outcome.
+
+        Args:
+            by: The name of a column, or a list of names, to get results for each of their values.
+
+        Returns:
+            A dict with the keys `<option>_rate` for each option, `a_rate` and `mean_outcome`. The
+            key for the option "risky" is `r_rate`. Each value is a number, or a Series if `by` is
+            given.
+
+        Raises:
+            InputError: If a column does not exist.
+        """
         rates = {
             "r_rate" if option == "risky" else f"{option}_rate": self.rate(option, by)
             for option in self.options
@@ -188,9 +308,18 @@ class Trials:
         return rates | {"a_rate": self.a_rate(by), "mean_outcome": self.mean_outcome(by)}
 
     def rates(self, option: Options | None = None) -> Rates:
-        """Return the R-rates and A-rates by problem and by trial.
+        """Return the R-rates and A-rates, by problem and by trial.
 
-        `option` names what counts as risky. Of two options, the default is "risky" or the first.
+        Args:
+            option: The option, or the list of options, that counts as risky. The default is the
+                option named "risky", or else the first of two options.
+
+        Returns:
+            The `Rates`, which `score` and `calibrate` accept.
+
+        Raises:
+            InputError: If the option does not exist, or if `option` is needed because there are
+                more than two options and none is named "risky".
         """
         option = self.risky_option(option)
         tables = [
@@ -200,7 +329,19 @@ class Trials:
         return Rates(tables[0], tables[1], option)
 
     def rates_like(self, human: Rates, curves: bool = True) -> Rates:
-        """Return the rates as people's were measured: the same option, trials and measures."""
+        """Compute rates from these trials in the same way as people's rates were computed.
+
+        Args:
+            human: People's rates. They say which option is risky, which trials count, and whether
+                A-rates are needed.
+            curves: Whether to compute the rates by trial too, if `human` has rates by trial.
+
+        Returns:
+            The `Rates`, ready to be compared with `human` by `score`.
+
+        Raises:
+            InputError: If these trials lack an option or a column that `human` names.
+        """
         counted = self.where(**human.where)
 
         def table(by: str) -> pd.DataFrame:
@@ -213,7 +354,18 @@ class Trials:
         return Rates(table("problem"), by_trial, human.option, human.where)
 
     def risky_option(self, option: Options | None = None) -> Options:
-        """Return the option, or if it is None the one whose share stands for the R-rate."""
+        """Return the option that counts as risky in the R-rate.
+
+        Args:
+            option: An option or a list of options, or None to use the default.
+
+        Returns:
+            The given `option`. The default is "risky", or else the first of two options.
+
+        Raises:
+            InputError: If `option` is None, there are more than two options, and none is named
+                "risky".
+        """
         if option is not None or "risky" in self.options:
             return "risky" if option is None else option
         if len(self.options) > 2:
@@ -226,12 +378,18 @@ class Trials:
     def plot(
         self, by: str | None = None, interval: float | None = None, human: Rates | None = None
     ) -> "Figure":
-        """Plot choice rates and the A-rate over trials, and return the Matplotlib figure.
+        """Plot the choice rates and the A-rate over trials.
 
         Args:
-            by: A column, to draw a line for each of its values.
-            interval: A level such as 0.95, to draw bands.
-            human: People's rates, to draw beside.
+            by: The name of a column, to draw a line for each of its values.
+            interval: A confidence level such as 0.95, to draw a confidence band around each line.
+            human: People's rates, to draw their curves for comparison.
+
+        Returns:
+            A Matplotlib figure, with the choice rates on the left and the A-rate on the right.
+
+        Raises:
+            InputError: If the column does not exist, or `interval` is not between 0 and 1.
         """
         from ibl_abm.data.plots import plot_curves  # Matplotlib is slow to import
 
@@ -243,7 +401,17 @@ class Trials:
         return plot_curves(rates, self.a_rate(keys, interval), by, human)
 
     def write_in_place(self, path: Path) -> None:
-        """Write the file in place, for a caller that stages it."""
+        """Write the trials straight to a file. Most users should call `save` instead.
+
+        Unlike `save`, this method may leave an incomplete file if writing fails.
+
+        Args:
+            path: The file to write. The format is CSV if the name ends in .csv, and otherwise
+                Parquet.
+
+        Raises:
+            InputError: If a value cannot be saved.
+        """
         if path.suffix.lower() == ".csv":
             frame = self.grid.to_frame(facts=True)
             plain = all(isinstance(option, str | int) for option in self.options)

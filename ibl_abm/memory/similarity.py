@@ -1,4 +1,7 @@
-"""How alike two values of an attribute are, from 0 to 1. Any function of two values will do too."""
+"""Similarity functions, which say how alike two values of an attribute are, from 0 to 1.
+
+Any function of two values that returns a number from 0 to 1 can also serve as a similarity.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +12,12 @@ from ibl_abm.core.parameters import Range
 
 @dataclass(frozen=True)
 class Vectorised:
-    """A similarity that takes two arrays of values at once, and so is far faster."""
+    """Mark a similarity function as one that works on whole arrays, which is much faster.
+
+    Attributes:
+        function: A function that takes two NumPy arrays of attribute values, and returns the
+            similarity of each pair of values, from 0 to 1.
+    """
 
     function: Callable[[Any, Any], Any]
 
@@ -19,7 +27,14 @@ class Vectorised:
 
 @dataclass(frozen=True)
 class Linear:
-    """1 - |a - b| / span, for numbers that are at most `span` apart."""
+    """A similarity for numbers, which falls in a straight line: 1 - |a - b| / span.
+
+    Attributes:
+        span: The distance at which the similarity is 0. No two values may be further apart.
+
+    Raises:
+        InputError: If `span` is not a positive number.
+    """
 
     span: float
 
@@ -31,5 +46,16 @@ class Linear:
 
 
 def equality(a: Any, b: Any) -> float:
-    """Return 1 for equal values and 0 for others, which then count for less but still count."""
+    """Return a similarity of 1 for equal values, and 0 for different values.
+
+    With this similarity, an instance with a different value gets the mismatch penalty but is still
+    blended. Without any similarity, such an instance would be left out.
+
+    Args:
+        a: One value of an attribute.
+        b: Another value of the same attribute.
+
+    Returns:
+        1.0 if the two values are equal, and otherwise 0.0.
+    """
     return float(a == b)

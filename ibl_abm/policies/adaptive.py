@@ -15,22 +15,25 @@ _FAST = 0.5  # the rate of the fast trace
 
 
 class AdaptiveIBL(Policy):
-    """A softmax of value, novelty, traces of one's own choices, and a pull to stay.
+    """IBL with inertia that is learned from one's own choices. This is ibl-abm's own model.
 
-    Values are blended as in IBL, without noise or a prior. A shortfall counts as its share of
-    the range of outcomes seen, so the scale of payoffs does not matter.
-    The defaults were fitted to the estimation set of the Technion Prediction Tournament.
+    Each option gets a score from its blended value, its novelty, the participant's past choices and
+    a pull to stay with the last choice. A softmax turns the scores into choice probabilities.
+
+    Values are blended as in IBL, without noise or a prior. A difference in value is divided by the
+    range of the outcomes seen, so the scale of the payoffs does not matter. The defaults were
+    fitted to the estimation set of the Technion Prediction Tournament.
 
     Attributes:
-        decay: How fast instances fade.
-        temperature: How evenly instances are blended.
-        precision: How much an option is avoided for being worth less than the best.
-        novelty: The draw of an option that has not been tried.
-        persistence: The draw of what was chosen on the last few trials.
-        habit: The draw of what has mostly been chosen, in the long run.
-        steadiness: How much those who have seldom switched go on staying.
-        restlessness: How often one expects to switch, before any choice.
-        rate: How fast the habit, and one's own rate of switching, follow one's choices.
+        decay: How fast instances fade from memory.
+        temperature: How evenly instances are blended. A higher value weights them more equally.
+        precision: How strongly an option is avoided for being worth less than the best option.
+        novelty: The attraction of an option that has not been tried.
+        persistence: The attraction of the options that were chosen on the last few trials.
+        habit: The attraction of the options that were chosen most often in the long run.
+        steadiness: How strongly a participant who has seldom switched is pulled to stay.
+        restlessness: The participant's own rate of switching, as assumed before any choice.
+        rate: How fast the habit and the rate of switching follow the participant's choices.
         disappointment: How much an outcome below its blended value weakens the pull to stay.
     """
 

@@ -1,4 +1,4 @@
-"""Inertia, sampling and weighting."""
+"""The I-SAW model: inertia, sampling and weighting."""
 
 import numpy as np
 
@@ -13,21 +13,29 @@ from ibl_abm.policies.samples import Samples
 
 
 class ISAW(Policy):
-    """Explore; or else repeat with probability p^surprise; or else take the best estimate.
+    """The inertia, sampling and weighting model (I-SAW).
 
-    An option's estimate is (1 - weight) * the mean of a small sample + weight * its grand mean.
-    The gap behind surprise is the mean over options of how far the outcome is from the one before
-    and from the grand mean. After Erev, Ert and Roth (2010) and Nevo and Erev (2012), as recalled:
-    it was not checked against them. The defaults are traits, drawn for each person.
+    On each trial the participant may explore. A participant who does not explore repeats the last
+    choice with probability p^surprise, and otherwise takes the option with the best estimate.
 
-    It was defined for full feedback, where a sample is of whole trials. This adaptation samples
-    each option's own outcomes where some were not shown, and tries an unseen option first.
+    An option's estimate is (1 - weight) * the mean of a small sample of its outcomes + weight * the
+    mean of all its outcomes. Surprise grows with the distance of each outcome from the option's
+    previous outcome and from the option's mean. By default, every parameter except `p_first` is a
+    trait: each participant draws a value of their own.
+
+    The model follows Erev, Ert and Roth (2010) and Nevo and Erev (2012), but was not checked
+    against those papers. I-SAW was defined for full feedback, where a sample consists of whole
+    trials. If some outcomes were not shown, this version samples each option's outcomes separately,
+    and prefers an option that has never been seen.
 
     Attributes:
-        explore: The probability of exploring, which it always does on trial 1.
-        recency: The probability that a sampled trial is the latest, rather than any.
+        explore: The probability of exploring. On trial 1 every participant explores.
+        weight: The weight, in an option's estimate, of the mean of all the option's outcomes.
+        recency: The probability that a sampled trial is the latest trial, instead of a random one.
+        p: The probability of repeating the last choice when surprise is at its highest, 1.
         sample: The number of trials in the sample.
-        p_first: The probability that exploring takes the first option. If unset, all are even.
+        p_first: The probability of taking the first option when exploring. If it is None, all
+            options are equally likely.
     """
 
     explore: float = parameter(Uniform(0, 0.24), low=0, high=1)

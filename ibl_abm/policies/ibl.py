@@ -20,27 +20,47 @@ from ibl_abm.policies.social import joint_memory, joint_outcomes
 
 
 class IBL(Policy):
-    """Take the option with the highest blended value.
+    """Instance-based learning: choose the option with the highest blended value.
 
-    An option's blended value is the mean of its remembered outcomes, each weighted by how
-    recently and how often it was seen (Lejarraga, Dutt and Gonzalez 2012; the equations are in
-    Dutt and Gonzalez 2012, Appendix). The default decay and noise are ACT-R's.
+    An option's blended value is the mean of its remembered outcomes, each weighted by how recently
+    and how often it was seen (Lejarraga, Dutt and Gonzalez 2012; the equations are in Dutt and
+    Gonzalez 2012, Appendix). The default decay and noise are those of ACT-R.
 
     Attributes:
-        decay: How fast instances fade.
-        noise: The scale of the logistic noise on activations. At 0 the most active one wins.
-        prior: The outcome of each option's instance at time 0. If unset, it is h + 4 (h - m),
-            where h is the problem's highest outcome and m its mean under random play.
-        temperature: How evenly instances are blended. If unset, noise * sqrt(2).
-        loss_aversion: If set, the utility of a loss is multiplied by it.
-        sensitivity: If set, the power that amounts are raised to. Below 1 it diminishes.
-        other_weight: If set, that share of the other players' mean payoff counts as one's own.
-        untried: If set, there is no prior, and this is the value of an option that has no
+        decay: How fast instances fade from memory. With a high decay, recent outcomes count most.
+        noise: The scale of the logistic noise that is added to activations. If the noise is 0 and
+            no temperature is set, the most active instance alone gives the blended value.
+        prior: The outcome that each option has in memory before the first trial. A high prior makes
+            participants explore. If it is None, the prior of the simulation or the problem is used.
+            By default that prior is h + 4 (h - m), where h is the problem's highest outcome and m
+            is its mean outcome under random choice.
+        temperature: How evenly instances are blended. If it is None, noise * sqrt(2) is used.
+        loss_aversion: If set, the utility of a loss is multiplied by this number.
+        sensitivity: If set, the size of each outcome is raised to this power. A value below 1 gives
+            diminishing sensitivity.
+        other_weight: In a game, the share of the other players' mean payoff that is added to the
+            participant's own payoff. If it is None, the other players' payoffs do not count.
+        untried: If set, memory has no prior, and this number is the value of an option that has no
             matching instance.
-        mismatch: The penalty for partial matches, by which w * (S - 1) is multiplied.
-        similarity: A function S, from 0 to 1, for each attribute that may match in part. Others
-            must match exactly. One for "option" lets options draw on each other's instances.
-        weights: The weight w of each of those attributes; 1 if it is not given.
+        mismatch: The penalty for partial matching. Each attribute with a similarity adds mismatch *
+            w * (S - 1) to an instance's activation.
+        similarity: A dict that gives a similarity function S, from 0 to 1, for each attribute that
+            may match in part. All other attributes must match exactly. A function under the key
+            "option" lets an option use the instances of similar options.
+        weights: A dict that gives the weight w of attributes in `similarity`. The default is 1.
+
+    Raises:
+        InputError: If a parameter is out of range, if both `prior` and `untried` are set, if only
+            one of `mismatch` and `similarity` is set, or if `weights` names an attribute that has
+            no similarity.
+
+    Examples:
+        >>> from ibl_abm import IBL, RiskySafe, Simulation
+        >>> problem = RiskySafe(high=4, p_high=0.8, low=0, safe=3)
+        >>> policy = IBL(decay=5, noise=1.5)
+        >>> trials = Simulation([problem], policy, participants=100, trials=50, rng=1).run()
+        >>> round(trials.r_rate(), 2)
+        0.5
     """
 
     _linear = True
@@ -58,7 +78,16 @@ class IBL(Policy):
     weights: Mapping[str, float] | None = None
 
     def utility(self, outcomes: Floats) -> Floats:
-        """Return what outcomes, with rows last, are worth. Blending applies it to the prior too."""
+        """Return what outcomes are worth, after `sensitivity` and `loss_aversion` are applied.
+
+        Override this method to use a utility function of your own. It is applied to the prior too.
+
+        Args:
+            outcomes: An array of outcomes. The last axis has one entry for each row of the batch.
+
+        Returns:
+            The utilities, in an array of the same shape.
+        """
         if self.sensitivity is not None:
             outcomes = signed_power(outcomes, self.sensitivity)
         if self.loss_aversion is not None:
@@ -66,12 +95,32 @@ class IBL(Policy):
         return outcomes
 
     def felt(self, batch: Batch) -> Floats:
-        """Return the outcome of the trial just played, on the scale of the blended values."""
+        """Return the outcome of the trial just played, on the scale of the blended values.
+
+        Args:
+            batch: The participants who have just played the trial.
+
+        Returns:
+            The utility of each row's outcome. If `other_weight` is set, the outcome includes that
+            share of the other players' mean payoff.
+        """
         weight = self.other_weight
         return self.utility(batch.outcome if weight is None else joint_outcomes(batch, weight))
 
     def blended_values(self, batch: Batch | ParticipantView) -> Any:
-        """Return this trial's blended values: by option and row, or a participant's by name."""
+        """Return the blended value of each option on this trial.
+
+        Args:
+            batch: A `Batch` of participants, or the `ParticipantView` of one participant.
+
+        Returns:
+            For a batch, an array with the options on the first axis and the batch's rows on the
+            second. For one participant, the blended values by the name of the option.
+
+        Raises:
+            InputError: If `other_weight` is set but there is no other player, or memory holds
+                outcomes for which the other players' payoffs are unknown.
+        """
         if isinstance(batch, ParticipantView):
             return batch.own(self, IBL.blended_values)
         prior: PerRow | None = self.untried if self.prior is None else self.prior
@@ -83,9 +132,17 @@ class IBL(Policy):
         return blend.values
 
     def scaled_gap(self, gap: Floats, batch: Batch) -> Floats:
-        """Return a gap from blended values, with NaN while the prior has no outcome to go by.
+        """Return a gap between values, with NaN wherever the size of the gap is arbitrary.
 
-        Until then its size is arbitrary, and would tie the result to one unit of payoff.
+        The size is arbitrary while the default prior has no outcome to be computed from. Using such
+        a gap would make the results depend on the unit of the payoffs.
+
+        Args:
+            gap: For each row of the batch, a difference that was computed from blended values.
+            batch: The participants on this trial.
+
+        Returns:
+            The gaps, with NaN for each row whose prior is still arbitrary.
         """
         if self.prior is not None or self.untried is not None:
             return gap
@@ -109,7 +166,10 @@ class IBL(Policy):
     def _check(self) -> None:
         place, similarity, weights = type(self).__name__, self.similarity or {}, self.weights or {}
         if self.prior is not None and self.untried is not None:
-            raise InputError(f"{place}: untried stands in place of a prior. Set only one.")
+            raise InputError(
+                f"{place}: both prior and untried are set, but untried replaces the prior. "
+                "Set only one."
+            )
         if not (isinstance(similarity, Mapping) and all(map(callable, similarity.values()))):
             raise InputError(
                 f"{place}: similarity is {similarity!r}. Give a function for each attribute, "
@@ -120,7 +180,10 @@ class IBL(Policy):
                 f"{place}: partial matching needs both mismatch and similarity. Set both."
             )
         if not isinstance(weights, Mapping):
-            raise InputError(f"{place}: weights is {weights!r}. Give a dict by attribute.")
+            raise InputError(
+                f"{place}: weights is {weights!r}. Give a dict from each attribute to its weight, "
+                "such as {'size': 2}."
+            )
         for name, weight in weights.items():
             if name not in similarity:
                 raise unknown("attribute with a similarity", name, similarity, f"{place}: weights")

@@ -18,8 +18,26 @@ UNSURPRISED = {"mean_gap": 1e-5, "surprise": 1.0}
 class Inertia(Wrapper):
     """Repeat the last choice with probability p, and otherwise follow another policy.
 
-    Around IBL this is IBL-Inertia, and p is pInertia (Gonzalez and Dutt 2011; Dutt and
-    Gonzalez 2012). A trial that inertia decides is remembered like any other.
+    With `IBL` as the base, this is the IBL-Inertia model, and p is its pInertia (Gonzalez and Dutt
+    2011; Dutt and Gonzalez 2012). A trial that inertia decides is remembered like any other trial.
+
+    Attributes:
+        base: The policy that makes the first choice, and every choice that inertia does not decide.
+        p: The probability that inertia repeats the last choice.
+
+    Raises:
+        InputError: If `base` is not a policy, or `p` is not between 0 and 1.
+
+    Examples:
+        Inertia lowers the A-rate, which is the share of choices that switch option.
+
+        >>> from ibl_abm import IBL, Inertia, RiskySafe, Simulation
+        >>> problem = RiskySafe(high=4, p_high=0.8, low=0, safe=3)
+        >>> for policy in [IBL(), Inertia(IBL(), p=0.8)]:
+        ...     trials = Simulation([problem], policy, participants=100, trials=50, rng=1).run()
+        ...     print(round(trials.a_rate(), 2))
+        0.26
+        0.07
     """
 
     _linear = True
@@ -31,11 +49,20 @@ class Inertia(Wrapper):
 
 
 class SurpriseInertia(IBLWrapper):
-    """IBL that repeats with probability p^surprise, the gap being that between blended values.
+    """IBL with inertia that weakens when the blended values are unusually far apart.
 
-    After Gonzalez, Dutt and Lejarraga (2011), as Dutt and Gonzalez (2012) put it in words; the
-    formulas were not checked against the source. With more than two options the gap is that
-    between the highest and the lowest.
+    The participant repeats the last choice with probability p^surprise. Surprise is gap / (mean gap
+    + gap), where the gap is the highest blended value minus the lowest.
+
+    The model follows Gonzalez, Dutt and Lejarraga (2011), as Dutt and Gonzalez (2012) describe it
+    in words. The formulas were not checked against the 2011 paper.
+
+    Attributes:
+        base: The `IBL` policy that gives the blended values, and chooses when inertia does not.
+        p: The probability of repeating the last choice when surprise is at its highest, 1.
+
+    Raises:
+        InputError: If `base` is not an `IBL`, or `p` is not between 0 and 1.
     """
 
     p: float = parameter(0.5, low=0, high=1)
@@ -60,10 +87,21 @@ class SurpriseInertia(IBLWrapper):
 
 
 class ExpectationInertia(IBLWrapper):
-    """IBL that repeats with probability p^surprise, the gap being the last prediction error.
+    """IBL with inertia that weakens after an unexpected outcome.
 
-    That is the distance of the outcome from the blended value that was expected of it. This is
-    the other reading of Gonzalez, Dutt and Lejarraga (2011), and was not checked against it.
+    The participant repeats the last choice with probability p^surprise. Surprise is gap / (mean gap
+    + gap), where the gap is the distance between the last outcome and the blended value of the
+    option that was chosen.
+
+    This model and `SurpriseInertia` are two readings of Gonzalez, Dutt and Lejarraga (2011).
+    Neither was checked against that paper.
+
+    Attributes:
+        base: The `IBL` policy that gives the blended values, and chooses when inertia does not.
+        p: The probability of repeating the last choice when surprise is at its highest, 1.
+
+    Raises:
+        InputError: If `base` is not an `IBL`, or `p` is not between 0 and 1.
     """
 
     p: float = parameter(0.5, low=0, high=1)

@@ -1,4 +1,4 @@
-"""Noise in the choice itself."""
+"""Policies that add randomness to the choice itself, and not to memory."""
 
 from ibl_abm.core.arrays import Floats
 from ibl_abm.core.parameters import parameter
@@ -8,7 +8,18 @@ from ibl_abm.policies.ibl import IBLWrapper
 
 
 class Softmax(IBLWrapper):
-    """Choose in proportion to exp(precision * blended value): Luce's, or the logit, rule."""
+    """Choose each option with a probability proportional to exp(precision * blended value).
+
+    This rule is also called the logit rule, or Luce's choice rule.
+
+    Attributes:
+        base: The `IBL` policy that gives the blended values.
+        precision: How strongly higher values are preferred. At 0, all options are equally likely. A
+            suitable value depends on the size of the payoffs.
+
+    Raises:
+        InputError: If `base` is not an `IBL`, or `precision` is negative.
+    """
 
     precision: float = parameter(1, low=0, unit="1/payoff")
 
@@ -17,7 +28,15 @@ class Softmax(IBLWrapper):
 
 
 class Lapse(Wrapper):
-    """Choose at random with probability `lapse`, and otherwise follow another policy."""
+    """Choose at random with probability `lapse`, and otherwise follow another policy.
+
+    Attributes:
+        base: The policy that chooses when there is no lapse.
+        lapse: The probability of a random choice, in which all open options are equally likely.
+
+    Raises:
+        InputError: If `base` is not a policy, or `lapse` is not between 0 and 1.
+    """
 
     _linear = True
 

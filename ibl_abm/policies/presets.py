@@ -1,4 +1,4 @@
-"""Named policies with their shipped parameters."""
+"""Ready-made policies, each with a name and with values for its parameters."""
 
 from typing import NamedTuple
 
@@ -47,7 +47,25 @@ PRESETS = {
 
 
 def preset(name: str) -> Policy:
-    """Return a named policy. `ibl-abm list` shows each one's values and their source."""
+    """Return a ready-made policy by its name.
+
+    The command `ibl-abm list` shows every preset, with its parameter values and their source.
+
+    Args:
+        name: The name of the preset, such as "ibl", "ibl-inertia" or "random".
+
+    Returns:
+        The policy. Call its `replace` method to get a copy with other parameter values.
+
+    Raises:
+        InputError: If no preset has this name.
+
+    Examples:
+        >>> from ibl_abm import preset
+        >>> policy = preset("ibl-inertia")
+        >>> policy.p, policy.base.decay
+        (0.62, 6.71)
+    """
     if name not in PRESETS:
         raise unknown("policy", name, PRESETS)
     return PRESETS[name].policy

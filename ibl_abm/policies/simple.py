@@ -10,7 +10,7 @@ from ibl_abm.engine.policy import Policy
 
 
 class RandomChoice(Policy):
-    """Choose evenly among the options."""
+    """Choose at random, with the same probability for every open option."""
 
     reads_memory = False
 
@@ -19,14 +19,16 @@ class RandomChoice(Policy):
 
 
 class WinStayLoseShift(Policy):
-    """Stay after a win and shift after a loss: Pavlov, in games (Nowak and Sigmund 1993).
+    """Repeat the last choice after a win, and shift to another option after a loss.
 
-    A win is an outcome above `aspiration`, or one that was not shown. A shift goes to any other
-    option, evenly.
+    In games this policy is called Pavlov (Nowak and Sigmund 1993). In a shift, all the other
+    options are equally likely.
 
     Attributes:
         stay: The probability of staying after a win.
         shift: The probability of shifting after a loss.
+        aspiration: The highest outcome that counts as a loss. A higher outcome is a win, and so is
+            an outcome that was not shown.
     """
 
     stay: float = parameter(1, low=0, high=1)
@@ -43,7 +45,12 @@ class WinStayLoseShift(Policy):
 
 
 class TitForTat(Policy):
-    """Start with the first option, then do what the other player did last (Axelrod 1980)."""
+    """Choose the first option, and then copy the other player's last choice (Axelrod 1980).
+
+    Raises:
+        InputError: During a run, if the problem is not a game for two players, or if the option to
+            be copied is closed.
+    """
 
     reads_memory = False
 

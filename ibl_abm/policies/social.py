@@ -34,7 +34,7 @@ def joint_memory(batch: Batch, weight: PerRow) -> Memory:
         if trial in history.seen and (np.isfinite(played.seen).sum(axis=0) > 1).any():
             raise InputError(
                 "other_weight needs the others' payoff with each outcome, and a forgone outcome "
-                "has none. Unset it, or use partial feedback."
+                "has none. Leave other_weight unset, or use partial feedback."
             )
         ids, choices = history.chosen_situations(trial), history.choices[trial - 1, cohort.index]
         memory.store(
@@ -46,6 +46,6 @@ def joint_memory(batch: Batch, weight: PerRow) -> Memory:
     if history.memory.told:
         raise InputError(
             "other_weight needs the others' payoff with each outcome, and an instance that was put "
-            "into memory has none. Unset it."
+            "into memory has none. Leave other_weight unset."
         )
     return memory

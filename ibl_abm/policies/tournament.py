@@ -17,13 +17,23 @@ from ibl_abm.policies.samples import Samples
 
 
 class ExplorativeSampler(Policy):
-    """The explorative sampler with recency: explore less and less, or compare small samples.
+    """The explorative sampler with recency: explore at random, or compare small samples.
 
-    On trial t of T it chooses at random with probability explore^((t - 1) / (t + T^horizon)).
-    Otherwise it draws m from 1 to `most`, and recalls each option's latest outcome and m - 1
-    others. Each moves by `weight` towards the option's mean, and is raised to the power
-    (1 + D)^-diminishing, where D is payoff variability. The highest sum is taken. The very first
-    outcome counts as seen for every option.
+    On trial t of T, the participant chooses at random with probability explore^((t - 1) / (t +
+    T^horizon)). Otherwise the participant draws a sample size m, and recalls each option's latest
+    outcome and m - 1 of its outcomes at random. Each recalled outcome is moved towards the option's
+    mean, and raised to the power (1 + D)^-diminishing. D is the payoff variability: the mean
+    distance between one outcome and the next. The option with the highest sum is chosen. The very
+    first outcome counts as seen for every option.
+
+    This is a baseline model of the Technion Prediction Tournament (Erev et al. 2010).
+
+    Attributes:
+        explore: The value that the probability of exploring approaches after many trials.
+        horizon: How much a longer experiment slows the decline of exploration.
+        most: The largest sample size. The size m is drawn evenly from 1 to this number.
+        weight: How far a recalled outcome is moved towards the option's mean, from 0 to 1.
+        diminishing: How much payoff variability reduces the sensitivity to large outcomes.
     """
 
     explore: float = parameter(0.12, low=0, high=1)
@@ -56,13 +66,17 @@ class ExplorativeSampler(Policy):
 
 
 class NormalizedRL(Policy):
-    """Normalised reinforcement learning: a softmax of precision * value / D.
+    """Normalised reinforcement learning: choose by a softmax of precision * value / D.
 
-    An option's value moves by `rate` towards each of its outcomes. D is payoff variability, and
-    starts at `precision`.
+    Each option has a value, which moves towards each outcome that the option shows. D is the payoff
+    variability: the mean distance between one outcome and the next. This is a baseline model of the
+    Technion Prediction Tournament (Erev et al. 2010).
 
     Attributes:
-        start: Every option's first value. If unset, the mean payoff of random play.
+        rate: The learning rate: how far a value moves towards a new outcome, from 0 to 1.
+        precision: How strongly higher values are preferred. It is also the starting value of D.
+        start: The starting value of every option. If it is None, the problem's mean outcome under
+            random choice is used.
     """
 
     rate: float = parameter(0.15, low=0, high=1)
@@ -88,10 +102,15 @@ class NormalizedRL(Policy):
 
 
 class PrimedSampler(Policy):
-    """Sample each option `each` times, then take the higher mean of those samples.
+    """Sample every option a fixed number of times, then choose the option with the best mean.
 
-    It was made for the sampling paradigm, where it stops by this rule. In repeated choice it
-    keeps to the best mean from then on. By default `each` is a trait, from 1 to 9.
+    This baseline model of the Technion Prediction Tournament (Erev et al. 2010) was made for the
+    sampling paradigm. In a `Sampling` problem, the policy itself decides when sampling stops. In
+    repeated choice, the participant keeps choosing the option whose sample had the best mean.
+
+    Attributes:
+        each: The number of outcomes to sample from each option. By default, each participant draws
+            a number from 1 to 9.
     """
 
     each: int = parameter(Uniform(1, 9), low=1, high=50)

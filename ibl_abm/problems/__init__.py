@@ -1,1 +1,1 @@
-"""Problems pay outcomes."""
+"""Problems are the tasks that participants face: the options, and what each option pays."""

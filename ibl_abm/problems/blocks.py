@@ -11,11 +11,19 @@ from ibl_abm.problems.composite import Composite
 
 
 class Blocks(Composite):
-    """Each problem in turn, for `length` trials; the last goes on to the end of the run.
+    """Several problems that the same participants play one after another, with one memory.
 
-    Memory carries over, with its clock, and so does the last choice. The trials get a column
-    `block`, from 1. Schedules count from the start of their block. The problems' parameters are
-    fixed: they cannot be traits, or be set by name.
+    Memory, its clock and the last choice all carry over from one block to the next. The trials get
+    a column `block`, which counts from 1. A `Schedule` counts trials from the start of its own
+    block. The parameters of the problems are fixed: they cannot be traits, or be set by name.
+
+    Attributes:
+        problems: The list of problems, in the order in which they are played.
+        length: The number of trials in each block. The last block goes on to the end of the run.
+
+    Raises:
+        InputError: If the list is empty, if the problems differ in their options or players, if a
+            problem contains `Blocks` or `Sampling`, or if a parameter is a distribution.
     """
 
     problems: Sequence[Problem]
@@ -54,11 +62,16 @@ class Blocks(Composite):
             checked_problem(problem, place)
             if (problem.options, problem.players) != (self.options, self.players):
                 raise InputError(
-                    f"{place} has other options or players than the first. Match them."
+                    f"{place} has other options or players than the first problem. Give every "
+                    "problem the same options, in the same order, and the same number of players."
                 )
             if {"block", "final"} & set(problem.columns):
                 raise InputError(
-                    f"{place} has blocks or an end of its own. Use one list of blocks."
+                    f"{place} has blocks or an end of its own. Do not put Blocks or Sampling "
+                    "inside Blocks."
                 )
             if any(map(is_distribution, [self.length, *problem.parameters.values()])):
-                raise InputError(f"{place} has a trait, which a block cannot draw. Give numbers.")
+                raise InputError(
+                    f"{place} has a trait (a distribution) as a parameter or as its length. "
+                    "Blocks cannot draw traits, so give fixed numbers."
+                )

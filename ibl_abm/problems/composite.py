@@ -1,4 +1,4 @@
-"""A problem that is made of others."""
+"""The base class of problems that are built from other problems."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,7 +10,7 @@ from ibl_abm.engine.problem import Problem, highest_of
 
 
 class Composite(Problem):
-    """It is like the problems in it, and on each trial it is the one that `now` gives."""
+    """A problem built from other problems. On each trial, `now` says which problem is played."""
 
     @property
     def options(self) -> tuple[Option, ...]:
@@ -46,7 +46,14 @@ class Composite(Problem):
         return any(problem.presents for problem in self._inner)
 
     def now(self, batch: Batch) -> Problem:
-        """Return the problem as it is on this trial."""
+        """Return the problem as it is on this trial.
+
+        Args:
+            batch: The participants who are playing the trial.
+
+        Returns:
+            The problem that gives this trial's situations, open options and payoffs.
+        """
         return self._inner[0]
 
     def situations(self, batch: Batch) -> Any:

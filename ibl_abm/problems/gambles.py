@@ -17,11 +17,25 @@ from ibl_abm.engine.problem import Problem
 
 
 class Gambles(Problem):
-    """Any number of options, each of which pays independently of the others.
+    """A problem with any number of options, each of which pays independently of the others.
 
     Attributes:
-        gambles: By option, one of: an amount; a dict of amounts and their probabilities; a list
-            of equally likely amounts; a SciPy distribution.
+        gambles: A dict from the name of each option to what the option pays. Give a sure amount, a
+            dict from amounts to their probabilities, a list of equally likely amounts, or a SciPy
+            distribution.
+
+    Raises:
+        InputError: If `gambles` is not a dict, if an amount is not a finite number, or if an
+            option's probabilities do not sum to 1.
+
+    Examples:
+        >>> from ibl_abm import IBL, Gambles, Simulation
+        >>> problem = Gambles({"long shot": {32: 0.1, 0: 0.9}, "coin": [0, 6], "sure": 3})
+        >>> problem.options
+        ('long shot', 'coin', 'sure')
+        >>> trials = Simulation([problem], IBL(), participants=100, trials=50, rng=1).run()
+        >>> round(trials.rate("sure"), 2)
+        0.4
     """
 
     gambles: Mapping[Any, Any]
@@ -61,9 +75,14 @@ class Gambles(Problem):
 
 
 class ProbabilityLearning(Problem):
-    """On each trial exactly one option pays `reward`: the left one with probability `p_left`.
+    """A problem in which exactly one of the options "left" and "right" is correct on each trial.
 
-    The other pays `otherwise`. It is also called binary prediction (Estes and Straughan 1954).
+    This task is also called binary prediction (Estes and Straughan 1954).
+
+    Attributes:
+        p_left: The probability that "left" is the correct option.
+        reward: The amount that the correct option pays.
+        otherwise: The amount that the other option pays.
     """
 
     p_left: float = parameter(0.7, low=0, high=1)

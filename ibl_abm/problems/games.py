@@ -9,17 +9,31 @@ from ibl_abm.engine.problem import Problem
 
 
 class Game(Problem):
-    """A problem for groups of `players`, who stay together for the whole run.
+    """The base class of problems that are played in groups. A group stays together for the run.
 
-    `pay` finds the rest of the group in `participant.others`, and `payoffs` in `batch.others`.
-    Each option pays what it would if the others chose as they did.
+    To write a game, make a subclass with a `pay` method or a `payoffs` method. In `pay`, the other
+    players are in `participant.others`. In `payoffs`, they are in `batch.others`. The payoff of
+    each option is what the option would pay, given the choices that the other players made.
+
+    Attributes:
+        players: The number of participants in each group. A subclass may change the default of 2.
     """
 
     players = 2
 
 
 class PrisonersDilemma(Game):
-    """Defecting pays more whatever the other does, but both do better if both cooperate."""
+    """A game for two players, with the options "cooperate" and "defect".
+
+    With the default payoffs, defecting pays more whatever the other player does. But both players
+    earn more if both cooperate than if both defect.
+
+    Attributes:
+        reward: The payoff of each player when both cooperate.
+        temptation: The payoff for defecting when the other player cooperates.
+        sucker: The payoff for cooperating when the other player defects.
+        punishment: The payoff of each player when both defect.
+    """
 
     reward: float = parameter(1)
     temptation: float = parameter(10)
@@ -46,11 +60,19 @@ class PrisonersDilemma(Game):
 
 
 class MarketEntry(Game):
-    """Entering pays 10 - k E + G, where E players enter. Staying out pays ±round(G / scale).
+    """A game for four players, with the options "enter" and "stay out".
 
-    G is `high` with probability `p_high`, and else whatever makes its mean 0. It and the sign,
-    which is at even odds, are the same for a whole group. After Erev, Ert and Roth (2010), as
-    recalled: it was not checked against that source.
+    Entering pays 10 - k * E + G, where E is the number of players who enter and G is a gamble with
+    a mean of 0. Staying out pays round(G / scale), with a plus or a minus sign at equal odds. On
+    each trial, G and the sign are the same for the whole group.
+
+    The game follows Erev, Ert and Roth (2010), but was not checked against that paper.
+
+    Attributes:
+        k: How much each player who enters lowers the payoff of entering.
+        high: The high value of G. The low value is the amount that makes the mean of G zero.
+        p_high: The probability that G has its high value.
+        scale: The number by which G is divided to give the payoff of staying out.
     """
 
     k: float = parameter(4, low=0, high=10)

@@ -9,9 +9,26 @@ PAPER_PRIOR = 30.0
 
 
 class RiskySafe(Problem):
-    """The risky option pays `high` with probability `p_high`, else `low`; the safe one, `safe`.
+    """A choice between the option "risky", with two possible outcomes, and the option "safe".
 
-    The amounts may be in any order, or equal, as some of the tournament's are (Erev et al. 2010).
+    This is the task of the Technion Prediction Tournament (Erev et al. 2010). The three amounts may
+    be in any order of size, or equal, as they are in some of the tournament's problems.
+
+    Attributes:
+        high: The amount that the risky option pays with probability `p_high`.
+        p_high: The probability that the risky option pays `high`.
+        low: The amount that the risky option pays otherwise.
+        safe: The amount that the safe option always pays.
+
+    Raises:
+        InputError: If an amount is not a finite number, or `p_high` is not between 0 and 1.
+
+    Examples:
+        >>> from ibl_abm import IBL, RiskySafe, Simulation
+        >>> problem = RiskySafe(high=32, p_high=0.1, low=0, safe=3)
+        >>> trials = Simulation([problem], IBL(), participants=100, trials=50, rng=1).run()
+        >>> round(trials.r_rate(), 2)
+        0.2
     """
 
     high: float = parameter()

@@ -1,4 +1,4 @@
-"""Problems that change one aspect of another: its values over time, its feedback, its end."""
+"""Problems that change one aspect of another problem, such as its payoffs or its feedback."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -19,7 +19,7 @@ from ibl_abm.problems.composite import Composite
 
 
 class Variant(Composite):
-    """Another problem, as `now` gives it for each trial."""
+    """The base class of problems that change one aspect of another problem, `base`."""
 
     base: Problem
 
@@ -32,7 +32,8 @@ class Variant(Composite):
         for part in checked_problem(self.base, f"{name}: base").parts():
             if shared := set(self._changed()) & set(getattr(part, "_changed", tuple)()):
                 raise InputError(
-                    f"{name} and the inner {type(part).__name__} both set {min(shared)}. Keep one."
+                    f"{name} and the inner {type(part).__name__} both set {min(shared)}. "
+                    "Set it in only one of them."
                 )
 
     def _changed(self) -> Iterable[str]:
@@ -55,18 +56,39 @@ class Variant(Composite):
                     self.base.ranges[name].check(value, f"{place} of {name}")
                 changed = self.base.replace(**{name: value})
                 if (changed.options, changed.players) != (self.options, self.players):
-                    raise InputError(f"{place} of {name} alters the options or players. Keep them.")
+                    raise InputError(
+                        f"{place} of {name} alters the options or players. Give values that keep "
+                        "the same options and the same number of players."
+                    )
                 own[key] = changed.parameters[name]
             checked[name] = immutabledict(own)
         object.__setattr__(self, field, immutabledict(checked))
 
 
 class Schedule(Variant):
-    """A problem whose fields change over trials. Their values can be recorded, by their names.
+    """A problem whose payoffs, probabilities or other fields change on given trials.
+
+    To record a changing parameter, give its name in the simulation's `record`.
 
     Attributes:
-        changes: By field, a dict of values by the trial from which each holds, or a list with a
-            value for each trial. The base's value holds before the first, and the last one stays.
+        base: The problem to change. Its own value of a field holds until the first change.
+        changes: A dict from the name of a field to the field's values. Give the values as a dict
+            {trial: value}, or as a list with one value for each trial. A value holds until the next
+            change, and the last value holds to the end of the run.
+
+    Raises:
+        InputError: If `base` has no such field or refuses a value, if a change alters the options
+            or players, or if a problem inside `base` already changes the same field.
+
+    Examples:
+        The risky option becomes much worse from trial 26.
+
+        >>> from ibl_abm import IBL, RiskySafe, Schedule, Simulation
+        >>> base = RiskySafe(high=4, p_high=0.9, low=0, safe=2)
+        >>> problem = Schedule(base, {"p_high": {26: 0.1}})
+        >>> trials = Simulation([problem], IBL(), participants=100, trials=50, rng=1).run()
+        >>> trials.where(trial=[25, 50]).r_rate("trial").round(2).to_dict()
+        {25: 0.97, 50: 0.45}
     """
 
     changes: Mapping[str, Any]
@@ -116,13 +138,21 @@ class Schedule(Variant):
 
 
 class Markov(Variant):
-    """A problem whose parameters jump between states, unannounced: a restless bandit.
+    """A problem whose parameters jump between states without warning: a restless bandit.
 
-    Each participant, or group of players, starts in a state drawn evenly. After every trial it
-    moves to one of the others with probability `switch`. The values can be recorded, by name.
+    Each participant, or each group of players, starts in a random state. To record a changing
+    parameter, give its name in the simulation's `record`.
 
     Attributes:
-        states: By parameter, its value in each state.
+        base: The problem whose parameters change.
+        states: A dict from the name of a parameter to a list with its value in each state, such as
+            {"p_high": [0.8, 0.2]}.
+        switch: The probability, after each trial, of moving to another state. All the other states
+            are equally likely.
+
+    Raises:
+        InputError: If `states` names anything but numeric parameters of `base`, if a value is out
+            of range, or if the lists differ in length or have fewer than two values.
     """
 
     states: Mapping[str, Any]
@@ -176,16 +206,22 @@ class Markov(Variant):
         counts = {len(values) for values in self.states.values()}
         if len(counts) > 1 or self._count < 2 or self.states.keys() - self.base.ranges.keys():
             raise InputError(
-                "Markov: states must give numeric parameters two or more values, equally many "
-                "each, such as {'p_high': (0.8, 0.2)}."
+                "Markov: states must name numeric parameters and give each two or more values, the "
+                "same number for each, such as {'p_high': (0.8, 0.2)}."
             )
 
 
 class Feedback(Variant):
-    """A problem with feedback of its own, whatever the simulation's is.
+    """A problem with its own kind of feedback, which replaces the simulation's `feedback`.
 
     Attributes:
-        shown: "partial", "full" or "none"; or a dict of those by the trial from which each holds.
+        base: The problem that is played.
+        shown: Which outcomes participants see. "partial" shows the outcome of the chosen option,
+            "full" also shows the forgone outcomes, and "none" shows nothing. A dict such as {1:
+            "none", 6: "full"} gives the trial from which each kind of feedback holds.
+
+    Raises:
+        InputError: If a kind of feedback is unknown, or `base` already has feedback of its own.
     """
 
     shown: Any
@@ -203,10 +239,18 @@ class Feedback(Variant):
 
 
 class Delayed(Variant):
-    """A problem whose outcomes are shown `delay` trials late.
+    """A problem whose outcomes are shown some trials after the choice.
 
-    Until then memory holds the blended value that was expected, at the time of the choice. The
-    outcome replaces it, at that same time.
+    While a participant waits, memory holds the blended value that was expected, as an instance at
+    the time of the choice. When the outcome arrives, it replaces the expected value in that
+    instance.
+
+    Attributes:
+        base: The problem that is played.
+        delay: The number of trials by which each outcome is late. 0 means no delay.
+
+    Raises:
+        InputError: If `delay` is not a whole number of 0 or more, or `base` already has a delay.
     """
 
     delay: int = parameter(1, low=0)
@@ -222,9 +266,18 @@ class Delayed(Variant):
 class Sampling(Variant):
     """The sampling paradigm: draws without consequence, then one real choice (Hertwig et al. 2004).
 
-    The real choice ends that participant's trials, and is marked in the column `final`. It comes
-    after `samples` draws, or on the run's last trial. A policy with a stopping rule of its own
-    publishes `final`, and that counts instead.
+    The real choice ends the participant's trials, and is marked in the column `final`. The real
+    choice comes after the samples, or on the run's last trial if the run is too short. A policy can
+    have a stopping rule of its own, as `PrimedSampler` does. Such a policy publishes `final`, and
+    `samples` is then ignored.
+
+    Attributes:
+        base: The problem whose options are sampled.
+        samples: The number of draws before the real choice, counted over all options together.
+
+    Raises:
+        InputError: If `base` is a game or already contains `Sampling`, or if `samples` is not a
+            whole number of 0 or more.
     """
 
     samples: int = parameter(10, low=0)
@@ -246,4 +299,7 @@ class Sampling(Variant):
     def _check(self) -> None:
         super()._check()
         if self.players > 1:
-            raise InputError("Sampling: players would stop at different times. Give it no game.")
+            raise InputError(
+                "Sampling: the base problem is a game, whose players would stop sampling at "
+                "different times. Give it no game, but a problem for one person."
+            )

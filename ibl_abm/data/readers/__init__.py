@@ -1,1 +1,1 @@
-"""People's choices, from files to `Trials`."""
+"""Readers that turn files of people's choices into `Trials`."""

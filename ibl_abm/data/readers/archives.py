@@ -32,7 +32,21 @@ _LAST_EIGHT = ["trial", "order", "high", "p_high", "low", "safe", "choice", "out
 
 
 def fetch_tpt(name: str) -> Path:
-    """Return the "estimation" or "competition" archive: downloaded once, checked and cached."""
+    """Download a raw data archive of the Technion Prediction Tournament.
+
+    The archive is downloaded from the Internet Archive once, checked against a known hash, and kept
+    in a cache folder for later calls.
+
+    Args:
+        name: The name of the set, "estimation" or "competition".
+
+    Returns:
+        The path of the zip file, which `read_tpt` can read.
+
+    Raises:
+        InputError: If there is no set with this name, if the download fails, or if the downloaded
+            file is not the expected one.
+    """
     import pooch  # slow to import
 
     if name not in ARCHIVES:
@@ -42,12 +56,27 @@ def fetch_tpt(name: str) -> Path:
         return Path(pooch.retrieve(ADDRESS + file, digest, file, pooch.os_cache("ibl-abm")))
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Could not fetch {ADDRESS}{file}: {error} Get it elsewhere, for read_tpt."
+            f"Could not fetch {ADDRESS}{file}: {error} Get a copy of the file in another way, and "
+            "give its path to read_tpt."
         ) from None
 
 
 def read_tpt(path: str | PathLike[str]) -> Trials:
-    """Read either archive, or a folder of its files. Its rows of zeros are missed trials."""
+    """Read people's choices from a raw data archive of the Technion Prediction Tournament.
+
+    A row whose choice and outcome are both 0 is read as a missed trial, unless the safe option pays
+    0. The published rates count such rows as safe choices.
+
+    Args:
+        path: The zip file of the estimation set or the competition set, or a folder with the
+            archive's .txt files.
+
+    Returns:
+        The `Trials`, with the options "risky" and "safe" and with each problem's payoffs.
+
+    Raises:
+        InputError: If the path does not exist, or does not hold the tournament's files.
+    """
     with naming(path):
         texts = _texts(Path(path))
         if not texts:

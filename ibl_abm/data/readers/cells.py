@@ -1,4 +1,4 @@
-"""Cells as values: blanks, words and numbers, however they were typed."""
+"""Turns the cells of a table into blanks, words and numbers, however they were typed."""
 
 import re
 import unicodedata
@@ -56,7 +56,8 @@ def named(table: pd.DataFrame) -> pd.DataFrame:
         filled = column.index[:1] if name else tidy(column).dropna().index
         if len(filled) and not name and place == table.shape[1] and "separator" in table.attrs:
             raise InputError(
-                f"row {filled[0]} has more cells than the header. Quote or remove them."
+                f"row {filled[0]} has more cells than the header. Remove the extra cells, or put "
+                "quotation marks around any text that contains the separator."
             )
         if name or len(filled):
             kept[name or f"column_{place}"] = column

@@ -1,4 +1,4 @@
-"""What was chosen, from what, and whether freely."""
+"""Finds each trial's choice, the options that were open, and whether the choice was forced."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -155,14 +155,14 @@ def _responses(
     for _ in range(2):  # numbers are such only once the words for a miss are gone
         response = cells.by_value(cells.labels(response), spelt_alike)
     if response.isna().all():
-        raise InputError(f"column {name!r} holds no choice. Name another as the choice.")
+        raise InputError(f"column {name!r} holds no choice. Name another column as the choice.")
     paid = outcome.notna().groupby(response).any()
     unpaid = [
         x for x in paid.index[~paid].tolist() if paid.any() and cells.spelling(x) not in known
     ]
     if unpaid:
         sheet.ask(
-            f"{sheet.fault(name, response == unpaid[0])} That never has an outcome.",
+            f"{sheet.fault(name, response == unpaid[0])} That choice never has an outcome.",
             ("If it means that no choice was made", {"missed": [*missed, *unpaid]}),
             ("If it is an option", {"options": paid.index.tolist()}),
         )
@@ -275,5 +275,5 @@ def _options(sheet: Sheet, found: list[Any], given: Sequence[Any] | None) -> lis
             "to them, or name it as missed."
         )
     if len(set(listed)) < len(listed):
-        raise InputError(f"the options are {listed}. Give each once.")
+        raise InputError(f"the options {listed} include a repeated name. Give each option once.")
     return listed

@@ -1,4 +1,4 @@
-"""A folder, a pattern or several files, as one table."""
+"""Joins the files of a folder, a pattern or a list into one table."""
 
 import glob
 import os
@@ -91,7 +91,9 @@ def read_files(paths: Sequence[Path], score: sources.HeaderScore, sheet: str | N
         with naming(name):
             frame = cells.named(sources.read_table(path, score, sheet))
             if frame.empty:
-                raise InputError("it has no trials. Move it elsewhere.")
+                raise InputError(
+                    "it has no trials. Leave this file out, or move it to another folder."
+                )
         separators.add(frame.attrs.get("separator"))
         if len(set(map(plain, frame.columns))) == frame.shape[1]:
             frame = frame.rename(columns=lambda x: spellings.setdefault(plain(x), x))

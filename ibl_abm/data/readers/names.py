@@ -1,4 +1,4 @@
-"""What labs call their columns."""
+"""The names that laboratories usually give to their columns."""
 
 import re
 from collections.abc import Iterable, Sequence

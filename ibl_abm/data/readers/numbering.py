@@ -1,4 +1,4 @@
-"""Each trial's place in its problem."""
+"""Numbers the trials within each participant's problem."""
 
 import numpy as np
 import pandas as pd

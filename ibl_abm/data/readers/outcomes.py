@@ -1,4 +1,4 @@
-"""What each choice paid, and what else was shown."""
+"""Finds each trial's outcome, its forgone outcomes, and whether feedback was shown."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -27,11 +27,12 @@ def find_outcome(sheet: Sheet) -> None:
     if "outcome" in given and not roles["outcome"] and not roles["gain"] + roles["loss"]:
         if not roles["payoffs"]:
             raise InputError(
-                "the outcome was given as none. Name it, its gain and loss, or payoffs."
+                "the outcome was given as none. Name the column of outcomes, the columns of gains "
+                "and losses, or the columns of payoffs."
             )
         return
     if roles["gain"] and roles["outcome"]:
-        raise InputError("both an outcome and a gain were named. Keep one.")
+        raise InputError("both an outcome and a gain were named. Name only one of these columns.")
     named = [name for name in outcome_columns(sheet) if name not in roles["loss"]]
     if roles["loss"] and not named and "gain" not in given:
         named = [x for x in sheet.unused if is_named(x, f"{USUAL['outcome']} {USUAL['gain']}")]
@@ -78,7 +79,7 @@ def payoff_columns(sheet: Sheet) -> dict[Any, str]:
     given = sheet.given.get("payoffs") or {}
     if not isinstance(given, Mapping):
         raise InputError(
-            f"the payoffs were given as {given!r}. Say which choice takes which, as in "
+            f"the payoffs were given as {given!r}. Give the column for each choice, as in "
             "{1: 'reward_1', 2: 'reward_2'}, or 1:reward_1,2:reward_2 in a command."
         )
     return dict(zip(given, sheet.roles["payoffs"], strict=True))
@@ -185,7 +186,7 @@ def forgone_of(
         others = {x: (choice != x) & is_open.get(x, True) for x in options}
         if (sum(others.values()) * values.notna() > 1).any():
             sheet.ask(
-                f"column {name!r} cannot say which of several options it is of. Give a column "
+                f"column {name!r} does not say which option it belongs to. Give a column "
                 "forgone_<option> for each.",
                 not_shown,
             )
@@ -343,7 +344,7 @@ def _guess_outcome(sheet: Sheet, losses: list[str]) -> list[str]:
         )
     listed = ", ".join(map(repr, sheet.table.columns[:40]))
     remedy = "" if answers else " Add the outcomes to it, as numbers."
-    sheet.ask(f"no column is named as the outcome. There are {listed}.{remedy}", *answers)
+    sheet.ask(f"no column is named as the outcome. The columns are {listed}.{remedy}", *answers)
     if not answers:
         raise UnclearFileError(sheet.questions)
     first = answers[0][1]["columns"]

@@ -1,4 +1,4 @@
-"""`read_trials`: a table of trials, as labs keep them."""
+"""`read_trials`, which reads a table with a row for each trial."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial, reduce
@@ -42,31 +42,52 @@ def read_trials(
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> Trials:
-    """Read trials from CSV, TSV, JSON, Excel, Parquet or a DataFrame.
+    """Read people's trials from CSV, TSV, JSON, Excel or Parquet files, or from a DataFrame.
 
-    Memory restarts at each `problem`. Where a file could mean several things, this asks.
+    Columns with usual names, such as "subject" or "reward", are recognised automatically. If the
+    data could be understood in several ways, the error lists each question with the arguments that
+    answer it. When the trials are replayed or fitted, memory restarts with each `problem`.
 
     Args:
-        source: A file, a folder, a pattern such as "data/*.csv", a list of those, or a DataFrame.
-            Without a participant column, each file is one person.
-        columns: The file's column for any of participant, problem, trial, choice, outcome, gain,
-            loss, forgone, feedback, forced, offered and payoffs; None if it has no such column.
-            Usual names need no mention. The participant and the problem may be lists. `offered`
-            is a list of the columns that name the open options, or a dict of those by response
-            if the response is a position. `payoffs` is a dict of columns by choice.
-        where: For any column, the value or list of values that a row must have to be a trial.
-            None stands for a blank, and "*" for any other value.
-        missed: Choices, such as -1, that mean none was made. A blank always does.
-        options: All the options, if some were never chosen.
+        source: A file, a folder, a pattern such as "data/*.csv", a list of these, or a DataFrame.
+            If there is no participant column, each file is one person.
+        columns: A dict from a role to the name of the column with that role, such as {"choice":
+            "key"}. The roles are participant, problem, trial, choice, outcome, gain, loss, forgone,
+            feedback, forced, offered and payoffs. None says that no column has the role. The
+            participant and the problem may each be a list of columns. `offered` is a list of the
+            columns that name the open options; if the response is a position, give a dict from each
+            response to such a column. `payoffs` is a dict from each choice to the column with its
+            payoff.
+        where: A dict from a column to the value, or list of values, that a row must have to count
+            as a trial. None matches a blank, and "*" matches anything but a blank.
+        missed: The values in the choice column, such as -1, that mean that no choice was made. A
+            blank choice always counts as missed.
+        options: The names of all the options. Give them if some option was never chosen.
         situation: The columns that participants saw as attributes of each trial.
-        decimal: "." or ",", for numbers that could be read either way.
-        sheet: The sheet to read, in a workbook that has several with trials.
+        decimal: The decimal mark, "." or ",". Give it if a number such as 1,250 is ambiguous.
+        sheet: The name of the sheet to read, if a workbook has trials on several sheets.
 
     Returns:
-        The trials, with every further column kept.
+        The `Trials`, with all other columns kept. Call their `describe` method to check how the
+        data were understood.
 
     Raises:
-        InputError: If a cell cannot be read, or with all the questions that the file raises.
+        InputError: If a file or a cell cannot be read, if an argument does not fit the data, or if
+            the data could be understood in several ways.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from ibl_abm import read_trials
+        >>> table = pd.DataFrame(
+        ...     {
+        ...         "subject": ["ann", "ann", "bo", "bo"],
+        ...         "key": ["left", "right", "left", "left"],
+        ...         "reward": [0, 1, 1, 0],
+        ...     }
+        ... )
+        >>> trials = read_trials(table, columns={"choice": "key"})
+        >>> trials.rate("left", by="participant").to_dict()
+        {'ann': 0.5, 'bo': 1.0}
     """
     if decimal not in (None, ".", ","):
         raise unknown("decimal mark", decimal, ".,")
@@ -195,7 +216,10 @@ def _find_people(sheet: Sheet) -> None:
         return
     (choice,) = sheet.roles["choice"]
     if not (chosen := table[choice].notna().groupby(table[FILE]).any()).all():
-        raise InputError(f"{chosen.idxmin()} has no choice in a column {choice!r}. Move it away.")
+        raise InputError(
+            f"{chosen.idxmin()} has no choice in a column {choice!r}. Leave that file out, or move "
+            "it to another folder."
+        )
     if not sheet.roles["participant"] and "participant" not in sheet.given:
         sheet.roles["participant"] = [FILE]
 
@@ -217,7 +241,7 @@ def _labels(sheet: Sheet, role: str) -> pd.Series:
         sheet.refuse(name, ~sheet.filled([name]), f"Fill in the {role}, or remove the row")
         values = cells.labels(pd.Series(sheet.values(name), dtype=object))
         twins = ~values.duplicated() & values.astype(str).str.casefold().duplicated()
-        remedy = "Another row has it in other capitals. Spell them alike"
+        remedy = "Another row has this name in other capitals. Spell it the same way in every row"
         sheet.refuse(name, twins.to_numpy()[sheet.codes(name)], remedy)
         parts.append(values.take(sheet.codes(name)).set_axis(sheet.table.index))
     if len(parts) > 1:

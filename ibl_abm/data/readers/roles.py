@@ -1,4 +1,4 @@
-"""Which of a file's columns is which."""
+"""Finds which column of a file holds the participant, the choice, and each other role."""
 
 import re
 from dataclasses import replace
@@ -167,7 +167,7 @@ def _guess_choice(sheet: Sheet) -> None:
     hints = (f"{_CHOSEN} {_RESPONSES} answer", "key keys button", f"{names.CORRECT} risky")
     guesses.sort(key=lambda x: ([not has_word(x, hint) for hint in hints], len(sheet.values(x))))
     listed = ", ".join(map(repr, sheet.table.columns[:40]))
-    text = f"no column is named as the choice. There are {listed}."
+    text = f"no column is named as the choice. The columns are {listed}."
     if sum(bool(re.search(r"\d$", name)) for name in sheet.table.columns) > 0.7 * len(
         sheet.table.columns
     ):

@@ -55,7 +55,7 @@ def _keep(sheet: Sheet, where: Mapping[str, Any]) -> None:
             raise InputError(f"no row has {value!r} in column {name!r}. Use one of: {there}.")
         kept &= own
     if not kept.any():
-        raise InputError(f"no row meets all of {dict(where)}. Leave one of those out.")
+        raise InputError(f"no row meets all of {dict(where)}. Remove one of these conditions.")
     sheet.keep(kept)
 
 

@@ -1,4 +1,4 @@
-"""A file as a table of cells, whose index is the row's number as a person would find it."""
+"""Reads one file as a table of cells, with the rows numbered as they are in the file."""
 
 import csv
 import io
@@ -51,7 +51,7 @@ def opening(path: Path) -> Iterator[None]:
     except Exception as error:
         reason = str(error).strip().rstrip(".")
         raise InputError(
-            f"cannot read it: {reason}. Mend that, or save or fetch it again."
+            f"cannot read it: {reason}. Correct that, or save or download the file again."
         ) from None
 
 
@@ -81,7 +81,10 @@ def read_parquet(path: Path, most_rows: int = MAX_ROWS) -> Any:
                     break
                 batches.append(batch)
         if sum(map(len, batches)) < rows:
-            raise InputError(f"its {rows:,} rows of {columns:,} columns are too much. Split it.")
+            raise InputError(
+                f"its {rows:,} rows of {columns:,} columns are too much to read at once. Split it "
+                "into smaller files."
+            )
         return Table.from_batches(batches, file.schema_arrow)
 
 
@@ -169,7 +172,7 @@ def _workbook(path: Path, score: HeaderScore, sheet: str | None) -> pd.DataFrame
                 if row * column > MAX_BYTES / 8:
                     raise InputError(
                         f"the sheet {name!r} has a cell in row {row + 1:,}, column {column + 1:,}: "
-                        "too far out. Delete it, or save the trials as CSV."
+                        "the sheet is too large. Delete that cell, or save the trials as CSV."
                     )
             sheets = pd.read_excel(file, None, header=None, dtype=object, na_filter=False)
     if sheet is not None and sheet not in sheets:
@@ -196,5 +199,8 @@ def _header(rows: Iterable[Sequence[str]], score: HeaderScore) -> int:
 def _with_header(table: pd.DataFrame, names: Sequence[str], first_row: int) -> pd.DataFrame:
     rows = pd.RangeIndex(first_row, first_row + len(table))
     if not isinstance(table.index, pd.RangeIndex):  # pandas took the surplus cells for an index
-        raise InputError(f"row {first_row} has more cells than the header. Quote or remove them.")
+        raise InputError(
+            f"row {first_row} has more cells than the header. Remove the extra cells, or put "
+            "quotation marks around any text that contains the separator."
+        )
     return table.set_axis(rows).set_axis([name.strip() for name in names], axis=1)

@@ -35,17 +35,31 @@ def read_wide(
     options: Sequence[Any] | None = None,
     decimal: str | None = None,
 ) -> Trials:
-    """Read wide tables, whose columns are numbered by trial and whose first may name the person.
+    """Read wide tables, which have a row for each person and a column for each trial.
+
+    The name of each trial's column must end in the trial's number, as in "Choice_12". Another
+    column may hold the people's ids.
 
     Args:
-        choices: The table of choices.
-        outcomes: One table, or several that add up to the outcome, such as wins and losses. A
-            blank beside another table's number counts as 0. If a table's name or its columns'
-            names say that it holds losses, their size is taken off, whichever sign they have.
-        people: A table whose columns are kept. It is joined by id wherever both have ids.
-        missed: Choices that mean none was made.
-        options: All the options, if some were never chosen.
-        decimal: "." or ",", for numbers that could be read either way.
+        choices: The file with the table of choices.
+        outcomes: The file with the table of outcomes, or a list of files whose tables add up to the
+            outcome, such as wins and losses. A blank counts as 0 if another table has a number in
+            that place. If the name of one of several files, or of its columns, shows that it holds
+            losses, the losses are subtracted whether they are written as positive or negative
+            numbers.
+        people: A file with a row for each person, whose columns are added to the trials. The rows
+            are matched by id if both tables have ids, and otherwise by position.
+        missed: The values in the table of choices that mean that no choice was made.
+        options: The names of all the options. Give them if some option was never chosen.
+        decimal: The decimal mark, "." or ",". Give it if a number such as 1,250 is ambiguous.
+
+    Returns:
+        The `Trials`, with one problem for each person. Blanks after a person's last choice are left
+        out.
+
+    Raises:
+        InputError: If a file cannot be read or is not a wide table, if the tables have different
+            people or trials, or if an outcome is not a number.
     """
     chosen = _by_person(choices)
     frame = chosen.cells.melt(var_name="trial", value_name="choice", ignore_index=False)
@@ -70,9 +84,14 @@ def _amounts(path: File, chosen: _Wide, decimal: str | None, is_part: bool) -> p
     paid, ids = _by_person(path), chosen.cells.index
     with naming(path):
         if paid.has_ids != chosen.has_ids and list(paid.cells.index) != list(ids):
-            raise InputError("only one of it and the table of choices has ids. Give both the same.")
+            raise InputError(
+                "either this table or the table of choices has no ids. Give both the same ids."
+            )
         if set(paid.cells.index) != set(ids) or set(paid.cells) != set(chosen.cells):
-            raise InputError("its people or trials are not those of the choices. Match them.")
+            raise InputError(
+                "its people or trials are not those of the choices. Give both tables the same "
+                "people and the same trial numbers."
+            )
         given = paid.cells.loc[ids, chosen.cells.columns].unstack()
         assert isinstance(given, pd.Series)
         values = cells.numbers(given, decimal, paid.cells.attrs.get("separator"))
@@ -123,9 +142,15 @@ def _joined(people: pd.DataFrame, chosen: _Wide) -> pd.DataFrame:
     if chosen.has_ids and (
         named or (first.is_unique and ids.map(cells.spelling).isin(first).any())
     ):
-        raise InputError("its ids are not those of the choices, each once. Match them.")
+        raise InputError(
+            "its ids are not those of the choices. Give it exactly one row for each person in the "
+            "table of choices."
+        )
     if len(people) != len(ids):
-        raise InputError(f"it has {len(people)} people, not {len(ids)}. Match them.")
+        raise InputError(
+            f"it has {len(people)} people, but the table of choices has {len(ids)}. Give it one "
+            "row for each person, in the same order."
+        )
     return people.set_axis(ids)
 
 
