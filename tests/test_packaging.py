@@ -14,8 +14,8 @@ def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
     code = (
-        "import ibl_abm; from ibl_abm import shipped;"
-        "print(shipped.DATA, len(ibl_abm.load_scenario('tpt-competition').problems))"
+        "import ibl_abm; from ibl_abm.core import installation;"
+        "print(installation.DATA, len(ibl_abm.load_scenario('tpt-competition').problems))"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert printed.split() == [str(tmp_path / "ibl_abm/_shipped/data"), "60"]

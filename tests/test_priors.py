@@ -302,3 +302,9 @@ def test_simulate_like_plays_a_fits_fixed_lapse_and_gives_only_the_designs_trial
     simulated = ibl.simulate_like(late := trials.where(trial=range(11, 31)), found, rng=2)
     assert len(simulated) == len(late)
     assert simulated.a_rate() == pytest.approx(0.2, abs=0.04)
+
+
+def test_a_prior_that_was_set_is_not_silently_kept_for_none():
+    simulation = ibl.Simulation([SMALL], ibl.IBL(), prior=30)
+    with pytest.raises(ibl.InputError, match="cannot be unset"):
+        simulation.prior = None

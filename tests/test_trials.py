@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import ibl_abm
 from ibl_abm import InputError, Trials, aic, msd, mse, pearson_r, tpt
 
 
@@ -104,3 +105,21 @@ def test_the_plot_shows_the_rates():
 def test_bad_input_is_named(use, message):
     with pytest.raises(InputError, match=message):
         use(table((1, 1, "rs")))
+
+
+def test_a_tuple_in_where_is_several_values_unless_it_is_a_label():
+    problem = ibl_abm.RiskySafe(4, 0.8, 0, 3)
+    labelled = {(1, 2): problem, (3, 4): problem}
+    trials = ibl_abm.Simulation(labelled, ibl_abm.IBL(), participants=2, trials=5, rng=1).run()
+    assert len(trials.where(trial=(1, 2))) == 8
+    assert len(trials.where(problem=(1, 2))) == 10
+
+
+def test_rates_that_lack_alternations_plot_and_are_named_in_a_score():
+    trials = ibl_abm.load_scenario("tpt-estimation")(participants=1, rng=1).run()
+    human = ibl_abm.tpt.human("estimation")
+    bare = ibl_abm.Rates(human.by_problem[["r_rate"]], human.by_trial[["r_rate"]])
+    left, right = trials.plot(human=bare).axes
+    assert (len(left.lines), len(right.lines)) == (2, 1)
+    with pytest.raises(ibl_abm.InputError, match="have no a_rate"):
+        ibl_abm.score(bare, human)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["page"]
 
 if not all(map(find_spec, ("solara", "altair", "networkx"))):
-    raise missing_extra("The page", "app")
+    raise missing_extra("The browser app", "app")
 
 
 def page(

@@ -52,6 +52,16 @@ def span(start: int, stop: int) -> Any:
     return range(np.uint64(start), np.uint64(stop))
 
 
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from handing a trial's arrays back to the system, only to ask for them again.
+
+    It keeps freed blocks up to the largest size that it has freed so far. This block is never
+    touched, and so costs nothing. Without it, 12,000 participants run about a tenth slower.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
 def read_only(array: Array) -> Array:
     """Return a view of an array that cannot be written through."""
     view = array.view()

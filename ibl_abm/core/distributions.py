@@ -3,6 +3,7 @@
 import inspect
 import math
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,7 @@ class Uniform:
 
     def __post_init__(self) -> None:
         ends = (self.low, self.high)
-        if (
-            not all(isinstance(x, int | float) and math.isfinite(x) for x in ends)
-            or ends[0] > ends[1]
-        ):
+        if not all(isinstance(x, Real) and math.isfinite(x) for x in ends) or ends[0] > ends[1]:
             raise InputError(f"Uniform got {ends}. Give two finite numbers, the lower one first.")
 
     def __repr__(self) -> str:

@@ -78,6 +78,8 @@ class Rates:
         Returns:
             The mean rates, with the `option` and `where` of the first run.
         """
+        if not runs:
+            raise InputError("Rates.mean was given no runs. Give a list of at least one.")
 
         def average(tables: Sequence[Any]) -> pd.DataFrame:
             mean: pd.DataFrame = pd.concat(tables).groupby(level=0).mean()
@@ -156,6 +158,8 @@ def aic(mse: float, trials: int, parameters: int) -> float:
         The value of trials * ln(mse) + 2 * parameters. Lower is better. If `mse` is 0, the result
         is minus infinity.
     """
+    if mse < 0:
+        raise InputError(f"mse is {mse}. Give a mean squared error, which is never negative.")
     return trials * (math.log(mse) if mse else -math.inf) + 2 * parameters
 
 
@@ -177,6 +181,8 @@ def score(model: Rates, human: Rates, parameters: int = 0) -> pd.DataFrame:
     """
     rows = {}
     for measure, column in human.measures.items():
+        if column not in model.by_problem:
+            raise InputError(f"The model's rates have no {column}. Use trials.rates_like(human).")
         row = {"msd": msd(model.by_problem[column], human.by_problem[column])}
         if model.by_trial is not None and human.by_trial is not None:
             curves = model.by_trial[column].dropna(), human.by_trial[column].dropna()

@@ -34,7 +34,8 @@ def plot_curves(
     rate_axes(right, "A-rate")
     if human and human.by_trial is not None:
         left.plot(human.by_trial["r_rate"], **HUMAN)
-        right.plot(human.by_trial["a_rate"], **HUMAN)
+        if "a_rate" in human.by_trial.columns:
+            right.plot(human.by_trial["a_rate"], **HUMAN)
     handles, labels = left.get_legend_handles_labels()
     if 1 < len(labels) <= _MOST_LABELS:
         figure.legend(

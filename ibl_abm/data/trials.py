@@ -177,7 +177,11 @@ class Trials:
                 raise InputError("The filter must be True or False for each row of to_frame().")
             grid = grid.keeping(wanted)
         for name, value in equals.items():
-            values = list(value) if isinstance(value, list | set | range | np.ndarray) else [value]
+            # A tuple may be one label.
+            is_several = isinstance(value, list | set | range | np.ndarray) or (
+                isinstance(value, tuple) and value not in set(self.grid.column(name).ravel())
+            )
+            values = list(value) if is_several else [value]
             column = grid.column(name)
             grid = grid.keeping(pd.Index(column.ravel()).isin(values).reshape(column.shape))
         return type(self)(grid, info=self.info)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, Floats
+from ibl_abm.core.arrays import Array, Floats, keep_freed_memory
 from ibl_abm.core.schedules import feedback_at
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.choices import Decision, decide
@@ -14,10 +14,10 @@ from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
 from ibl_abm.engine.offers import present
 from ibl_abm.engine.payoffs import pay
-from ibl_abm.engine.policy import Policy
 from ibl_abm.engine.population import Population
 from ibl_abm.engine.problem import Problem
 from ibl_abm.engine.recorder import Recorder
+from ibl_abm.engine.roster import Roster
 from ibl_abm.engine.scene import coded, scene_of
 
 
@@ -73,12 +73,13 @@ class Engine:
     """
 
     def __init__(self, history: History, labels: Sequence[Hashable] = (1,)) -> None:
+        keep_freed_memory()
         self.history = history
         self.population = Population(history, labels)
         self.recorder = Recorder(history)
         self.decisions: list[Decision] = []
         self.script: Callable[[], Given] | None = None
-        self._chose: list[tuple[Policy, Batch]] = []
+        self._chose: list[Batch] = []
         self._paid: list[tuple[Problem, Batch]] = []
 
     @property
@@ -118,33 +119,41 @@ class Engine:
         policies, trial = self.population.policies, self.history.completed + 1
         if choices is None:
             self.decisions = decide(self.history, policies)
-            self._chose = [(made.policy, made.batch) for made in self.decisions]
+            self._chose = [made.batch for made in self.decisions]
             return
         self.history.draft_given(choices)
         # A policy that was overruled keeps its batch, since that holds what it expected.
-        live = {batch.cohort: batch for _, batch in self._chose if batch.trial == trial}
-        self._chose = [(x, live.get(own) or Batch(own, trial)) for x, own in policies.cohorts()]
+        live = {batch.cohort: batch for batch in self._chose if batch.trial == trial}
+        self._chose = [live.get(own) or Batch(own, trial) for _, own in policies.cohorts()]
 
     def pay(self, outcomes: Outcomes | None = None, feedback: Any = "partial") -> None:
         """Ask the problems what the choices pay and what is shown, or take the given outcomes."""
-        history, batches = self.history, [batch for _, batch in self._chose]
+        history = self.history
         if outcomes is None:
             shown = feedback_at(feedback, history.completed + 1)
-            self._paid = pay(history, self.population.problems, batches, shown)
+            self._paid = pay(history, self.population.problems, self._chose, shown)
             return
         history.draft_outcomes(outcomes.paid, outcomes.seen)
         if outcomes.late:
-            history.draft_delay(np.ones(history.rows, bool), expectations(history, batches))
+            history.draft_delay(np.ones(history.rows, bool), expectations(history, self._chose))
 
     def learn(self, record: Sequence[str] = ()) -> None:
         """Advance the running states, and store in memory what was seen or has now arrived."""
-        for rule, batch in (*self._chose, *self._paid):
-            if batch.cohort.states.running:
-                try:
-                    batch.advance_states()
-                except Exception as error:
-                    raise blamed(error, rule, batch.trial) from error.__cause__
-        names = (*record, *self.population.columns) if self._paid else ()
-        self.recorder.note(names, self.decisions, self._paid, self.population.policies)
+        for batch in self._chose:
+            _advance(batch, self.population.policies)
+        if self._paid:
+            for _, batch in self._paid:
+                _advance(batch, self.population.problems)
+            names = (*record, *self.population.columns)
+            self.recorder.note(names, self.decisions, self._paid, self.population.policies)
         self.history.commit()
-        deliver(self.history)
+        if self.history.due:
+            deliver(self.history)
+
+
+def _advance(batch: Batch, roster: Roster[Any]) -> None:
+    if batch.cohort.states.running:
+        try:
+            batch.advance_states()
+        except Exception as error:
+            raise blamed(error, roster[batch.cohort.rows[0]], batch.trial) from error.__cause__

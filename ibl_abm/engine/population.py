@@ -39,11 +39,12 @@ class Population:
 
     def problem_labels(self) -> Array:
         """Return the label of the problem that each row plays."""
-        return np.asarray(self.labels.repeat(self.each))
+        return self.labels.repeat(self.each)
 
     def rows_of(self, label: Hashable) -> Array:
         """Return the rows that play a problem."""
-        return np.arange(self.each) + self.labels.tolist().index(label) * self.each
+        first = self.labels.tolist().index(label) * self.each
+        return np.asarray(np.arange(first, first + self.each))
 
     def seating(self) -> dict[str, Array]:
         """Return each row's `group` and `seat` in a game. Outside a game the dict is empty."""

@@ -129,7 +129,11 @@ def recover(
             "Leave out `people` and `problems_each`, or leave out the design."
         )
     models, seed = models_of(labelled(policies), free, fixed_by(scenario, lapse)), settle_seed(rng)
-    design = _design(scenario, people or 100, problems_each, seed) if design is None else design
+    design = (
+        _design(scenario, 100 if people is None else people, problems_each, seed)
+        if design is None
+        else design
+    )
     if scenario == OBSERVED:
         scenario = observed_scenario(Dataset.of(design))
     task = Dataset.of(simulate_like(design, RandomChoice(), scenario, seed))
@@ -214,7 +218,9 @@ def _design(scenario: Scenario, people: int, problems_each: int | None, seed: in
         labels, trials = simulation.engine.population.labels, simulation.trials
         options, players = simulation.options, simulation.engine.history.players
     people = Range(3, 10_000, whole=True).check(people, "people")
-    each = Range(1, len(labels), whole=True).check(problems_each or len(labels), "problems_each")
+    each = Range(1, len(labels), whole=True).check(
+        len(labels) if problems_each is None else problems_each, "problems_each"
+    )
     if players > 1:
         raise InputError(
             "A game's design says who plays with whom. Give the trials of one run as design."

@@ -14,6 +14,7 @@ from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row, read_on
 from ibl_abm.core.schedules import stage_at
 
 _HIGHEST, _TOTAL, _COUNT, _SCALED_FROM = range(4)
+_NO_OUTCOMES = np.empty((0, 0))
 
 
 @compiled
@@ -77,8 +78,13 @@ class Priors:
         if type(start) is float and (highest < start or not (rises or start != start)):
             return start
         while (done := len(self._by_trial)) < trial:
-            priors, followed = _priors(*self._start(done + 1), self._count(done))
-            self._by_trial.append(_plain(priors) if followed else self._start(done + 1)[0])
+            own = (start, rises) if done + 1 == trial else self._start(done + 1)
+            fresh = self._seen_on(done) if done > self._counted else _NO_OUTCOMES
+            self._counted = max(done, self._counted)
+            for rows, outcomes in self._late.pop(done, ()):
+                _see(self._seen, rows, outcomes[None], done + 1)
+            priors, followed = _priors(*own, self._seen, fresh, done + 1)
+            self._by_trial.append(_plain(priors) if followed else own[0])
         return self._by_trial[trial - 1]
 
     def arbitrary(self, trial: int) -> Array | None:
@@ -102,6 +108,7 @@ class Priors:
 
     @cached_property
     def _seen(self) -> Floats:
+        """The highest, the total and the number of the outcomes that each row has seen."""
         return np.zeros((4, self._size))
 
     def _start(self, trial: int) -> tuple[PerRow, bool]:
@@ -109,21 +116,12 @@ class Priors:
         first = stage_at(self.given, trial) if self.given else None
         return (self.of_problems, True) if first is None else (self.given[first], False)
 
-    def _count(self, trials: int) -> Floats:
-        """Return each row's highest, total and number of outcomes seen after so many trials."""
-        if trials > self._counted:
-            _see(self._seen, np.arange(self._size), self._seen_on(trials), trials + 1)
-            self._counted = trials
-        for rows, outcomes in self._late.pop(trials, ()):
-            _see(self._seen, rows, outcomes[None], trials + 1)
-        return self._seen
-
 
 def _plain(priors: PerRow) -> PerRow:
     """Return one number if all rows have the same, which is faster to blend with."""
-    values = np.asarray(priors, float)
-    one = values.item() if values.size == 1 else one_prior(values)
-    return read_only(values) if one is None else one
+    if (values := np.asarray(priors, float)).size == 1:
+        return float(values.item())
+    return read_only(values) if (one := one_prior(values)) is None else one
 
 
 @compiled
@@ -142,8 +140,11 @@ def _see(seen: Floats, rows: Array, outcomes: Floats, trial: int) -> None:
 
 
 @compiled
-def _priors(start: PerRow, rises: bool, seen: Floats) -> tuple[Floats, bool]:
-    """Return each row's prior, and whether any of them follows what was seen."""
+def _priors(
+    start: PerRow, rises: bool, seen: Floats, fresh: Floats, trial: int
+) -> tuple[Floats, bool]:
+    """Count the fresh outcomes. Return each row's prior, and whether any follows what was seen."""
+    _see(seen, np.arange(seen.shape[1]), fresh, trial)
     priors, followed = np.empty(seen.shape[1]), False
     for i in range(len(priors)):
         priors[i], highest, count = of_row(start, i), seen[_HIGHEST, i], seen[_COUNT, i]

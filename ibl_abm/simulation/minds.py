@@ -135,9 +135,10 @@ class DecisionMaker(Experience):
             raise InputError(
                 f"{place}: the situation belongs with the choice. Give it to choose()."
             )
-        chosen, plain = self._taken(choice), outcome is not None and not others
+        chosen = self._require_choice() if choice is None else self._index(choice)
+        plain = outcome is not None and not others
         seen = None if plain else self._seen(chosen, paid, others)
-        self._end_trial(chosen, Outcomes(np.array([paid]), seen))
+        self._end_trial(None if choice is None else chosen, Outcomes(np.array([paid]), seen))
 
     def expect(self, choice: Option | None = None) -> "Pending":
         """End the trial without its outcome, which will arrive later.
@@ -155,7 +156,8 @@ class DecisionMaker(Experience):
         """
         self._require_choice()
         unknown_yet = np.full((len(self.options), 1), np.nan)
-        self._end_trial(self._taken(choice), Outcomes(unknown_yet[0], unknown_yet, late=True))
+        chosen = None if choice is None else self._index(choice)
+        self._end_trial(chosen, Outcomes(unknown_yet[0], unknown_yet, late=True))
         return Pending(self._history, self.trial, self._history.expected.item())
 
     def explain(self, noise: bool = True) -> Explanation:
@@ -207,12 +209,9 @@ class DecisionMaker(Experience):
         except InputError as error:
             raise InputError(f"{self._place()}: {error}") from None
 
-    def _taken(self, choice: Option | None) -> int:
-        """Return the index of the choice that was dictated, or else of the policy's."""
-        return self._require_choice() if choice is None else self._index(choice)
-
-    def _end_trial(self, chosen: int, outcomes: Outcomes) -> None:
-        self._engine.choose(np.array([chosen]))
+    def _end_trial(self, dictated: int | None, outcomes: Outcomes) -> None:
+        if dictated is not None:
+            self._engine.choose(np.array([dictated]))
         self._engine.pay(outcomes)
         self._engine.learn()
         self._chosen = None

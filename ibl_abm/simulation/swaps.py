@@ -111,8 +111,13 @@ class Swappable(LazyAgents):
         return checked_feedback(feedback, place)
 
     def _set_prior(self, prior: float | None, place: str) -> float | None:
+        if prior is None and (given := self.engine.history.priors.given):
+            raise InputError(
+                f"{place}: the prior was set to {given[max(given)]}, and cannot be unset. Assign "
+                "another number, or make a new simulation."
+            )
         if prior is None:
-            return vars(self).get("prior")
+            return None
         prior = float(Range().check(prior, f"{place}: prior"))
         self.engine.history.priors.give(self.engine.history.completed + 1, prior)
         return prior
