@@ -19,7 +19,11 @@ def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert printed.split() == [str(tmp_path / "ibl_abm/_shipped/data"), "60"]
-    for name in ("templates/replication.html", "py.typed", "_shipped/data/tpt-summary/README.md"):
+    for name in (
+        "reports/templates/replication.html",
+        "py.typed",
+        "_shipped/data/tpt-summary/README.md",
+    ):
         assert (tmp_path / "ibl_abm" / name).is_file()
 
 

@@ -201,5 +201,5 @@ def _html(tag: str, escaped: str, kind: str) -> None:
 
 
 def _csv(run: Run) -> bytes:
-    write_csv(run.trials().to_frame(), file := io.BytesIO())
+    write_csv(run.trials().grid.to_frame(facts=True), file := io.BytesIO())
     return file.getvalue()

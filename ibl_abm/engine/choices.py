@@ -1,4 +1,4 @@
-"""The first half of a trial: policies give probabilities, and choices are drawn from them."""
+"""The choice in a trial: policies give probabilities, and choices are drawn from them."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""The second half of a trial: problems pay."""
+"""The outcome of a trial: problems pay, and say what is shown."""
 
 from collections.abc import Sequence
 

@@ -11,11 +11,11 @@ from ibl_abm.engine.policy import Policy, checked_policy
 from ibl_abm.engine.problem import Problem, checked_problem
 
 Problems = Problem | Sequence[Problem] | Mapping[Any, Problem]
+Policies = Policy | Sequence[Policy]
+
 FIXED = ("participants", "participant_class", "model_reporters", "agent_reporters")
 CHANGEABLE = ("trials", "problems", "policy", "feedback", "prior", "record")
 ARGUMENTS = (*FIXED, *CHANGEABLE, "rng")
-
-Policies = Policy | Sequence[Policy]
 
 PARTICIPANTS = Range(1, 10_000_000, whole=True)
 TRIALS = Range(1, 100_000, whole=True)

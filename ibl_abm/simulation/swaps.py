@@ -60,17 +60,13 @@ class Swappable(LazyAgents):
     def _set_policy(self, policy: Policies, place: str) -> Policies:
         policies = settings.listed_policies(policy, self.participants, place)
         policies = [overridden(each, "policy", self) for each in policies]
-        which = np.tile(
-            np.arange(self.participants) % len(policies), len(self.engine.population.labels)
-        )
-        self.engine.population.set_policies(policies, which)
+        population, seats = self.engine.population, np.arange(self.participants)
+        population.set_policies(policies, np.tile(seats % len(policies), len(population.labels)))
         return tuple(policies) if not isinstance(policy, Policy) else policies[0]
 
     def _set_problems(self, problems: Problems, place: str) -> Problems:
-        labelled, labels = (
-            settings.labelled_problems(problems, place),
-            self.engine.population.labels.tolist(),
-        )
+        history, population = self.engine.history, self.engine.population
+        labelled, labels = settings.labelled_problems(problems, place), population.labels.tolist()
         if isinstance(problems, Mapping) and labelled.keys() == set(labels):
             labelled = {label: labelled[label] for label in labels}
         elif isinstance(problems, Mapping) or len(labelled) != len(labels):
@@ -79,32 +75,29 @@ class Swappable(LazyAgents):
                 "Give one new problem for each old one, under the same labels."
             )
         labelled = {key: overridden(x, "problem", self) for key, x in labelled.items()}
-        settings.shared_options(labelled, self.engine.history.options)
+        settings.shared_options(labelled, history.options)
         players = settings.shared_players(labelled, self.participants, place)
-        if self.engine.history.completed and players != self.engine.history.players:
+        if history.completed and players != history.players:
             raise InputError(
                 f"{place}: groups cannot change in mid-run. "
                 "Give problems with the same number of players."
             )
-        self.engine.population.set_problems(listed := list(labelled.values()))
-        if not self.engine.history.completed:
-            self.engine.history.players = players
-            self.engine.history.mean_outcomes = partial(
-                _mean_outcomes, self.engine.population.problems
-            )
-            sizes = self.engine.history.planned, self.participants
-            known = all(is_declared(problem, self.engine.history.planned) for problem in listed)
-            self.engine.history.priors.settle_by(partial(priors_of, listed, *sizes), known)
-        # Frozen, since a change in place would go unnoticed.
-        return (
-            immutabledict(labelled) if isinstance(problems, Mapping) else tuple(labelled.values())
-        )
+        population.set_problems(listed := tuple(labelled.values()))
+        if not history.completed:
+            history.players = players
+            history.mean_outcomes = partial(_mean_outcomes, population.problems)
+            known = all(is_declared(problem, history.planned) for problem in listed)
+            settle = partial(priors_of, listed, history.planned, self.participants)
+            history.priors.settle_by(settle, known)
+        # They are frozen, since a change in place would go unnoticed.
+        return immutabledict(labelled) if isinstance(problems, Mapping) else listed
 
     def _set_trials(self, trials: int, place: str) -> int:
-        limits = Range(max(self.engine.history.completed, 1), settings.TRIALS.high, whole=True)
+        history = self.engine.history
+        limits = Range(max(history.completed, 1), settings.TRIALS.high, whole=True)
         trials = int(limits.check(trials, f"{place}: trials"))
-        settings.check_size(self.engine.history.rows, trials)
-        self.engine.history.planned, self.running = trials, self.engine.history.completed < trials
+        settings.check_size(history.rows, trials)
+        history.planned, self.running = trials, history.completed < trials
         return trials
 
     def _set_feedback(self, feedback: Any, place: str) -> Any:

@@ -93,7 +93,9 @@ def test_the_script_repeats_a_run_with_swaps_during_play(tab, tmp_path):
     assert trials.info["seed"] == 4711 and script.read_text().count(".policy = ") == 3
     expect(tab.figure("R-rate")).to_have_text(f"{trials.r_rate():.4f}")
     expect(tab.figure("A-rate")).to_have_text(f"{trials.a_rate():.4f}")
-    pd.testing.assert_frame_equal(pd.read_csv(tab.download("Trials", tmp_path)), trials.to_frame())
+    downloaded = pd.read_csv(tab.download("Trials", tmp_path))
+    assert (downloaded.pop("ibl_prior") == 30).all()
+    pd.testing.assert_frame_equal(downloaded, trials.to_frame())
     tab.click("Reset")
     tab.at(0)
     assert "while" not in tab.download("Script", tmp_path).read_text()

@@ -17,10 +17,10 @@ from ibl_abm.data.readers.blocks import find_blocks
 from ibl_abm.data.readers.choices import choices_of, forced_of
 from ibl_abm.data.readers.files import FILE, File, naming
 from ibl_abm.data.readers.names import USUAL, header_score
+from ibl_abm.data.readers.outcome_columns import find_outcome
 from ibl_abm.data.readers.outcomes import (
     checked_outcomes,
     feedback_of,
-    find_outcome,
     forgone_of,
     outcomes_of,
 )
