@@ -35,7 +35,8 @@ class Policy(Rule):
     """
 
     reads_memory = True
-    # Whether it does no more than mix the choices of its parts. It counts only on the class itself.
+    # Optional: a class that only mixes the choices of its parts may say so, which speeds replays.
+    # Subclasses do not inherit that.
     _linear = False
 
     def choose(self, participant: ParticipantView) -> Any:

@@ -105,7 +105,7 @@ class Choosing(Chance):
         return blend
 
     def best(self, values: ArrayLike) -> Floats:
-        """Choose the open option with the highest value. Tied options are equally likely.
+        """Choose the open option with the highest value. Exactly equal values are a tie.
 
         Args:
             values: The values by option and row.
