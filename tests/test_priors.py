@@ -308,3 +308,14 @@ def test_a_prior_that_was_set_is_not_silently_kept_for_none():
     simulation = ibl.Simulation([SMALL], ibl.IBL(), prior=30)
     with pytest.raises(ibl.InputError, match="cannot be unset"):
         simulation.prior = None
+
+
+def test_the_command_also_leaves_such_problems_their_priors(cli, tmp_path):
+    problems = [SMALL, ibl.RiskySafe(400, 0.8, 0, 300)]
+    trials = ibl.Simulation(problems, ibl.IBL(5, 1.5), participants=2, trials=60, rng=1).run()
+    table = trials.to_frame()
+    table.assign(participant=table["participant"] % 2).to_csv(tmp_path / "two.csv", index=False)
+    options = ["--policy", "ibl", "--seed", "1", "--jobs", "1", "--out", str(tmp_path / "out")]
+    result = cli(["fit", str(tmp_path / "two.csv"), *options])
+    assert "each problem kept its own" in result.output
+    assert (tmp_path / "out/report.html").exists()

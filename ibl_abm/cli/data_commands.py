@@ -227,10 +227,10 @@ def _with_settings(names: Sequence[str], settings: dict[str, Any]) -> dict[str, 
 def _not_set(policy: "Policy", settings: dict[str, Any], given: dict[str, Any]) -> list[str]:
     """Return what is fitted by default, but for what the options have set."""
     from ibl_abm.inference.fit import fixed_by
-    from ibl_abm.inference.models import Model
+    from ibl_abm.inference.models import Defaults, Model
 
     fixed = [*settings, *fixed_by(given["scenario"], given["lapse"])]
-    return list(Model.of(policy, None, fixed=fixed).free)
+    return Defaults(Model.of(policy, None, fixed=fixed).free)
 
 
 COMMANDS = (describe, fit, compare, recover)

@@ -16,11 +16,10 @@ from ibl_abm.inference.likelihood.replay import Likelihood
 from ibl_abm.inference.likelihood_surface import Surface
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.search_space import Scale
+from ibl_abm.memory.priors import one_prior
 from ibl_abm.policies.ibl import with_prior
 
 Map = Callable[..., Iterable[Any]]
-
-_PROBES, _CLEARLY = 60, 2.0  # points to try, and the log-likelihood by which one must be better
 
 
 class Estimate(NamedTuple):
@@ -60,7 +59,7 @@ class Estimator:
         cloud, at_edges, interrupted = None, np.ones(len(space.start), bool), False
         try:
             surface.climb(space.start, starts)
-            if rival := self._with_own_priors():
+            if rival := self._with_own_priors(starts):
                 found = rival.run(starts, intervals, interruptible)
                 unset = dict.fromkeys(space.bounds, np.nan)
                 return found._replace(row=unset | found.row, own_priors=True)
@@ -90,20 +89,14 @@ class Estimator:
         policies = {x: with_prior(self._model.at(values, x), priors) for x in self._levels}
         return Estimate(row, policies, differences, self._approximate, interrupted, self._cautions)
 
-    def _with_own_priors(self) -> "Estimator | None":
-        """Return the fit to make instead, if no one prior suits problems of different scales."""
-        model = self._model.with_own_priors()
-        if model is None or not self._likelihood.data.differs_in_scale:
+    def _with_own_priors(self, starts: int) -> "Estimator | None":
+        """Return the fit to make instead, if problems of different scales share no prior well."""
+        model, data = self._model.with_own_priors(), self._likelihood.data
+        if model is None or one_prior(data.priors) is not None or not data.differs_in_scale:
             return None
-        rival, surface = (
-            Estimator(model, self._likelihood, self._spread, self._parts),
-            self._surface,
-        )
-        kept = [name in rival._space.bounds for name in self._space.bounds]
-        tried = surface.points[:: -(-len(surface.points) // _PROBES)]
-        points = np.vstack([self._space.start, surface.peak, tried])[:, kept]
-        best = rival._evaluate(points).sum(axis=1).max()
-        return rival if best > surface.totals.max() + _CLEARLY else None
+        rival = partial(Estimator, model, self._likelihood, self._spread, self._parts)
+        aic = rival().run(starts, intervals=False).row["aic"]
+        return rival() if aic < self._scores(len(self._space.start))["aic"] else None
 
     def _evaluate(self, points: Floats) -> Floats:
         values = [self._space.values(point) for point in points]

@@ -95,16 +95,16 @@ class Surface:
         Every point that is tried serves all resamples, and new ones are bred from their peaks.
         """
 
-        def peaks() -> Floats:
-            found: Floats = self.points[(weights @ np.vstack(self._by_person).T).argmax(axis=1)]
-            return found
+        def peaks() -> Array:
+            return np.asarray((weights @ np.vstack(self._by_person).T).argmax(axis=1))
 
         for _ in range(12):
             now, count = peaks(), 4 * self._size**2 + 8
-            good = np.vstack([now, self.points[np.argsort(-self.totals)[:40]]])
+            good = self.points[np.append(now, np.argsort(-self.totals)[:40])]
             steps = self._steps(good, count) * self._rng.uniform(0.2, 1, (count, 1))
-            self.at(self._rng.choice(np.unique(now, axis=0), count) + steps)
-        return peaks()
+            self.at(self._rng.choice(np.unique(self.points[np.unique(now)], axis=0), count) + steps)
+        found: Floats = self.points[peaks()]
+        return found
 
     def _steps(self, points: Floats, count: int) -> Floats:
         """Return differences between random pairs, with a little of every other direction."""

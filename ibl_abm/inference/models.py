@@ -21,6 +21,10 @@ from ibl_abm.simulation.names import Setting
 _MOST_LEVELS = 12
 
 
+class Defaults(list[str]):
+    """Names to fit that the user did not choose, and that may therefore give way."""
+
+
 @dataclass(frozen=True)
 class Model:
     """A policy, and what is free in it. `differing` has a value for each level of `column`.
@@ -54,7 +58,8 @@ class Model:
         for name in wanted:
             if name not in ranges and name != "lapse":
                 raise unknown("parameter", name, [*ranges, "lapse"], type(policy).__name__)
-        priors = [x for x in unset_priors(policy) if free is None and x in wanted.keys() - differs]
+        by_default = free is None or isinstance(free, Defaults)
+        priors = [x for x in unset_priors(policy) if by_default and x in wanted.keys() - differs]
         model = cls(policy, wanted, tuple(differs), next(iter(differs.values()), None), (*priors,))
         if model.adds_lapse:
             if "lapse" in fixed:
