@@ -5,6 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import peers
+import populations
 from scipy import stats
 
 from ibl_abm import (
@@ -132,6 +133,7 @@ CASES = {
     "Partial matching: a plain function, real values": matching(peers.closeness, real),
     "`replay`, 120,000 choices with 256 draws each": (replayed, peers.py_ibl_replay),
     "`DecisionMaker`": (partial(peers.play, lambda: Mind(IBL(6.71, 1.4)), 30, 100), peers.py_ibl),
+    **populations.CASES,
 }
 
 COMMANDS = [

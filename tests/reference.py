@@ -92,3 +92,48 @@ def play_i_saw(gamble, trials, seed):
             mean_gap += (gap - mean_gap) / trials
         past.append(paid)
     return choices
+
+
+class Learner:
+    """IBL with inertia, whose clock is its own age."""
+
+    def __init__(self, options, rng, decay, noise, p, prior):
+        self.options, self.rng, self.settings = options, rng, (decay, noise, p, prior)
+        self.seen, self.age, self.last = [], 0, None
+
+    def choose(self):
+        (decay, noise, p, prior), values = self.settings, {}
+        self.age += 1
+        for option in self.options:
+            noisy = {}
+            for outcome, times in instances(self.seen, option, prior).items():
+                g = self.rng.random()
+                noisy[outcome] = activation(times, self.age, decay) + noise * math.log((1 - g) / g)
+            values[option] = blend(noisy, noise * math.sqrt(2))
+        if self.last is None or self.rng.random() >= p:
+            self.last = max(values, key=lambda option: (values[option], self.rng.random()))
+        return self.last
+
+    def see(self, option, outcome):
+        self.seen.append((self.age, option, outcome))
+
+
+def play_population(new, size, trials, rng, pay, meets=None, sees=None, turnover=0):
+    """Each trial's choices. `meets()` gives everyone's partners, and `sees` whom each observes."""
+    people, record = [new() for _ in range(size)], []
+    for _ in range(trials):
+        choices = [person.choose() for person in people]
+        if meets is None:
+            outcomes = [pay(choice, None) for choice in choices]
+        else:
+            outcomes = [
+                sum(pay(choice, choices[other]) for other in others) / len(others)
+                for choice, others in zip(choices, meets(), strict=True)
+            ]
+        for i, person in enumerate(people):
+            for other in [i, *(sees[i] if sees else ())]:
+                person.see(choices[other], outcomes[other])
+        for i in rng.sample(range(size), round(turnover * size)):
+            people[i] = new()
+        record.append(choices)
+    return record

@@ -58,7 +58,7 @@ def test_people_who_meet_in_any_problem_are_one_unit():
     first = dilemma(6).to_frame()
     second = first.assign(problem=2, participant=first["participant"].replace({2: 3, 3: 2}))
     trials, both = Trials(first), Trials(pd.concat([first, second]))
-    assert len(set(trials.grid.units())) == 6 and len(set(both.grid.units())) == 5
+    assert len(set(trials.grid.units()[0])) == 6 and len(set(both.grid.units()[0])) == 5
 
 
 @pytest.mark.parametrize(

@@ -84,3 +84,24 @@ def test_partial_matching_lets_people_spot_phishing():
     exact = policy.replace(mismatch=None, similarity=None, weights=None)
     partial, plain = (late("phishing", "flag", "phishing", policy=x) for x in (policy, exact))
     assert partial[True] - partial[False] > plain[True] - plain[False] + 0.3
+
+
+def test_attendance_at_el_farol_settles_near_the_capacity():
+    assert late("el-farol", "go").item() == pytest.approx(0.6, abs=0.02)
+
+
+def test_a_denser_network_cures_the_hot_stove_effect():
+    trials = run("social-learning").where(trial=range(51, 101))
+    alone, few, many, most = trials.assign(k=lambda t: (t.participant - 1) % 4).r_rate("k")
+    assert alone + 0.05 < few < many - 0.03
+    assert [many, most] == pytest.approx([0.5, 0.5], abs=0.02)
+
+
+def test_imitators_keep_cooperating_on_a_grid_and_learners_do_not():
+    rates = late("spatial-dilemma", "cooperate")
+    assert rates["learners"] < 0.3 < 0.7 < rates["imitators"]
+
+
+def test_less_inertia_survives_in_a_changing_world():
+    last = run("evolving-inertia").where(trial=600).to_frame().groupby("problem")["p"].mean()
+    assert last["changing"] + 0.05 < last["stable"] < 0.45

@@ -149,7 +149,7 @@ def test_participants_keep_their_identity_and_attributes():
     assert set(sim.agents.get("policy")) == {IBL()}
 
 
-@pytest.mark.parametrize("call", ["remove", "step", "advance"])
+@pytest.mark.parametrize("call", ["step", "advance"])
 def test_mesa_calls_that_cannot_work_say_what_to_do(call):
     with pytest.raises(InputError, match="Participant 1 cannot"):
         getattr(small().agents[0], call)()

@@ -78,6 +78,11 @@ def grown(array: Array, length: int, fill: float = 0) -> Array:
     return longer
 
 
+def widened(array: Array, like: int, count: int) -> Array:
+    """Return an array with further rows, each a copy of one that it has. Rows are last."""
+    return np.concatenate([array, array[..., like : like + 1].repeat(count, axis=-1)], axis=-1)
+
+
 def fits_floats(values: Array) -> bool:
     """Return whether these are numbers that floats hold exactly."""
     if values.dtype.kind in "iu" and values.size:

@@ -4,9 +4,10 @@ Nothing here has a state. So a draw does not depend on what else was drawn, in w
 in which process, and two simulations with one seed share their draws whatever they choose.
 """
 
+import inspect
 from enum import IntEnum
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Purpose(IntEnum):
     POLICY = 4
     INERTIA = 5
     TRAIT = 6
+    MATCHING = 7
 
 
 def settle_seed(rng: Seed) -> int:
@@ -38,6 +40,19 @@ def settle_seed(rng: Seed) -> int:
     if not (isinstance(rng, Real) and not rng < 0 and rng % 1 == 0):
         raise InputError(f"The seed is {rng!r}. Give a whole number, 0 or more, such as rng=1.")
     return int(rng)
+
+
+class TakesRng:
+    """A class that takes its seed as `rng`, and says so to those who use Mesa's older name.
+
+    Mesa would pass a seed to an `__init__` that named it, so the name has to be refused here.
+    """
+
+    def __new__(cls, /, *args: Any, **kwargs: Any) -> Self:
+        """Make the object, unless it is given `seed`."""
+        if "seed" in kwargs and "seed" not in inspect.signature(cls.__init__).parameters:
+            raise InputError(f"{cls.__name__} takes its seed as rng. Write rng={kwargs['seed']!r}.")
+        return super().__new__(cls)
 
 
 def child_seed(seed: int, *path: int) -> int:

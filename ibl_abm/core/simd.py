@@ -91,18 +91,20 @@ def lanes_at(_typing: Any, source: Any, start: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def add_lanes(_typing: Any, target: Any, start: Any, values: Any) -> Any:
-    """Do `target[start:start + LANES] += values`. Numba leaves so short a loop scalar."""
+def add_lanes(_typing: Any, target: Any, start: Any, values: Any, times: Any) -> Any:
+    """Do `target[start:start + LANES] += values * times`. Numba leaves so short a loop scalar."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         place = _vector_at(context, builder, signature, arguments)
-        vector = ir.Constant(_VECTOR, None)
+        vector = factor = ir.Constant(_VECTOR, None)
         for i in range(LANES):
             value = builder.extract_value(arguments[2], i)
             vector = builder.insert_element(vector, value, ir.IntType(32)(i))
+            factor = builder.insert_element(factor, arguments[3], ir.IntType(32)(i))
+        vector = builder.fmul(vector, factor)
         builder.store(builder.fadd(builder.load(place, align=8), vector), place, align=8)
 
-    return types.void(target, types.intp, values), generate
+    return types.void(target, types.intp, values, types.float64), generate
 
 
 def _vector_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -27,7 +27,7 @@ def stacks(
     which = which[rows]
     alike: dict[Hashable, list[int]] = {}
     for index in np.flatnonzero(np.bincount(which)).tolist():
-        alike.setdefault(_shape(values[index]), []).append(index)
+        alike.setdefault(shape_of(values[index]), []).append(index)
     for members in alike.values():
         position = np.full(len(values), -1)
         position[members] = range(len(members))
@@ -91,10 +91,29 @@ def part_of(value: Value, kept: Array) -> Value:
     for name, limits in field_ranges(value).items():
         field = getattr(value, name)
         if isinstance(field, Parameterised):
-            changes[name] = part_of(field, kept)
+            if (inner := part_of(field, kept)) is not field:
+                changes[name] = inner
         elif limits is not None and isinstance(field, np.ndarray):
             changes[name] = read_only(field[kept])
-    return _copied(value, changes)
+    return _copied(value, changes) if changes else value
+
+
+def joined(values: Sequence[Value], places: Sequence[Array]) -> Value:
+    """Return one stack made of several that have one shape. Each fills the given places in it."""
+    changes: dict[str, Any] = {}
+    for name, limits in field_ranges(values[0]).items():
+        fields = [getattr(value, name) for value in values]
+        if all(field is fields[0] for field in fields) and type(fields[0]) is not np.ndarray:
+            continue
+        if isinstance(fields[0], Parameterised):
+            if (inner := joined(fields, places)) is not fields[0]:
+                changes[name] = inner
+        elif limits is not None and (np.ndarray in map(type, fields) or len(set(fields)) > 1):
+            column = np.empty(sum(map(len, places)), np.result_type(*fields))
+            for field, own in zip(fields, places, strict=True):
+                column[own] = field
+            changes[name] = read_only(column)
+    return _copied(values[0], changes) if changes else values[0]
 
 
 def stack_of(value: Value) -> Value:
@@ -123,10 +142,10 @@ def origin(value: Value) -> Value:
 
 def fingerprint(value: Parameterised) -> Hashable:
     """Return what is the same for two objects only if they are equal. It serves for stacks too."""
-    return _shape(value), tuple(map(_identity, value.parameters.values()))
+    return shape_of(value), tuple(map(_identity, value.parameters.values()))
 
 
-def _shape(value: Parameterised) -> Hashable:
+def shape_of(value: Parameterised) -> Hashable:
     """Return what two objects must have in common to be stacked."""
     if hasattr(value, "__post_init__"):  # it may have worked out other attributes from the fields
         return id(value)
@@ -136,7 +155,7 @@ def _shape(value: Parameterised) -> Hashable:
         if limits is not None and (isinstance(field, float) or is_distribution(field)):
             shape.append(float)
         elif isinstance(field, Parameterised):
-            shape.append(_shape(field))
+            shape.append(shape_of(field))
         else:
             shape.append(_identity(field))
     return tuple(shape)

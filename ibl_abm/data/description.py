@@ -53,6 +53,7 @@ def _counts(grid: Grid) -> pd.DataFrame:
     A gap in the trial numbers is a trial that was played and missed, unless a filter hides a
     trial next to it.
     """
+    grid = grid.by_person()
     lived, places = grid.lived, np.arange(len(grid.choices))[:, None]
     shown = lived if grid.present is None else grid.present
     before = np.maximum.accumulate(np.where(lived, places, -1))

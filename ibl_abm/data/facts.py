@@ -18,10 +18,12 @@ SITUATION = "ibl_situation"  # the names of the attributes that were seen, as a 
 DELAYED = "ibl_delayed"  # whether outcomes were shown late
 TOLD = "ibl_told"  # whether instances were put into memory
 PLANNED = "ibl_planned"  # the number of trials that there could have been, had it not ended early
+OBSERVED = "ibl_observed"  # whether people remembered what others got
+POPULATION = "ibl_population"  # the same number for all who may have influenced each other
 OPTIONS = "ibl_options"  # in CSV alone: all the options in order, as a JSON list
 PAYOFF = "payoff_"  # starts the name of a visible column: what an option would have paid, unseen
 
-FACTS = (PRIOR, SITUATION, DELAYED, TOLD, PLANNED, OPTIONS)
+FACTS = (PRIOR, SITUATION, DELAYED, TOLD, PLANNED, OBSERVED, POPULATION, OPTIONS)
 
 
 def situation_fact(names: Sequence[str]) -> Array:

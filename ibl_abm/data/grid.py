@@ -2,6 +2,9 @@
 
 A column that is the same along an axis has length 1 there. So a simulation's arrays serve as
 they are, and a rate by problem or by trial is a sum along one axis.
+
+Where people come and go, a row holds several of them, one after another. Otherwise the arrays would
+have a cell for everyone who ever took part, on every trial.
 """
 
 from collections.abc import Hashable, Sequence
@@ -13,10 +16,12 @@ import pandas as pd
 
 from ibl_abm.core.arrays import Array, fits_floats
 from ibl_abm.core.errors import InputError, unknown
-from ibl_abm.data.facts import FACTS, SITUATION, attributes_in
+from ibl_abm.data.facts import FACTS, POPULATION, SITUATION, attributes_in
 from ibl_abm.engine.history import CORE as CORE
 
 MAX_CELLS = 500_000_000
+OWN_TRIAL = "own_trial"
+"""The column that numbers each person's trials from 1, where people come and go."""
 
 
 @dataclass(frozen=True)
@@ -78,22 +83,39 @@ class Grid:
         """Whether people played together."""
         return {"group", "seat"} <= self.columns.keys()
 
+    @property
+    def unit(self) -> str:
+        """What is independent here: a "person", a "group" or a "population"."""
+        return (
+            "population" if POPULATION in self.columns else "group" if self.in_groups else "person"
+        )
+
     def units(self) -> Array:
-        """Return each row's independent unit as a number: its person, with all whom they played."""
-        people = pd.factorize(self.by_row("participant"))[0]
-        if not self.in_groups:
+        """Return a column of numbers, the same for a person and all who may have influenced it."""
+        people = _codes(self.columns["participant"])
+        if self.unit == "person":
             return people
         from scipy.sparse import coo_array, csgraph  # slow to import
 
-        problems = pd.factorize(self.by_row("problem"))[0]
-        labels = np.broadcast_to(self.columns["group"], (len(self.columns["group"]), len(people)))
-        groups = pd.factorize(labels.ravel())[0].reshape(labels.shape)
-        now, row = np.nonzero((groups >= 0) & (self.lived if len(groups) > 1 else True))
-        tables = len(people) + pd.factorize(groups[now, row] * len(people) + problems[row])[0]
-        size = tables.max(initial=len(people)) + 1
-        links = coo_array((np.ones(len(row)), (people[row], tables)), (size, size))
+        shared = _codes(self.by_row(POPULATION)[None])
+        if self.in_groups and (shared < 0).any():
+            groups, problems = _codes(self.columns["group"]), _codes(self.by_row("problem")[None])
+            tables = shared.max() + 1 + groups * (problems.max() + 1) + problems
+            shared = np.where((shared < 0) & (groups >= 0), tables, shared)
+        own, shared = np.broadcast_arrays(people, shared)
+        cells = (shared >= 0) & (self.lived if len(own) > 1 else self.lived.any(axis=0))
+        ends = own[cells], people.max() + 1 + pd.factorize(shared[cells])[0]
+        size = ends[1].max(initial=people.max()) + 1
+        links = coo_array((np.ones(len(ends[0])), ends), (size, size))
         units: Array = csgraph.connected_components(links, directed=False)[1][people]
         return units
+
+    def by_person(self) -> "Grid":
+        """Return the same table with a row for each person, which starts at its own first trial."""
+        if OWN_TRIAL not in self.columns:
+            return self
+        grid = from_frame(with_hidden(self), self.options, OWN_TRIAL)
+        return grid.keeping(grid.columns.pop("_shown"))
 
     @property
     def attributes(self) -> list[str]:
@@ -164,14 +186,20 @@ class Grid:
         return replace(self, columns={**self.columns, name: values})
 
 
+def _codes(column: Array) -> Array:
+    return pd.factorize(column.ravel())[0].reshape(column.shape)
+
+
 def options_in(frame: pd.DataFrame) -> list[Any]:
     """Return the options that were chosen, in order."""
     chosen = frame["choice"].dropna().unique().tolist()
     return sorted(chosen, key=lambda name: (isinstance(name, str), name))
 
 
-def from_frame(frame: pd.DataFrame, options: Sequence[Hashable] | None) -> Grid:
-    """Lay out a table that has the core columns."""
+def from_frame(
+    frame: pd.DataFrame, options: Sequence[Hashable] | None, time: str = "trial"
+) -> Grid:
+    """Lay out a table that has the core columns, with one of its columns as the first axis."""
     _check(frame)
     options = options_in(frame) if options is None else options
     names: list[Any] = list(options)
@@ -180,7 +208,12 @@ def from_frame(frame: pd.DataFrame, options: Sequence[Hashable] | None) -> Grid:
         raise unknown("option", strays[0], options, "The column 'choice'")
 
     row = frame.groupby(["participant", "problem"], sort=False).ngroup().to_numpy()
-    trial = frame["trial"].to_numpy(np.int64)
+    trial = frame[time].fillna(frame["trial"]).to_numpy(np.int64)
+    if is_packed := OWN_TRIAL in frame and time == "trial":
+        alike = [name for name in ("problem", "role", POPULATION) if name in frame]
+        row = _packed(
+            row, trial, frame.groupby(alike, dropna=False, sort=False).ngroup().to_numpy()
+        )
     first, last = int(trial.min()), int(trial.max())
     shape = (last - first + 1, int(row.max()) + 1)
     if shape[0] * shape[1] > MAX_CELLS:
@@ -194,16 +227,25 @@ def from_frame(frame: pd.DataFrame, options: Sequence[Hashable] | None) -> Grid:
         result[trial - first, row] = values
         return result
 
-    columns = {"trial": np.arange(first, last + 1)[:, None]}
+    columns = {time: np.arange(first, last + 1)[:, None]}
     one_of_row = np.unique(row, return_index=True)[1]
-    for name in frame.columns.drop(["trial", "choice"]):
+    for name in frame.columns.drop([time, "choice"]):
         values = frame[name].to_numpy()
         if name == "outcome":
             values = pd.to_numeric(frame[name]).to_numpy(float, na_value=np.nan)
-        by_row = name in ("participant", "problem")
+        by_row = name == "problem" or (name == "participant" and not is_packed)
         columns[name] = values[one_of_row][None, :] if by_row else laid_out(values)
     codes = choices.astype(np.min_scalar_type(-len(options) - 1))
     return Grid(tuple(options), laid_out(codes, -1), columns, laid_out(np.ones(len(frame), bool)))
+
+
+def _packed(people: Array, trials: Array, kinds: Array) -> Array:
+    """Return rows for people. One who starts after one of its kind has ended shares its row."""
+    spans = pd.DataFrame({"trial": trials, "kind": kinds}).groupby(people)
+    first, last = spans.min().to_numpy(), spans.max().to_numpy()
+    is_new = (first[1:, 0] <= last[:-1, 0]) | (first[1:, 1] != last[:-1, 1])
+    rows: Array = np.append(0, is_new.cumsum())[people]
+    return rows
 
 
 def concat(grids: Sequence[Grid]) -> Grid:
@@ -211,6 +253,7 @@ def concat(grids: Sequence[Grid]) -> Grid:
     frames = list(map(with_hidden, grids))
     _keep_apart(frames, "participant")
     _keep_apart([frame for frame in frames if {"group", "seat"} <= set(frame)], "group")
+    _keep_apart([frame for frame in frames if POPULATION in frame], POPULATION)
     options = list(dict.fromkeys(option for grid in grids for option in grid.options))
     for frame in frames:  # beside another table's blanks, large whole numbers would be rounded
         for name in frame.select_dtypes("integer"):
@@ -222,6 +265,8 @@ def concat(grids: Sequence[Grid]) -> Grid:
             for name in options:
                 frame[f"open_{name}"] = frame.get(f"open_{name}", name in grid.options)
     joined = pd.concat(frames, ignore_index=True)
+    if OWN_TRIAL in joined:
+        joined[OWN_TRIAL] = joined[OWN_TRIAL].fillna(joined["trial"]).astype(int)
     if "feedback" in joined:  # a table without the column had all its outcomes shown
         joined["feedback"] = joined["feedback"].ne(False)
     return from_frame_with_hidden(joined, options)

@@ -1,4 +1,4 @@
-"""Intervals, from the units that are independent: people, or groups where they play together.
+"""Intervals, from the units that are independent: people, groups or whole populations.
 
 A person's trials are not independent of each other, and nor are the players of one game.
 """
@@ -15,10 +15,20 @@ FEWEST_UNITS = 3
 RESAMPLES = 4000
 
 
-def too_few(count: int, in_groups: bool) -> str:
+_UNITS = {
+    "person": ("people", ""),
+    "group": ("groups of players", " The players of one group are not independent."),
+    "population": (
+        "populations",
+        " People who share a network, change partners or inherit policies are not independent. Run "
+        "replications with other seeds, and join them with Trials.concat.",
+    ),
+}
+
+
+def too_few(count: int, unit: str) -> str:
     """Return the reason that there is no interval."""
-    units = "groups of players" if in_groups else "people"
-    why = " The players of one group are not independent." * in_groups
+    units, why = _UNITS[unit]
     there = "there is 1" if count == 1 else f"there are {count}"
     return f"An interval needs at least {FEWEST_UNITS} {units}, and {there}.{why}"
 

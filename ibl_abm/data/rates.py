@@ -99,7 +99,7 @@ def _with_interval(
     """Give the t interval of a ratio, over people or groups of players."""
     if not isinstance(level, float) or not 0 < level < 1:
         raise InputError(f"interval is {level!r}. Give a level between 0 and 1, such as 0.95.")
-    grid, keys = grid.with_column(_UNIT, grid.units()[None]), [*names, _UNIT, "participant"]
+    grid, keys = grid.with_column(_UNIT, grid.units()), [*names, _UNIT, "participant"]
     index, hits, counted = _sums(grid, hits, counted, list(dict.fromkeys(keys)))
     people = pd.DataFrame({"hits": hits, "count": counted, "participants": 1}, index)
     units = people.groupby([*names, _UNIT], dropna=False).sum()
@@ -108,7 +108,7 @@ def _with_interval(
     rate, low, high = ratio_interval(hits, counted, sets.ngroup().to_numpy(int), level)
     if (few := sets.size() < FEWEST_UNITS).any():
         place = f"For {few.sum():,} of these rates there is none. " if names else ""
-        warnings.warn(place + too_few(int(sets.size().min()), grid.in_groups), stacklevel=4)
+        warnings.warn(place + too_few(int(sets.size().min()), grid.unit), stacklevel=4)
     ends = {"rate": rate, "low": low.clip(0, 1), "high": high.clip(0, 1)}
     table = pd.DataFrame(ends | {"participants": sets["participants"].sum()})
     return table if names else table.reindex([0]).iloc[0].rename(None)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -16,7 +17,7 @@ from ibl_abm.core.files import staged, write_csv
 from ibl_abm.data import grid as grids
 from ibl_abm.data import storage
 from ibl_abm.data.description import describe, suspicions
-from ibl_abm.data.facts import FACTS, OPTIONS
+from ibl_abm.data.facts import FACTS, OPTIONS, POPULATION
 from ibl_abm.data.measures import Rates
 from ibl_abm.data.rates import share
 
@@ -210,7 +211,8 @@ class Trials:
     def rate(self, option: Options, by: By = None, interval: float | None = None) -> Any:
         """Return the share of choices in which an option was chosen.
 
-        Forced choices and missed trials are not counted.
+        Forced choices and missed trials are not counted. In a game with roles, only the roles that
+        have the option are counted, unless you ask for the rates by role.
 
         Args:
             option: The name of an option, or a list or set of options to count together.
@@ -229,11 +231,17 @@ class Trials:
         """
         choices = self.grid.choices
         hits = np.zeros(choices.shape, bool)
-        for name in option if isinstance(option, list | set) else [option]:
+        for name in (names := option if isinstance(option, list | set) else [option]):
             if name not in self.options:
                 raise unknown("option", name, self.options, "rate()")
             hits |= choices == self.options.index(name)
-        return share(self.grid, hits, self.grid.free(), by, interval, "rate")
+        counted = self.grid.free()
+        if (roles := self._roles) and "role" not in ([by] if isinstance(by, str) else by or ()):
+            own = [role for role, options in roles.items() if options & set(names)]
+            counted &= pd.Index(self.grid.by_row("role")).isin(own) | pd.isna(
+                self.grid.by_row("role")
+            )
+        return share(self.grid, hits, counted, by, interval, "rate")
 
     def r_rate(self, by: By = None, interval: float | None = None) -> Any:
         """Return the R-rate: the share of choices in which the option "risky" was chosen.
@@ -299,8 +307,9 @@ class Trials:
 
         Returns:
             A dict with the keys `<option>_rate` for each option, `a_rate` and `mean_outcome`. The
-            key for the option "risky" is `r_rate`. Each value is a number, or a Series if `by` is
-            given.
+            key for the option "risky" is `r_rate`. In a game with roles there are also
+            `<role>_a_rate`, `<role>_mean_outcome`, and `<role>_<option>_rate` for an option that
+            several roles have. Each value is a number, or a Series if `by` is given.
 
         Raises:
             InputError: If a column does not exist.
@@ -309,7 +318,17 @@ class Trials:
             "r_rate" if option == "risky" else f"{option}_rate": self.rate(option, by)
             for option in self.options
         }
-        return rates | {"a_rate": self.a_rate(by), "mean_outcome": self.mean_outcome(by)}
+        rates |= {"a_rate": self.a_rate(by), "mean_outcome": self.mean_outcome(by)}
+        for role, options in self._roles.items():
+            own = self.where(role=[role])
+            for option in self.options:
+                if option in options and sum(option in x for x in self._roles.values()) > 1:
+                    rates[f"{role}_{option}_rate"] = own.rate(option, by)
+            rates |= {
+                f"{role}_a_rate": own.a_rate(by),
+                f"{role}_mean_outcome": own.mean_outcome(by),
+            }
+        return rates
 
     def rates(self, option: Options | None = None) -> Rates:
         """Return the R-rates and A-rates, by problem and by trial.
@@ -429,10 +448,27 @@ class Trials:
         else:
             storage.save(self.grid, self.info, path)
 
+    @cached_property
+    def _roles(self) -> dict[str, set[Hashable]]:
+        """The options that were ever open to each role of a game; empty if there are no roles."""
+        grid = self.grid
+        if "role" not in grid.columns or not (grid.in_groups or POPULATION in grid.columns):
+            return {}
+        codes, roles = pd.factorize(grid.by_row("role"))
+        found: dict[str, set[Hashable]] = {role: set() for role in roles}
+        for option in self.options:
+            is_open = (grid.columns.get(f"open_{option}", 1) != 0) & grid.lived
+            had = is_open.any(axis=0) | (len(is_open) == 0)
+            for code in np.unique(codes[had & (codes >= 0)]):
+                found[roles[code]].add(option)
+        return found
+
     def _alternations(self) -> tuple[Array, Array]:
         """Return where the choice changed, and where there was one before it to change from."""
         choices = self.grid.choices
         changed, follows = choices >= 0, np.zeros(choices.shape, bool)
         np.logical_and(self.grid.free()[1:], changed[:-1], out=follows[1:])
+        if len(people := self.grid.columns["participant"]) > 1:
+            follows[1:] &= people[1:] == people[:-1]
         np.not_equal(choices[1:], choices[:-1], out=changed[1:])
         return changed, follows

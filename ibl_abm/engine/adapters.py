@@ -1,14 +1,18 @@
 """The adapter that runs rules written for one participant on a batch."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
+from itertools import compress
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Parameterised
+from ibl_abm.core.random import Purpose
 from ibl_abm.core.stacking import fingerprint, stack_of, unstacked
 from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.company import Companies, Company
 from ibl_abm.engine.experience import Experience
 from ibl_abm.engine.history import Option
 
@@ -29,7 +33,23 @@ class Player(Experience):
     @property
     def unique_id(self) -> int:
         """The number of the participant in the trials, counting from 1."""
-        return self._row + 1
+        return self._history.places.id_of(self._row)
+
+    @property
+    def role(self) -> str | None:
+        """The name of the participant's role in the game; None if the problem has no roles."""
+        roles = self._history.places.roles
+        return None if roles is None else str(roles[self._row])
+
+    @property
+    def model(self) -> Any:
+        """The simulation. In a `fork`, this is the copy."""
+        return self._turn.batch.model
+
+    @property
+    def agent(self) -> Any:
+        """The `Participant`, which is a Mesa agent, with any attributes that you gave it."""
+        return self._turn.batch.model.participant_in(self._row)
 
     @property
     def choice(self) -> Option:
@@ -50,10 +70,13 @@ class Player(Experience):
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        return f"<participant {self.unique_id} on trial {self._turn.batch.trial}>"
+        return f"<participant {self.unique_id} on trial {self._turn.batch.run_trial}>"
 
     def _known(self) -> tuple[int, Any]:
         return self._turn.known
+
+    def _now(self) -> int:
+        return self._turn.batch.run_trial
 
     def _prior(self) -> float | None:
         return None
@@ -71,8 +94,9 @@ class ParticipantView(Player):
 
     @property
     def trial(self) -> int:
-        """The number of this trial, from 1."""
-        return self._turn.batch.trial
+        """The number of this trial, from 1. A policy counts from the participant's own first."""
+        batch = self._turn.batch
+        return batch.run_trial - (self._born() if batch.cohort.purpose is Purpose.POLICY else 0)
 
     @property
     def trials(self) -> int:
@@ -83,10 +107,10 @@ class ParticipantView(Player):
     @property
     def options(self) -> tuple[Option, ...]:
         """The names of the options that can be chosen on this trial."""
-        names, is_open = self._history.options, self._history.open.get(self._turn.batch.trial)
+        names, is_open = self._history.options, self._history.open.get(self._turn.batch.run_trial)
         if is_open is None:
             return names
-        return tuple(names[index] for index in np.flatnonzero(is_open[:, self._row]))
+        return tuple(compress(names, is_open[:, self._row].tolist()))
 
     @property
     def situation(self) -> dict[str, Any]:
@@ -110,10 +134,14 @@ class ParticipantView(Player):
         return self._turn.generator(self._i, shared=True)
 
     @property
-    def others(self) -> list[Player]:
-        """The other players in the participant's group, starting with the next seat."""
-        others = self._turn.batch.cohort.others
-        return [Player(self._turn, self._i, cohort.rows.item(self._i)) for cohort in others]
+    def others(self) -> Company:
+        """The other players that the participant meets on this trial, from the next seat on."""
+        return Company(self._turn.others, self._i, self._row)
+
+    @property
+    def neighbours(self) -> Company:
+        """The participant's neighbours in the network. With no network, this raises an error."""
+        return Company(self._turn.neighbours, self._i, self._row)
 
     def publish(self, name: str, value: float) -> None:
         """Make a number available to `explain()` and to `record=`.
@@ -159,10 +187,11 @@ class _Turn:
         self.history = batch.cohort.history
         self._generators = [np.random.Generator(np.random.PCG64(0)) for _ in range(2)]
         self._state: Any = self._generators[0].bit_generator.state
+        self._players: dict[int, Player] = {}
 
     def start(self, batch: Batch, rules: Sequence[Parameterised]) -> None:
         self.batch, self.own_rules = batch, rules
-        self.known = batch.trial - 1, batch.known_outcomes()
+        self.known = batch.run_trial - 1, batch.known_outcomes()
         self.published: dict[str, Any] = {}
         self.rules: dict[Hashable, Parameterised] = {}
         self.asked: dict[tuple[Any, int], Any] = {}
@@ -170,6 +199,21 @@ class _Turn:
         self._seeds: dict[bool, list[list[int]]] = {}
         # Set aside whether needed or not, so that later draws keep their places.
         self._first_draw = batch.reserve_draws(4)
+        for name in ("others", "neighbours"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def others(self) -> Companies:
+        return Companies(self.batch.others, self._player)
+
+    @cached_property
+    def neighbours(self) -> Companies:
+        return Companies(self.batch.neighbours, self._player)
+
+    def _player(self, row: int) -> Player:
+        if row not in self._players:
+            self._players[row] = Player(self, 0, row)
+        return self._players[row]
 
     def generator(self, i: int, shared: bool = False) -> np.random.Generator:
         """Return a generator, set to a row's stream: making a new one takes far longer."""

@@ -76,7 +76,7 @@ def _check_open(batch: Batch, probabilities: Floats, is_open: Array) -> None:
     if (faults := (probabilities > 0) & ~is_open).any():
         option, i = np.argwhere(faults)[0]
         raise InputError(
-            f"participant {batch.cohort.rows[i] + 1} might choose {batch.options[option]!r}, which "
+            f"participant {batch.cohort.id_of(i)} might choose {batch.options[option]!r}, which "
             "is closed. Choose among participant.options, or those that batch.open marks."
         )
 
@@ -84,7 +84,7 @@ def _check_open(batch: Batch, probabilities: Floats, is_open: Array) -> None:
 def _not_probabilities(batch: Batch, probabilities: Floats, i: int) -> InputError:
     given = dict(zip(batch.options, probabilities[:, i].tolist(), strict=True))
     return InputError(
-        f"participant {batch.cohort.rows[i] + 1} got the probabilities {given}, which sum to "
+        f"participant {batch.cohort.id_of(i)} got the probabilities {given}, which sum to "
         f"{sum(given.values()):g}. Return numbers from 0 to 1 that sum to 1 over the options."
     )
 

@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, keep_freed_memory
+from ibl_abm.core.errors import InputError
+from ibl_abm.core.random import Purpose
 from ibl_abm.core.schedules import feedback_at
 from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.batch.state import MixedAgesError
 from ibl_abm.engine.choices import Decision, decide
 from ibl_abm.engine.delays import deliver, expectations
 from ibl_abm.engine.errors import blamed
-from ibl_abm.engine.history import History
+from ibl_abm.engine.history import NO_TURNOVER, History
+from ibl_abm.engine.matching import match
 from ibl_abm.engine.offers import present
 from ibl_abm.engine.payoffs import pay
 from ibl_abm.engine.population import Population
@@ -79,25 +83,40 @@ class Engine:
         self.recorder = Recorder(history)
         self.decisions: list[Decision] = []
         self.script: Callable[[], Given] | None = None
+        self._is_playing = False
         self._chose: list[Batch] = []
         self._paid: list[tuple[Problem, Batch]] = []
 
     @property
     def finished(self) -> bool:
-        """Whether the planned trials are over, or every participant has ended."""
+        """Whether the planned trials are over, or every participant has ended or left."""
         done, ends = self.history.completed, self.history.last_trial
+        if self.history.places.vacant == self.history.rows:
+            return True
         return done >= self.history.planned or (ends is not None and ends.max() <= done)
 
     def step(self, feedback: Any = "partial", record: Sequence[str] = ()) -> None:
         """Play one trial. It counts only once it is learned, so a failed step can be retried."""
         given = _DRAWN if self.script is None else self.script()
-        self.present(given.offer)
-        self.choose(given.choices)
-        self.pay(given.outcomes, feedback)
-        self.learn(record)
+        population = self.population
+        if given.choices is None:
+            match(self.history, population)
+        try:
+            self._is_playing = True
+            self.present(given.offer)
+            self.choose(given.choices)
+            self.pay(given.outcomes, feedback)
+            self.learn(record)
+        except MixedAgesError as mixed:
+            roster = population.policies if mixed.purpose is Purpose.POLICY else population.problems
+            if not roster.keep_ages_apart(mixed.row):
+                raise
+            self.step(feedback, record)
+        finally:
+            self._is_playing = False
         if self.history.last_trial is not None:
-            self.population.policies.drop_ended()
-            self.population.problems.drop_ended()
+            population.policies.drop_ended()
+            population.problems.drop_ended()
 
     def present(self, offer: Offer | None = None) -> None:
         """Show each participant the situation, and the options that are open."""
@@ -105,7 +124,7 @@ class Engine:
         history.open.pop(trial, None)
         history.scenes.pop(trial, None)
         if offer is None:
-            present(history, self.population.problems, self.population.presents)
+            present(history, self.population)
             return
         if offer.is_open is not None:
             history.open[trial] = offer.is_open
@@ -123,7 +142,7 @@ class Engine:
             return
         self.history.draft_given(choices)
         # A policy that was overruled keeps its batch, since that holds what it expected.
-        live = {batch.cohort: batch for batch in self._chose if batch.trial == trial}
+        live = {batch.cohort: batch for batch in self._chose if batch.run_trial == trial}
         self._chose = [live.get(own) or Batch(own, trial) for _, own in policies.cohorts()]
 
     def pay(self, outcomes: Outcomes | None = None, feedback: Any = "partial") -> None:
@@ -146,9 +165,49 @@ class Engine:
                 _advance(batch, self.population.problems)
             names = (*record, *self.population.columns)
             self.recorder.note(names, self.decisions, self._paid, self.population.policies)
-        self.history.commit()
+        self.history.commit(self.population.observe)
         if self.history.due:
             deliver(self.history)
+
+    def vacancies(
+        self, problems: Sequence[int], count: int, check_size: Callable[[int, int], None]
+    ) -> list[int]:
+        """Return so many vacant rows at each of some problems. Add rows if there are too few."""
+        history, places = self.history, self.history.places
+        self.check_turnover()
+        if self.population.matching == "random" and any(
+            cohort.states.running for _, cohort in self.population.problems.cohorts()
+        ):
+            raise InputError(
+                "This game keeps a running state for the whole population, which a further player "
+                "would not have. Replace players with renew(), or keep the state in the model."
+            )
+        more = {}
+        for problem in problems:
+            own = places.problems == problem
+            if (lacking := count - np.count_nonzero(own & (places.ids == 0))) > 0:
+                # Spare places save copying the whole record for each newcomer.
+                groups = -(-max(lacking, np.count_nonzero(own) // 4) // history.players)
+                more[int(own.argmax())] = int(groups) * history.players
+        check_size(history.rows + sum(more.values()), history.planned)
+        for like, added in more.items():
+            self.population.add_rows(like, added)
+            self.recorder.add_rows(added)
+        vacant = [np.flatnonzero((places.problems == x) & (places.ids == 0)) for x in problems]
+        return [row for rows in vacant for row in rows[:count].tolist()]
+
+    def check_turnover(self) -> None:
+        """Raise unless people can come and go now."""
+        history = self.history
+        if self._is_playing:
+            raise InputError("people cannot come or go during a trial. Do that in after_trial.")
+        if history.last_trial is not None or "final" in self.population.columns:
+            raise InputError(NO_TURNOVER)
+        if self.script is not None or history.people is not None:
+            raise InputError(
+                "This scenario lets people come and go, so it cannot be laid over the people of a "
+                "table of trials. Give no scenario, or one without turnover."
+            )
 
 
 def _advance(batch: Batch, roster: Roster[Any]) -> None:
@@ -156,4 +215,4 @@ def _advance(batch: Batch, roster: Roster[Any]) -> None:
         try:
             batch.advance_states()
         except Exception as error:
-            raise blamed(error, roster[batch.cohort.rows[0]], batch.trial) from error.__cause__
+            raise blamed(error, roster[batch.cohort.rows[0]], batch.run_trial) from error.__cause__

@@ -55,8 +55,8 @@ class InstanceMemory:
             outcome: The outcome to remember.
             situation: The attribute values of the instance, by name. An instance without a
                 situation matches every situation.
-            time: The trial on which the instance counts as seen. The default is the trial just
-                completed, or 0 before the first trial.
+            time: The participant's own trial on which the instance counts as seen. The default is
+                the trial just completed, or 0 before the first trial.
 
         Raises:
             InputError: If an argument is not valid, the policy does not use instance memory, or the
@@ -95,18 +95,18 @@ class Experience:
     @property
     def group(self) -> int:
         """The number of the participant's group of players, counting from 1."""
-        return self._row // self._history.players + 1
+        return int(self._history.seats(self._row, self._now())[0]) + 1
 
     @property
     def seat(self) -> int:
         """The participant's place in the group of players, counting from 1."""
-        return self._row % self._history.players + 1
+        return int(self._history.seats(self._row, self._now())[1]) + 1
 
     @property
     def last_choice(self) -> Option | None:
         """The option chosen last; None before the first choice."""
         history, trials = self._history, self._known()[0]
-        index: int = history.choices.item(trials - 1, self._row) if trials else -1
+        index: int = history.choices.item(trials - 1, self._row) if trials > self._born() else -1
         return None if index < 0 else history.options[index]
 
     @property
@@ -115,7 +115,7 @@ class Experience:
         trials, outcomes = self._known()
         if self._history.last_shown is not None:
             outcomes = self._history.last_shown
-        outcome: float = outcomes.item(trials - 1, self._row) if trials else math.nan
+        outcome: float = outcomes.item(trials - 1, self._row) if trials > self._born() else math.nan
         return None if math.isnan(outcome) else outcome
 
     @property
@@ -134,9 +134,9 @@ class Experience:
 
     @property
     def history(self) -> list[PastTrial]:
-        """The trials so far, each with its `trial`, `choice` and `outcome`."""
-        trials = np.arange(1, self._known()[0] + 1)[self._choosing_trials()].tolist()
-        return list(map(PastTrial, trials, self.choices, self.outcomes))
+        """The participant's own trials, numbered from 1, each with its `choice` and `outcome`."""
+        trials = np.arange(1, self._known()[0] + 1)[self._choosing_trials()] - self._born()
+        return list(map(PastTrial, trials.tolist(), self.choices, self.outcomes))
 
     @property
     def memory(self) -> InstanceMemory:
@@ -146,7 +146,19 @@ class Experience:
     def _choosing_trials(self) -> Any:
         """Return the index of the trials in view on which a choice was made."""
         trials, made = self._known()[0], self._history.made
-        return slice(trials) if made is None else np.flatnonzero(made[:trials, self._row])
+        if made is None:
+            return slice(self._born(), trials)
+        return np.flatnonzero(made[:trials, self._row])
+
+    def _born(self) -> int:
+        """Return the number of trials that the run had completed when the participant came."""
+        places = self._history.places
+        born: int = places.born.item(self._row) if places.version else 0
+        return born
+
+    def _now(self) -> int:
+        """Return the number of the run's trial that is in view."""
+        return max(self._known()[0], 1)
 
     def _known(self) -> tuple[int, Floats]:
         """Return the number of trials in view, and the record of their outcomes."""

@@ -79,7 +79,7 @@ def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
         instances = instances[instances["option"].isin(offered)].reset_index(drop=True)
     inertia = quantities.pop("inertia")
     return Explanation(
-        trial=batch.trial,
+        trial=batch.run_trial,
         choice=batch.options[decision.choices[i]],
         probabilities=quantities.pop("probabilities"),
         inertia=None if np.isnan(inertia) else bool(inertia),

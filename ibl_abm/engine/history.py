@@ -1,16 +1,19 @@
 """All that has happened in a run: choices, outcomes, and the memory that they made."""
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, Floats, PerRow, grown
+from ibl_abm.core.arrays import Array, Floats, PerRow, grown, widened
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Parameterised
 from ibl_abm.core.random import child_seed
+from ibl_abm.engine.observation import sightings
+from ibl_abm.engine.places import Places
 from ibl_abm.engine.scene import Scene
+from ibl_abm.engine.ties import Groups, Neighbours, Ties
 from ibl_abm.memory import Memory
 from ibl_abm.memory.priors import Priors
 
@@ -20,12 +23,17 @@ CORE = ("participant", "problem", "trial", "choice", "outcome")
 """The columns that every table of trials has."""
 
 MAX_OPTIONS = 1000
+NO_TURNOVER = (
+    "People cannot come and go where the problem ends their trials, as Sampling does. "
+    "Make a new simulation for the next participants."
+)
 _NEVER = 2**31 - 1
 
 
 def checked_options(options: object, place: str) -> tuple[Option, ...]:
     """Return option names as a tuple, or raise if they are not a list of distinct names."""
-    names = tuple(options) if isinstance(options, Sequence | np.ndarray) else ()
+    is_ordered = isinstance(options, Iterable) and not isinstance(options, Set | Mapping)
+    names: tuple[Any, ...] = tuple(options) if is_ordered else ()  # type: ignore[arg-type]
     usable = all(isinstance(name, Hashable) and name is not None for name in names)
     if isinstance(options, str) or not names or not usable or len(set(names)) < len(names):
         raise InputError(
@@ -62,7 +70,14 @@ class History:
         dictated: In a design that is simulated, the forced choices by trial and row; else -1.
         offered: In such a design, the options that may be open, by trial, option and row.
         lapses: In such a design, each row's share of random choices, whatever its policy.
-        players: How many rows, one after another, make a group.
+        places: Who is in each row. The entries of a row that is vacant mean nothing.
+        players: The size of a group. A fixed group is so many rows, one after another.
+        matched: For each trial on which groups were not fixed, who played with whom.
+        paid_to_partners: For each trial played against neighbours, the mean of what those got.
+        neighbours: For each trial that had a network, its links.
+        observed: The trials on which people remembered what others got.
+        ties_known: False in a replay of people who played together, if it is not known who did.
+        model: The Mesa model that the participants belong to, if there is one.
         priors: Each row's, for policies that set none.
         mean_outcomes: Gives the mean payoff of random play for each row, or NaN.
     """
@@ -92,7 +107,14 @@ class History:
         self.offered: Array | None = None
         self.lapses: Floats | None = None
         self._all_chose_by = 0
+        self.places = Places(rows)
         self.players = 1
+        self.matched: dict[int, Groups | Neighbours] = {}
+        self.paid_to_partners: dict[int, Floats] = {}
+        self.neighbours: dict[int, Neighbours] = {}
+        self.observed: set[int] = set()
+        self.ties_known = True
+        self.model: Any = None
         self.priors = Priors(rows, self._seen_on)
         self.mean_outcomes: Callable[[], Floats] = partial(np.full, rows, np.nan)
 
@@ -106,6 +128,41 @@ class History:
         ends = self.last_trial
         return self.completed if ends is None else min(self.completed, int(ends[row]))
 
+    def others_on(self, trial: int) -> Ties:
+        """Return who plays with whom on a trial."""
+        if not self.ties_known:
+            raise InputError(
+                "it reads the other players, and a replay does not have them where groups or "
+                "people changed. Use a policy that learns from its own outcomes, or calibrate."
+            )
+        if trial in self.matched:
+            return self.matched[trial]
+        if self._fixed.members.shape != (self.rows // self.players, self.players):
+            del self._fixed
+        return self._fixed
+
+    def seats(self, rows: Any, trial: int) -> tuple[Any, Any]:
+        """Return the group and the seat that some rows have on a trial, from 0."""
+        if isinstance(ties := self.matched.get(trial), Groups):
+            return ties.place_of(rows)
+        if ties is not None and self.places.roles is not None:
+            return rows // 2, self.places.numbers[rows] % 2
+        if ties is not None:
+            raise InputError(
+                "there are no groups or seats under matching='neighbours'. To tell the two players "
+                "apart, give the game roles."
+            )
+        return rows // self.players, rows % self.players
+
+    def neighbours_on(self, trial: int) -> Ties:
+        """Return who neighbours whom on a trial."""
+        if trial not in self.neighbours:
+            raise InputError(
+                "it reads its neighbours, and there is no network. Give a simulation network=. "
+                "Trials do not hold a network, so in place of a replay or a fit, use calibrate."
+            )
+        return self.neighbours[trial]
+
     def draft_choices(self) -> Array:
         """Return the place for the next trial's choices."""
         if self.completed == len(self.choices):
@@ -116,10 +173,14 @@ class History:
         if self.last_trial is not None:
             self.last_trial[self.last_trial == self.completed + 1] = _NEVER  # from a failed try
             draft[:] = 0
+        if self.places.vacant:
+            draft[:] = 0
         return draft
 
     def draft_end(self, rows: Array) -> None:
         """Make the next trial the last for these rows, unless they have ended already."""
+        if self.places.version:
+            raise InputError(NO_TURNOVER)
         if self.last_trial is None:
             self.last_trial = np.full(self.rows, _NEVER, np.int32)
         self.last_trial[rows] = np.minimum(self.last_trial[rows], self.completed + 1)
@@ -167,8 +228,8 @@ class History:
         self.delayed[self.completed + 1] = delayed
         self.expected = np.where(delayed, expected, np.nan)
 
-    def commit(self) -> None:
-        """Store what was seen in memory, and count the trial."""
+    def commit(self, observe: str | None = None) -> None:
+        """Store what was seen in memory, of oneself and of others, and count the trial."""
         memory, now, trial = self.memory, self.completed, self.completed + 1
         memory.check_room()
         memory.forget_from(trial)  # Ctrl-C may have cut an earlier try short
@@ -183,7 +244,25 @@ class History:
                 if not np.isnan(outcomes).all():
                     options = np.full(self.rows, option, self.choices.dtype)
                     memory.store(trial, options, outcomes, None if ids is None else ids[option])
+        if observe is not None:
+            self._observe(observe, trial, chosen)
         memory.situations.settled, self.completed = True, trial
+
+    def add_rows(self, like: int, count: int) -> None:
+        """Add vacant places at the same problem as a row. Their past is a copy of that row's."""
+        wider = partial(widened, like=like, count=count)
+        all_shown = self.shown is self.outcomes
+        self.priors.add_rows(like, count)
+        self.choices, self.outcomes = wider(self.choices), wider(self.outcomes)
+        self.shown = self.outcomes if all_shown else wider(self.shown)
+        for by_trial in (self.seen, self.open, self.delayed, self.due, self.paid_to_partners):
+            by_trial.update({trial: wider(values) for trial, values in by_trial.items()})
+        for scene in self.scenes.values():
+            scene.codes = {name: wider(codes) for name, codes in scene.codes.items()}
+            scene.ids = None if scene.ids is None else wider(scene.ids)
+        self.memory.add_rows(count)
+        self.places.add_rows(like, count)
+        self.rows += count
 
     def reveal(self, trial: int, outcomes: Floats) -> None:
         """Show a trial's delayed outcomes, to the rows for which they are not NaN."""
@@ -225,6 +304,22 @@ class History:
         if (prior := policy.parameters["prior"]) is not None:
             return prior
         return np.broadcast_to(self.prior_at(self.completed + 1), self.rows).item(row)
+
+    @cached_property
+    def _fixed(self) -> Groups:
+        return Groups(np.arange(self.rows, dtype=np.int32).reshape(-1, self.players), self.rows)
+
+    def _observe(self, whom: str, trial: int, ids: Array | None) -> None:
+        if trial in self.delayed:
+            raise InputError(
+                f"Trial {trial}: observe={whom!r} needs outcomes that are shown at once, and these "
+                "are delayed. Leave out observe, or the delay."
+            )
+        ties = self.others_on(trial) if whom == "group" else self.neighbours_on(trial)
+        for seen in sightings(ties, self.choices[trial - 1], self.shown[trial - 1], ids):
+            self.memory.check_room()
+            self.memory.store(trial, *seen)
+        self.observed.add(trial)
 
     def _seen_on(self, trial: int) -> Floats:
         """Return the outcomes that a trial showed at the time, with rows last."""

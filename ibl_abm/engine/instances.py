@@ -11,6 +11,7 @@ from ibl_abm.core.parameters import Range
 from ibl_abm.engine.engine import Engine
 from ibl_abm.engine.history import Option
 from ibl_abm.engine.payoffs import OUTCOME
+from ibl_abm.engine.policy import uses_memory
 from ibl_abm.engine.scene import coded, gathered
 
 
@@ -30,9 +31,11 @@ def tell(
     outcome = OUTCOME.check(outcome, f"{place}: the outcome")
     past = Range(0, history.completed, whole=True)
     time = history.completed if time is None else past.check(time, f"{place}: the time")
+    if history.places.version:  # those who came later cannot have seen it
+        rows = rows[(history.places.born[rows] <= time) & (history.places.ids[rows] > 0)]
     for index in np.unique(policies.which[rows]).tolist():
         policy = policies.values[index]
-        if not any(getattr(part, "reads_memory", False) for part in policy.parts()):
+        if not uses_memory(policy):
             raise InputError(
                 f"{type(policy).__name__} does not use instance memory, so an instance put there "
                 "would have no effect. Use a policy built on IBL."

@@ -9,17 +9,16 @@ from ibl_abm.core.errors import InputError
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
-from ibl_abm.engine.problem import Problem
-from ibl_abm.engine.roster import Roster
+from ibl_abm.engine.population import Population
 from ibl_abm.engine.scene import coded, scene_of
 
 
-def present(history: History, problems: Roster[Problem], presents: bool) -> None:
+def present(history: History, population: Population) -> None:
     """Draft the next trial's situations and open options, if some problem `presents` any."""
     trial, situations = history.completed + 1, history.memory.situations
-    if not (presents or situations.names or history.open or history.offered is not None):
+    if not (population.presents or situations.names or history.open or history.offered is not None):
         return
-    cohorts = problems.cohorts()
+    cohorts, of_role = population.problems.cohorts(), population.role_offers()
     shape = (len(history.options), history.rows)
     is_open, codes, hidden = np.ones(shape, bool), dict[str, Array](), set[str]()
     try:
@@ -38,6 +37,12 @@ def present(history: History, problems: Roster[Problem], presents: bool) -> None
                 codes[name][:, cohort.index] = values
             hidden.update(problem.hidden)
             is_open[:, cohort.index] = _checked(problem.offers(batch), batch)
+        if population.roles and not (is_open := is_open & of_role).any(axis=0).all():
+            row = int(is_open.any(axis=0).argmin())
+            raise InputError(
+                f"participant {history.places.id_of(row)} has no open option that its role can "
+                "choose. Leave at least one open."
+            )
         if history.offered is not None:
             is_open &= history.offered[trial - 1]
             if not is_open.any(axis=0).all():
@@ -59,6 +64,6 @@ def _checked(offers: Any, batch: Batch) -> Any:
         return True
     is_open = batch.by_option(offers) > 0
     if (stuck := ~is_open.any(axis=0)).any():
-        number = batch.cohort.rows[stuck.argmax()] + 1
+        number = batch.cohort.id_of(stuck.argmax())
         raise InputError(f"participant {number} has no open option. Leave at least one open.")
     return is_open

@@ -11,8 +11,10 @@ from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.delays import expectations
 from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
+from ibl_abm.engine.pairs import against_neighbours
 from ibl_abm.engine.problem import Problem
 from ibl_abm.engine.roster import Roster
+from ibl_abm.engine.ties import Neighbours
 
 MAX_OUTCOME = 1e100
 OUTCOME = Range(-MAX_OUTCOME, MAX_OUTCOME)
@@ -23,12 +25,16 @@ def pay(
 ) -> list[tuple[Problem, Batch]]:
     """Draft what the choices of the next trial pay, and return each problem's batch."""
     trial, batches, paid, plain = history.completed + 1, [], [], True
+    ties = history.matched.get(trial)
     for problem, cohort in problems.cohorts():
         batch = Batch(cohort, trial)
         batch.feedback, batch.decided = feedback, decided
         batches.append((problem, batch))
         try:
-            paid.append(batch.by_option(problem.payoffs(batch)))
+            if isinstance(ties, Neighbours):
+                paid.append(against_neighbours(problem, batch, ties))
+            else:
+                paid.append(batch.by_option(problem.payoffs(batch)))
         except Exception as error:
             raise blamed(error, problem, trial) from error.__cause__
         plain &= batch.feedback == "partial" and batch.delay is None and batch.ending is None
@@ -42,9 +48,12 @@ def pay(
         option, row = np.argwhere(~(abs(payoffs) <= MAX_OUTCOME))[0]
         fault = InputError(
             f"option {history.options[option]!r} paid {payoffs[option, row]} to participant "
-            f"{row + 1}. Return a finite number for every option, chosen or not."
+            f"{history.places.id_of(row)}. Return a finite number for every option, chosen or not."
         )
         raise blamed(fault, problems[row], trial)
+    if isinstance(ties, Neighbours):  # a participant with no neighbour played no game
+        alone = ties.sizes(np.arange(history.rows)) == 0
+        obtained[alone] = payoffs[:, alone] = np.nan
     if plain:
         history.draft_outcomes(obtained)
         return batches
@@ -67,7 +76,7 @@ def _delays(history: History, batches: Sequence[tuple[Problem, Batch]]) -> Array
         if batch.delay is not None and batch.feedback != "none" and np.any(batch.delay):
             if batch.feedback == "full":
                 fault = InputError("forgone outcomes cannot be delayed. Use partial feedback.")
-                raise blamed(fault, problem, batch.trial)
+                raise blamed(fault, problem, batch.run_trial)
             delays = np.zeros(history.rows, int) if delays is None else delays
             delays[batch.cohort.index] = batch.delay
     return delays

@@ -100,6 +100,11 @@ class Wrapper(Policy):
         checked_policy(self.base, f"{type(self).__name__}: base")
 
 
+def uses_memory(policy: Policy) -> bool:
+    """Return whether instances that are put into memory can have an effect on a policy."""
+    return any(getattr(part, "reads_memory", False) for part in policy.parts())
+
+
 def checked_policy(policy: object, place: str) -> Policy:
     """Return the value if it is a policy, and raise `InputError` otherwise."""
     if isinstance(policy, Policy):

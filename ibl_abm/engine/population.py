@@ -1,57 +1,48 @@
-"""Who takes part in a run."""
+"""Who takes part in a run, and how they come and go."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ibl_abm.core.arrays import Array
 from ibl_abm.core.random import Purpose
-from ibl_abm.engine.history import History
+from ibl_abm.engine.history import History, Option
 from ibl_abm.engine.policy import Policy
 from ibl_abm.engine.problem import Problem
 from ibl_abm.engine.roster import Roster
+from ibl_abm.engine.ties import Neighbours
 
 
 class Population:
-    """The participants. Each is one row of the history, and each problem's rows lie together.
+    """The participants. Each holds one row of the history.
 
     Attributes:
         labels: The label of each problem.
-        each: The number of participants that each problem has.
         policies: The policy of each row. It is empty where all choices are given.
         problems: The problem of each row. It is empty where all outcomes are given.
         presents: Whether any problem shows a situation or closes an option.
         columns: The quantities that the problems always record.
+        roles: The options of each role; None if the problems have no roles.
+        network: Who neighbours whom from now on; None if there is no network.
+        matching: How the players of a game meet.
+        observe: Whose choices and outcomes people remember beside their own; or None.
+        inherits: Whether a newcomer was ever given a policy, which may depend on how others did.
+        kept: A cache of values that need to be computed only once.
     """
 
     def __init__(self, history: History, labels: Sequence[Hashable]) -> None:
-        self._history, self.each = history, history.rows // len(labels)
+        self._history, history.places.each = history, history.rows // len(labels)
         self.labels: Array = pd.Index(list(labels), tupleize_cols=False).to_numpy()
         self.set_policies([], np.empty(0, int))
         self.problems = Roster[Problem](history, Purpose.PROBLEM, [], np.empty(0, int))
         self.presents, self.columns = False, tuple[str, ...]()
-
-    @property
-    def ids(self) -> Array:
-        """The number by which the trials and Mesa know each row."""
-        return np.arange(1, self._history.rows + 1)
-
-    def problem_labels(self) -> Array:
-        """Return the label of the problem that each row plays."""
-        return self.labels.repeat(self.each)
-
-    def rows_of(self, label: Hashable) -> Array:
-        """Return the rows that play a problem."""
-        first = self.labels.tolist().index(label) * self.each
-        return np.asarray(np.arange(first, first + self.each))
-
-    def seating(self) -> dict[str, Array]:
-        """Return each row's `group` and `seat` in a game. Outside a game the dict is empty."""
-        if (players := self._history.players) == 1:
-            return {}
-        group, seat = np.divmod(np.arange(self._history.rows), players)
-        return {"group": group + 1, "seat": seat + 1}
+        self.roles: Mapping[str, Sequence[Option]] | None = None
+        self.network: Neighbours | None = None
+        self.matching, self.inherits = "fixed", False
+        self.observe: str | None = None
+        self.kept: dict[Any, Any] = {}
 
     def set_policies(self, policies: Sequence[Policy], which: Array) -> None:
         """Give row i the policy `policies[which[i]]`."""
@@ -59,9 +50,47 @@ class Population:
 
     def set_problems(self, problems: Sequence[Problem]) -> None:
         """Put a problem under each label. In mid-run, running states carry over."""
-        which = np.arange(len(problems)).repeat(self.each)
-        roster = Roster(self._history, Purpose.PROBLEM, problems, which)
+        roster = Roster(self._history, Purpose.PROBLEM, problems, self._history.places.problems)
         if self._history.completed:
             roster.take_over(self.problems.cohorts())
-        self.problems, self.presents = roster, any(problem.presents for problem in problems)
+        self.problems, self.roles = roster, problems[0].roles
+        self.presents = bool(self.roles) or any(problem.presents for problem in problems)
         self.columns = tuple(dict.fromkeys(x for problem in problems for x in problem.columns))
+        self._deal_roles()
+
+    def role_offers(self) -> Array | bool:
+        """Return whether each row's role has each option, by option and row."""
+        if not self.roles:
+            return True
+        options, numbers = self._history.options, self._history.places.numbers
+        has = np.array([[option in own for own in self.roles.values()] for option in options])
+        return has.take(numbers % len(self.roles), axis=1)
+
+    def enter(self, row: int, number: int, policy: Policy) -> None:
+        """Give a place to a newcomer with an id, who has an empty memory."""
+        history = self._history
+        was_vacant = history.places.ids.item(row) == 0
+        history.places.give(row, number, history.completed)
+        history.memory.clear(row, history.completed)
+        history.priors.restart(history.completed, row)
+        for due in history.due.values():
+            due[row] = 0
+        self.policies.enter(row, policy, was_vacant)
+        self.problems.enter(row, self.problems[row], was_vacant)
+
+    def leave(self, row: int) -> None:
+        """Make a place vacant."""
+        self._history.places.give(row, 0, self._history.completed)
+        self.policies.leave(row)
+        self.problems.leave(row)
+
+    def add_rows(self, like: int, count: int) -> None:
+        """Add vacant places, in whole groups, at the same problem as a row."""
+        self._history.add_rows(like, count)
+        for roster in (self.policies, self.problems):
+            roster.add_rows(like, count)
+        self._deal_roles()
+
+    def _deal_roles(self) -> None:
+        names, places = np.array(list(self.roles or ()), object), self._history.places
+        places.roles = names[places.numbers % len(names)] if self.roles else None

@@ -1,7 +1,7 @@
 """`Problem`, the base class of all choice tasks."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import product
 from numbers import Real
@@ -36,6 +36,7 @@ class Problem(Rule):
         standard_prior: The customary prior for this problem, or None. It replaces the computed
             prior if it is above the highest outcome.
         players: The number of players in a group, if the problem is a game.
+        roles: The options of each role, by the name of the role, if the game has roles.
         columns: The names of published quantities that are always added to the trials.
         hidden: The names of the situation's attributes that participants do not see.
 
@@ -67,11 +68,13 @@ class Problem(Rule):
         @property
         def players(self) -> int: ...
         @property
+        def roles(self) -> Mapping[str, Sequence[Option]] | None: ...
+        @property
         def columns(self) -> tuple[str, ...]: ...
         @property
         def hidden(self) -> tuple[str, ...]: ...
     else:
-        highest_outcome = mean_outcome = standard_prior = None
+        highest_outcome = mean_outcome = standard_prior = roles = None
         players = 1
         columns = hidden = ()
 
@@ -223,7 +226,7 @@ class Problem(Rule):
                 i, option = divmod(place := list(map(type, paid)).index(kind), len(options))
                 raise InputError(
                     f"pay returned {paid[place]!r} for option {options[option]!r} and participant "
-                    f"{batch.cohort.rows[i] + 1}. Return a number for every option, chosen or not."
+                    f"{batch.cohort.id_of(i)}. Return a number for every option, chosen or not."
                 )
         return np.array(paid, float).reshape(batch.size, -1).T
 

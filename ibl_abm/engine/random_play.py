@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ibl_abm.core.arrays import Floats
+from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.core.distributions import EXTREME
 from ibl_abm.core.errors import pass_on_interrupt
 from ibl_abm.core.random import Purpose, stream, uniforms
@@ -22,8 +22,8 @@ def is_declared(problem: Problem, trials: int) -> bool:
     return None not in _declared(problem, trials)
 
 
-def priors_of(problems: Sequence[Problem], trials: int, participants: int) -> Floats:
-    """Return the prior of each participant of each problem; NaN if it cannot be played alone."""
+def priors_of(problems: Sequence[Problem], trials: int, which: Array) -> Floats:
+    """Return the prior of each row, which plays `problems[which]`; NaN if that cannot be found."""
     stated = [_declared(problem, trials) for problem in problems]
     silent = [problem for problem, own in zip(problems, stated, strict=True) if None in own]
     paid = iter(random_play(silent, trials) if silent else ())
@@ -31,7 +31,7 @@ def priors_of(problems: Sequence[Problem], trials: int, participants: int) -> Fl
         _prior(problem, *own, next(paid) if None in own else np.empty(0))
         for problem, own in zip(problems, stated, strict=True)
     ]
-    return np.repeat(priors, participants) if len(set(priors)) > 1 else np.array(priors[:1])
+    return np.take(priors, which) if len(set(priors)) > 1 else np.array(priors[:1])
 
 
 def random_play(problems: Sequence[Problem], trials: int) -> list[Floats]:

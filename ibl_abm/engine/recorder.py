@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, fits_floats, grown
+from ibl_abm.core.arrays import Array, fits_floats, grown, widened
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.engine.batch import Batch, Rule
 from ibl_abm.engine.choices import Decision
@@ -51,6 +51,10 @@ class Recorder:
             self._columns["policy"] = self._column("policy").astype(object, copy=False)
             self._columns["policy"][now] = labels[policies.which]
 
+    def add_rows(self, count: int) -> None:
+        """Add rows, which were vacant on all trials so far."""
+        self._columns = {name: widened(x, 0, count) for name, x in self._columns.items()}
+
     def check_published(self, names: Iterable[str]) -> None:
         """Raise if no policy or problem ever published one of these."""
         for name in names:
@@ -68,7 +72,7 @@ class Recorder:
         for column, row in batch.columns(name, values).items():
             if not fits_floats(row):
                 self._columns[column] = self._column(column).astype(object, copy=False)
-            self._column(column)[batch.trial - 1, batch.cohort.index] = row
+            self._column(column)[batch.run_trial - 1, batch.cohort.index] = row
 
     def _column(self, name: str) -> Array:
         history = self._history
@@ -79,8 +83,9 @@ class Recorder:
 
 def _numeric_parameters(rule: Rule, batch: Batch) -> dict[str, Any]:
     kept = batch.cohort.kept
-    if _numeric_parameters not in kept:
+    if kept.get(_numeric_parameters, (None,))[0] is not rule:
         values = rule.parameters
-        kept[_numeric_parameters] = {k: values[k] for k in rule.ranges if values[k] is not None}
-    numeric: dict[str, Any] = kept[_numeric_parameters]
+        found = {name: values[name] for name in rule.ranges if values[name] is not None}
+        kept[_numeric_parameters] = rule, found
+    numeric: dict[str, Any] = kept[_numeric_parameters][1]
     return numeric

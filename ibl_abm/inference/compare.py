@@ -222,7 +222,7 @@ def compare(
     by_unit = scored.groupby(labels, sort=False).sum()
     by_unit = by_unit.div(counted.groupby(labels, sort=False).sum(), axis=0)
     size = len(np.unique(independent))
-    no_interval = too_few(size, data.grid.in_groups) if size < FEWEST_UNITS else ""
+    no_interval = too_few(size, data.grid.unit) if size < FEWEST_UNITS else ""
     return Comparison(table, by_unit, settings, sorted(approximate), no_interval)
 
 
@@ -233,7 +233,7 @@ def _folds(data: Dataset, holdout: str, folds: int, seed: int) -> Array:
     whole = data.by_row(holdout) if holdout == "problem" else data.units
     codes, labels = pd.factorize(pd.Series(whole).astype(object).where(data.counted))
     if len(labels) < 2:
-        one = "group of players" if data.grid.in_groups and holdout != "problem" else holdout
+        one = holdout if holdout == "problem" or data.grid.unit == "person" else data.grid.unit
         raise InputError(
             f"There is one {one}, so none can be held out. "
             "Change holdout from participant to problem, or from problem to participant."

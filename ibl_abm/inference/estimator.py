@@ -180,7 +180,7 @@ class Estimator:
         low, high = resampled_interval(estimate, spread, [self._strata[x] for x in samples])
         if np.isnan(low):
             fewest = min(int(sample.sum()) for sample in samples)
-            reason = too_few(fewest, self._likelihood.data.grid.in_groups)
+            reason = too_few(fewest, self._likelihood.data.grid.unit)
             if fewest >= FEWEST_UNITS:
                 reason = "No two people were in the same conditions, so none can be resampled."
             self._cautions.append(reason if self._method == "none" else f"{label}: {reason}")

@@ -1,5 +1,6 @@
 """Running a scenario over a grid of parameters."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -15,11 +16,12 @@ from ibl_abm.core.parameters import Parameterised, Range
 from ibl_abm.core.random import Seed, child_seed, settle_seed
 from ibl_abm.data.trials import Trials
 from ibl_abm.inference.parallel import Workers
+from ibl_abm.simulation.collector import DataCollector
 from ibl_abm.simulation.loading import load_recipe
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.recipe import Recipe
 
-Measure = Callable[[Trials], Any]
+Measure = Callable[[Trials], Any] | Callable[[Trials, Any], Any]
 
 MAX_RUNS = 1_000_000
 _REPLICATIONS = Range(1, MAX_RUNS, whole=True)
@@ -48,7 +50,8 @@ def sweep(
             problems. To label the values in the table, give a dict from labels to values instead of
             a list.
         measure: A function that takes the `Trials` of one run and returns a number, a dict of
-            numbers, a Series or a DataFrame. The default is `Trials.summary`.
+            numbers, a Series or a DataFrame. The default is `Trials.summary`. If the function has a
+            second argument without a default, that argument gets the simulation.
         replications: The number of runs for each combination of values.
         rng: The seed of the random draws. By default a new seed is drawn.
         jobs: The number of processor cores to use. The default is all cores. The number does not
@@ -61,7 +64,9 @@ def sweep(
     Returns:
         A DataFrame with a column for each name in `grid`, then `replication`, the run's `seed`, the
         run's `prior` if it had just one, and the measures. Each run has one row, or several rows if
-        `measure` returns several. The seed of the whole sweep is in `attrs["seed"]`.
+        `measure` returns several. The scenario's model reporters follow, with their values on the
+        row's `trial` if it has one, and otherwise on the last trial. The seed of the whole sweep is
+        in `attrs["seed"]`.
 
     Raises:
         InputError: If a name is unknown or is in both `grid` and `settings`, if a value is not
@@ -126,7 +131,8 @@ def _measured(
     labels, variant, seed = task
     try:
         with recipe.with_settings(variant).built(seed) as simulation:
-            rows = _rows(measure(simulation.run()))
+            given = (simulation.run(), simulation)[: _arguments(measure)]
+            rows = _with_reporters(_rows(measure(*given)), simulation, {*labels, "seed", "prior"})
             run = labels | {"seed": seed, "prior": labels.get("prior", simulation.prior_in_use)}
     except Exception as error:
         error.add_note(f"In the run with {labels} and rng={seed}.")
@@ -138,6 +144,32 @@ def _measured(
             "Rename it in your measure."
         )
     return [run | row for row in rows]
+
+
+def _arguments(measure: Measure) -> int:
+    """Return 2 if a measure needs the simulation as well as the trials, and otherwise 1."""
+    try:
+        inspect.signature(measure).bind(None)
+    except TypeError:
+        return 2
+    except ValueError:  # some built-in functions do not say
+        pass
+    return 1
+
+
+def _with_reporters(
+    rows: list[dict[Any, Any]], simulation: Simulation, taken: set[str]
+) -> list[dict[Any, Any]]:
+    """Add the model reporters. One that is named as a setting gets the prefix `reported_`."""
+    collector = simulation.datacollector
+    if isinstance(collector, DataCollector):
+        table = collector.reported()
+    else:  # Mesa's own collector counts its steps from 0
+        table = pd.DataFrame(collector.model_vars).rename(index=lambda step: step + 1)
+    if table.empty:
+        return rows
+    by_trial = table.rename(columns={x: f"reported_{x}" for x in taken}).to_dict("index")
+    return [row | by_trial.get(row.get("trial", simulation.trial), {}) | row for row in rows]
 
 
 def _rows(result: Any) -> list[dict[Any, Any]]:

@@ -78,10 +78,10 @@ class Blender:
         memory, recall = self.memory, self.recall
         strengths = self.strengths.at(time)
         outcomes, ids = memory.outcomes[: memory.slots], memory.situation_ids
-        if not self._has_all:
+        if not (has_all := self._has_all and len(self.rows) == outcomes.shape[1]):
             outcomes = outcomes.take(self.rows, axis=1)
         if ids is not None:
-            ids = ids[: memory.slots] if self._has_all else ids[: memory.slots].take(self.rows, 1)
+            ids = ids[: memory.slots] if has_all else ids[: memory.slots].take(self.rows, 1)
         found = Candidates(strengths, outcomes, memory.used.copy(), ids, probes)
         if recall.prior_stays and memory.highest >= self._lowest_prior:
             found.merge_prior(self.settings[PRIOR])
@@ -91,7 +91,7 @@ class Blender:
             found.match(self.matcher, is_open, partial=bool(recall.similarity))
         if not recall.prior_stays:
             found.drop_prior()
-        return Blend(self, found, self.settings, time, key, is_open, noisy)
+        return Blend(self, found, self.settings, 0 if memory.births else time, key, is_open, noisy)
 
 
 class Blend:

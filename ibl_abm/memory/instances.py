@@ -6,11 +6,12 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from ibl_abm.core.arrays import Array, Floats, compiled, grown
+from ibl_abm.core.arrays import Array, Floats, compiled, grown, widened
 from ibl_abm.core.errors import InputError
 from ibl_abm.memory.situations import Situations
 
 MAX_SLOTS = 2**16
+MAX_INSTANCES = 2**29  # slots times rows
 
 _NO_IDS = np.empty(0, np.int32)
 _NONE_KNOWN = np.empty((0, 0), np.int32)
@@ -30,7 +31,11 @@ class Memory:
         used: For each option, the number of ranks that any row uses.
         slots: The number of slots that any row may use.
         events: Slots, by layer and row.
+        counts: How often each event was seen at its time, by layer and row. It is empty while that
+            is always once.
         times: The time of each layer, in rising order.
+        born: The time at which each row's memory began; None while that is 0 for all.
+        births: How often a row's memory has begun anew.
         highest: The highest outcome that was stored for any row.
         told: The layers of instances that were put in, rather than experienced.
         edits: How often the past was changed, rather than added to.
@@ -45,20 +50,46 @@ class Memory:
         self.used = np.ones(options, np.int64)
         self.slots = options
         self.events: Array = np.empty((layers, rows), np.uint8)
+        self.counts: Array = np.empty((0, rows), np.uint32)
         self.times = np.empty(layers, np.int64)
+        self.born: Array | None = None
+        self.births = 0
         self.layers = 0
         self.highest = -math.inf
         self.told: list[int] = []
         self.edits = 0
 
-    def store(self, time: int, options: Array, outcomes: Floats, ids: Array | None = None) -> None:
-        """Store an instance for each row whose outcome is not NaN."""
+    def store(
+        self,
+        time: int,
+        options: Array,
+        outcomes: Floats,
+        ids: Array | None = None,
+        counts: Array | None = None,
+    ) -> None:
+        """Store an instance for each row whose outcome is not NaN, seen once or `counts` times."""
         layer = self.layers
         if layer == len(self.times):
             self.events, self.times = grown(self.events, layer + 1), grown(self.times, layer + 1)
         self._make_room()
         self._find(options, outcomes, ids, self.events[layer])
+        if counts is not None or len(self.counts):
+            self.counts = grown(self.counts, len(self.times), 1)
+            self.counts[layer] = 1 if counts is None else counts
         self.times[layer], self.layers = time, layer + 1
+
+    def clear(self, row: int, time: int) -> None:
+        """Empty a row, whose memory now begins at this time."""
+        if self.born is None:
+            self.born = np.zeros(self.events.shape[1], np.int64)
+        self.events[: self.layers, row], self.outcomes[:, row] = 0, np.nan
+        self.born[row], self.births = time, self.births + 1
+
+    def add_rows(self, count: int) -> None:
+        """Add rows, each of which must be cleared before it is used."""
+        for name in ("outcomes", "situation_ids", "events", "counts", "born"):
+            if (values := getattr(self, name)) is not None:
+                setattr(self, name, widened(values, 0, count))
 
     def replace(self, time: int, options: Array, outcomes: Floats, ids: Array | None) -> None:
         """Store instances in place of those in the first layer of a time, for the rows not NaN."""
@@ -88,6 +119,8 @@ class Memory:
         if (layer := next(free, None)) is None:
             layer = self.layers_before(time + 1)
             self.events = np.insert(self.events[: self.layers], layer, 0, axis=0)
+            if len(self.counts):
+                self.counts = np.insert(grown(self.counts, self.layers, 1), layer, 1, axis=0)
             self.times = np.insert(self.times[: self.layers], layer, time)
             self.told = [*(x + (x >= layer) for x in self.told), layer]
             self.layers += 1
@@ -127,20 +160,30 @@ class Memory:
                 f"A participant has {self.used.max() - 1:,} different instances of one option, "
                 "which is all that memory holds. Round their values, or run fewer trials."
             )
+        if self.slots * self.events.shape[1] > MAX_INSTANCES:
+            raise InputError(
+                f"A participant has {self.used.max() - 1:,} different instances of one option, and "
+                f"memory cannot give all {self.events.shape[1]:,} participants that much room. "
+                "Round the outcomes, or use fewer participants."
+            )
 
     def to_frame(
         self, row: int, options: Sequence[Hashable], prior: float | None, now: int
     ) -> pd.DataFrame:
-        """Return a row's instances, with the times up to now at which each was seen."""
+        """Return a row's instances, with the times up to now at which each was seen, by its age."""
         seen: dict[tuple[int, int, float], list[int]] = {}
         if prior is not None:
             seen = {(option, 0, prior): [0] for option in range(len(options))}
         slots = self.events[: self.layers, row].tolist()
-        for slot, time in zip(slots, self.times[: self.layers].tolist(), strict=True):
+        counts = self.counts[: self.layers, row].tolist() or [1] * self.layers
+        born = 0 if self.born is None else self.born.item(row)
+        for slot, time, count in zip(
+            slots, self.times[: self.layers].tolist(), counts, strict=True
+        ):
             if slot and time <= now:
                 situation = 0 if self.situation_ids is None else self.situation_ids.item(slot, row)
                 instance = (slot % len(options), situation, self.outcomes.item(slot, row))
-                seen.setdefault(instance, []).append(time)
+                seen.setdefault(instance, []).extend([time - born] * count)
         instances = sorted(seen, key=lambda instance: instance[0])
         return pd.DataFrame(
             {

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row, read_only
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row, read_only, widened
 from ibl_abm.core.schedules import stage_at
 
 _HIGHEST, _TOTAL, _COUNT, _SCALED_FROM = range(4)
@@ -46,7 +46,7 @@ class Priors:
     def __init__(self, rows: int, seen_on: Callable[[int], Floats]) -> None:
         self.given: dict[int, PerRow] = {}
         self._size, self._seen_on = rows, seen_on
-        self._late: dict[int, list[tuple[Array, Floats]]] = {}
+        self._late: dict[int, list[tuple[Array, Floats] | int]] = {}
         self._counted = 0
         self._by_trial: list[PerRow] = []
         self.settle_by(partial(np.full, 1, np.nan), known=False)
@@ -66,6 +66,20 @@ class Priors:
         self._late.setdefault(completed, []).append((rows, outcomes))
         del self._by_trial[completed:]
 
+    def restart(self, completed: int, row: int) -> None:
+        """Forget what a row has seen so far."""
+        self._late.setdefault(completed, []).append(row)
+        del self._by_trial[completed:]
+
+    def add_rows(self, like: int, count: int) -> None:
+        """Add rows that play the same problem as one that there is."""
+
+        def wider(priors: PerRow) -> PerRow:
+            return priors if isinstance(priors, float) else read_only(widened(priors, like, count))
+
+        self.of_problems, self._seen = wider(self.of_problems), widened(self._seen, like, count)
+        self._by_trial, self._size = list(map(wider, self._by_trial)), self._size + count
+
     @cached_property
     def of_problems(self) -> PerRow:
         """The prior of each row's problem, or NaN."""
@@ -81,8 +95,14 @@ class Priors:
             own = (start, rises) if done + 1 == trial else self._start(done + 1)
             fresh = self._seen_on(done) if done > self._counted else _NO_OUTCOMES
             self._counted = max(done, self._counted)
-            for rows, outcomes in self._late.pop(done, ()):
-                _see(self._seen, rows, outcomes[None], done + 1)
+            if done in self._late:
+                _see(self._seen, np.arange(self._size), fresh, done + 1)
+                fresh = _NO_OUTCOMES
+            for late in self._late.pop(done, ()):
+                if isinstance(late, int):
+                    self._seen[:, late] = 0
+                else:
+                    _see(self._seen, late[0], late[1][None], done + 1)
             priors, followed = _priors(*own, self._seen, fresh, done + 1)
             self._by_trial.append(_plain(priors) if followed else own[0])
         return self._by_trial[trial - 1]

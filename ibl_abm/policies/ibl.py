@@ -146,7 +146,7 @@ class IBL(Policy):
         """
         if self.prior is not None or self.untried is not None:
             return gap
-        arbitrary = batch.cohort.history.priors.arbitrary(batch.trial)
+        arbitrary = batch.cohort.history.priors.arbitrary(batch.run_trial)
         return gap if arbitrary is None else np.where(arbitrary[batch.cohort.index], np.nan, gap)
 
     def probabilities(self, batch: Batch) -> Floats:

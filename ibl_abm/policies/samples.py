@@ -39,6 +39,11 @@ class Samples:
         values = grown(self._values, int(self.count.max()) + 1)
         return type(self)(*_added(values, self.count, self.mean, self.latest, seen), values)
 
+    def of_rows(self, rows: Array) -> Self:
+        """Return the samples of some rows."""
+        parts = self.count, self.mean, self.latest, self._values
+        return type(self)(*(values.take(rows, axis=-1) for values in parts))
+
     def recall(self, quantiles: Floats) -> Floats:
         """Return the outcomes at these places in each option's past, by option and row.
 

@@ -1,7 +1,5 @@
 """Baselines that remember one trial at most."""
 
-import numpy as np
-
 from ibl_abm.core.arrays import Floats
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import parameter
@@ -47,6 +45,10 @@ class WinStayLoseShift(Policy):
 class TitForTat(Policy):
     """Choose the first option, and then copy the other player's last choice (Axelrod 1980).
 
+    The other player is the partner of this trial, even if that partner last played with someone
+    else. Under `matching="neighbours"`, the policy copies a neighbour at random. It chooses the
+    first option on its own first trial, and if the partner has not chosen yet.
+
     Raises:
         InputError: During a run, if the problem is not a game for two players, or if the option to
             be copied is closed.
@@ -55,15 +57,22 @@ class TitForTat(Policy):
     reads_memory = False
 
     def probabilities(self, batch: Batch) -> Floats:
-        if len(batch.others) != 1:
+        others, players = batch.others, batch.cohort.history.players
+        if players != 2:
             raise InputError(
-                f"it copies one other player, and here there are {len(batch.others)}. "
+                f"it copies one other player, and here there are {players - 1}. "
                 "Use it in a game for two."
             )
-        copied = batch.mask(np.maximum(batch.others[0].last_choice, 0))
-        if batch.open is not None and (closed := (copied & ~batch.open).any(axis=1)).any():
+        if len(others) == 1:  # this also looks past a trial that the partner missed
+            copied = batch.mask(others[0].last_choice).astype(float)
+        else:
+            copied = batch.by_option([others.count(option) for option in batch.options])
+        copied *= batch.own_trial > 1
+        copied[0] += ~copied.any(axis=0)
+        if batch.open is not None and (closed := (copied * ~batch.open).any(axis=1)).any():
             raise InputError(
                 f"it must choose {batch.options[closed.argmax()]!r}, which is closed. Keep that "
                 "option open, or write a policy that says what to do instead."
             )
-        return copied.astype(float)
+        shares: Floats = copied / copied.sum(axis=0)
+        return shares

@@ -7,11 +7,12 @@ from ibl_abm.core.errors import InputError
 from ibl_abm.engine.batch import Batch
 from ibl_abm.memory import Memory
 
+_LACKS = "other_weight needs the others' payoff with each outcome, and {} has none. {}."
+
 
 def joint_outcomes(batch: Batch, weight: PerRow) -> Floats:
     """Return a played trial's own outcome, plus the others' mean outcome times the weight."""
-    others = batch.others
-    joint: Floats = batch.outcome + weight * sum(other.outcome for other in others) / len(others)
+    joint: Floats = batch.outcome + weight * batch.others.mean_outcome()
     return joint
 
 
@@ -21,31 +22,34 @@ def joint_memory(batch: Batch, weight: PerRow) -> Memory:
     It is a memory of its own, since one's own outcome may have come with several of the others'.
     """
     cohort, history = batch.cohort, batch.cohort.history
-    if not batch.others:
+    if history.players == 1 and not batch.others:
         raise InputError(
             "other_weight is set, but there is no other player. Unset it, or use a game."
         )
-    key = (joint_memory, np.asarray(weight).tobytes())
-    if key not in cohort.kept:
-        cohort.kept[key] = Memory(len(batch.options), batch.size, 0, history.memory.situations)
-    memory: Memory = cohort.kept[key]
-    for trial in range(memory.layers + 1, batch.trial):
-        played = Batch(cohort, trial, played=True)
-        if trial in history.seen and (np.isfinite(played.seen).sum(axis=0) > 1).any():
-            raise InputError(
-                "other_weight needs the others' payoff with each outcome, and a forgone outcome "
-                "has none. Leave other_weight unset, or use partial feedback."
-            )
-        ids, choices = history.chosen_situations(trial), history.choices[trial - 1, cohort.index]
-        memory.store(
-            trial,
-            choices,
-            joint_outcomes(played, weight),
-            None if ids is None else ids[cohort.index],
-        )
     if history.memory.told:
         raise InputError(
-            "other_weight needs the others' payoff with each outcome, and an instance that was put "
-            "into memory has none. Leave other_weight unset."
+            _LACKS.format("an instance that was put into memory", "Leave other_weight unset")
         )
+    if history.observed:
+        raise InputError(
+            _LACKS.format("an observed outcome", "Set only one of other_weight and observe")
+        )
+    memories, key = cohort.kept.setdefault(joint_memory, {}), np.asarray(weight).tobytes()
+    if key not in memories:
+        if len(memories) >= 8:  # newcomers may bring new weights on every trial
+            memories.clear()
+        memories[key] = Memory(len(batch.options), batch.size, 0, history.memory.situations)
+    memory: Memory = memories[key]
+    born = history.places.born[cohort.index]
+    for row in np.flatnonzero(born != (0 if memory.born is None else memory.born)).tolist():
+        memory.clear(row, born[row])
+    stored = memory.times[memory.layers - 1] if memory.layers else born.min()
+    for trial in range(stored + 1, batch.run_trial):
+        played = Batch(cohort, trial, played=True)
+        if trial in history.seen and (np.isfinite(played.seen).sum(axis=0) > 1).any():
+            remedy = "Leave other_weight unset, or use partial feedback"
+            raise InputError(_LACKS.format("a forgone outcome", remedy))
+        ids, choices = history.chosen_situations(trial), history.choices[trial - 1, cohort.index]
+        outcomes = np.where(born < trial, joint_outcomes(played, weight), np.nan)
+        memory.store(trial, choices, outcomes, None if ids is None else ids[cohort.index])
     return memory

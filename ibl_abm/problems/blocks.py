@@ -60,10 +60,10 @@ class Blocks(Composite):
         for number, problem in enumerate(self.problems, start=1):
             place = f"Blocks: problem {number}"
             checked_problem(problem, place)
-            if (problem.options, problem.players) != (self.options, self.players):
+            if _design(problem) != _design(self):
                 raise InputError(
-                    f"{place} has other options or players than the first problem. Give every "
-                    "problem the same options, in the same order, and the same number of players."
+                    f"{place} has other options, players or roles than the first problem. Give "
+                    "every problem the same options, in the same order, and the same players."
                 )
             if {"block", "final"} & set(problem.columns):
                 raise InputError(
@@ -75,3 +75,7 @@ class Blocks(Composite):
                     f"{place} has a trait (a distribution) as a parameter or as its length. "
                     "Blocks cannot draw traits, so give fixed numbers."
                 )
+
+
+def _design(problem: Problem) -> tuple[object, ...]:
+    return problem.options, problem.players, list((problem.roles or {}).items())

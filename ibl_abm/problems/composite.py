@@ -1,6 +1,6 @@
 """The base class of problems that are built from other problems."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,10 @@ class Composite(Problem):
     @property
     def players(self) -> int:
         return self._inner[0].players
+
+    @property
+    def roles(self) -> Mapping[str, Sequence[Option]] | None:
+        return self._inner[0].roles
 
     @property
     def highest_outcome(self) -> float | None:

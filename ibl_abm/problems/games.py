@@ -1,25 +1,61 @@
 """Problems in which the members of a group determine each other's payoffs."""
 
+from collections.abc import Mapping
+
 import numpy as np
+from immutabledict import immutabledict
 
 from ibl_abm.core.arrays import PerRow, pick
+from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import parameter
 from ibl_abm.engine.batch import Batch
+from ibl_abm.engine.history import checked_options
+from ibl_abm.engine.matching import MATCHINGS
 from ibl_abm.engine.problem import Problem
 
 
 class Game(Problem):
-    """The base class of problems that are played in groups. A group stays together for the run.
+    """The base class of problems that are played in groups.
 
     To write a game, make a subclass with a `pay` method or a `payoffs` method. In `pay`, the other
     players are in `participant.others`. In `payoffs`, they are in `batch.others`. The payoff of
-    each option is what the option would pay, given the choices that the other players made.
+    each option is what the option would pay, given the choices that the other players made. The
+    simulation's `matching` says whether the groups stay together.
 
     Attributes:
         players: The number of participants in each group. A subclass may change the default of 2.
+        roles: A dict from the name of each role to its options, if the players differ. It takes the
+            place of `options`. A group then has one player in each role. If you set `players` to a
+            multiple of that, the seats get the roles in turn.
+
+    Raises:
+        InputError: If `roles` is not such a dict, or does not agree with `options` or `players`.
     """
 
     players = 2
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        own, place = vars(cls), cls.__name__
+        if isinstance(own.get("matching"), str) and own["matching"] in MATCHINGS:
+            raise InputError(f"{place}: matching would be ignored. Give it to the simulation.")
+        if (roles := own.get("roles")) is None:
+            return
+        if not (isinstance(roles, Mapping) and roles and all(isinstance(x, str) for x in roles)):
+            raise InputError(
+                f"{place}: roles is {roles!r}. Give the options of each role, as in "
+                "{'worker': ('work', 'shirk'), 'boss': ('inspect', 'trust')}."
+            )
+        roles = {role: checked_options(x, f"{place}, role {role!r}") for role, x in roles.items()}
+        options = tuple(dict.fromkeys(option for some in roles.values() for option in some))
+        if set(own.get("options", options)) != set(options):
+            raise InputError(f"{place}: options are not those of its roles. Leave options out.")
+        settled = {
+            "options": own.get("options", options),
+            "players": own.get("players", len(roles)),
+        }
+        for name, value in (settled | {"roles": immutabledict(roles)}).items():
+            setattr(cls, name, value)
 
 
 class PrisonersDilemma(Game):

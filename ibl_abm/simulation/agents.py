@@ -1,11 +1,14 @@
-"""A Mesa model whose participants are made only when someone asks for them."""
+"""A Mesa model whose participants are made only when someone asks for them, and come and go."""
 
 from typing import Any
 
 import mesa
 
 from ibl_abm.core.errors import InputError
+from ibl_abm.engine.engine import Engine
+from ibl_abm.engine.policy import Policy
 from ibl_abm.simulation.clock import TrialClock
+from ibl_abm.simulation.networks import Linker
 from ibl_abm.simulation.participant import Participant
 
 
@@ -13,23 +16,22 @@ class LazyAgents(TrialClock):
     """A model that delays making its agents, which is slow and which most runs never need."""
 
     participant_class: type[Participant] = Participant
+    engine: Engine
+    _linker: Linker
 
     def _reserve(self, rows: int) -> None:
-        self._rows = rows
-        self._made: list[Participant] = []
-        self._making = False
-        self._last_id = rows
+        self._seating = _Seating(rows)
 
     @property
     def agents(self) -> Any:
         """The participants, as an `AgentSet`, with any other agents that you have added."""
-        self.all_participants()
+        self.participants_by_row()
         return super().agents
 
     @property
     def agents_by_type(self) -> Any:
         """An `AgentSet` for each class of agent."""
-        self.all_participants()
+        self.participants_by_row()
         return super().agents_by_type
 
     @property
@@ -41,44 +43,72 @@ class LazyAgents(TrialClock):
         """Add an agent to the simulation. Mesa calls this method when an agent is made.
 
         Args:
-            agent: The new agent. Participants are numbered from 1, and other agents after them.
+            agent: The new agent. The first participants are numbered from 1. Other agents and
+                newcomers get the next numbers.
         """
-        self.all_participants()
-        super().register_agent(agent)
+        seating = self._seating
         if isinstance(agent, Participant):
-            agent.unique_id = len(self._made)
+            number = seating.next[1]
         else:
-            agent.unique_id = self._last_id = self._last_id + 1
-        # Mesa 3.3 counts ids in a global dict, which would keep this model alive for ever.
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+            self.participants_by_row()
+            number = seating.last_id = seating.last_id + 1
+        super().register_agent(agent)
+        agent.unique_id = number
+        _MESAS_IDS.pop(self, None)
 
     def deregister_agent(self, agent: Any) -> None:
-        """Remove an agent from the simulation.
+        """Remove an agent from the simulation. The agent's `remove` calls this method.
 
         Args:
-            agent: An agent that you added yourself.
-
-        Raises:
-            InputError: If the agent is a participant.
+            agent: The agent. A participant leaves its place vacant.
         """
-        if isinstance(agent, Participant):
-            Participant.remove(agent)
+        if isinstance(agent, Participant) and (row := agent.depart()) is not None:
+            self._seating.by_row[row] = None
+            self.engine.population.leave(row)
+            self._linker.vacate(row)
         super().deregister_agent(agent)
 
     def remove_all_agents(self) -> None:
-        """Raise `InputError`, because participants stay for the whole run."""
-        self.all_participants()[0].remove()
+        """Remove all agents, which ends the run unless you add participants."""
+        for agent in list(self.agents):
+            agent.remove()
 
     def all_participants(self) -> list[Participant]:
-        """Return the participants in the order of their ids, without any other agents."""
-        if len(self._made) < self._rows and not self._making:
-            self._making = True
-            try:
-                for _ in range(self._rows - len(self._made)):
-                    self.participant_class(self)
-            finally:
-                self._making = False
-        return self._made
+        """Return the present participants by place, without any other agents."""
+        return [agent for agent in self.participants_by_row() if agent is not None]
+
+    def participants_by_row(self) -> list[Any]:
+        """Return the participant in each row of the engine's arrays; None for a vacant place."""
+        seating = self._seating
+        while len(seating.by_row) < seating.founders and not seating.making:
+            self._make(len(seating.by_row), len(seating.by_row) + 1)
+        return seating.by_row
+
+    def participant_in(self, row: int) -> Any:
+        """Find who holds a place. The engine calls this method.
+
+        Args:
+            row: The index of the place in the engine's arrays, counting from 0.
+
+        Returns:
+            The participant, or None if the place is vacant.
+        """
+        return self.participants_by_row()[row]
+
+    def admit(self, row: int, policy: Policy) -> Participant:
+        """Give a place to a newcomer. `renew` and `add_participants` call this method.
+
+        Args:
+            row: The index of the place in the engine's arrays, counting from 0.
+            policy: The newcomer's policy.
+
+        Returns:
+            The newcomer.
+        """
+        seating = self._seating
+        seating.last_id += 1
+        self.engine.population.enter(row, seating.last_id, policy)
+        return self._make(row, seating.last_id)
 
     def claim_row(self, participant: Participant) -> int:
         """Give a new participant its row in the engine's arrays. `Participant` calls this method.
@@ -92,10 +122,33 @@ class LazyAgents(TrialClock):
         Raises:
             InputError: If the participant is not being made by the simulation itself.
         """
-        if not self._making:
+        seating = self._seating
+        if not seating.making:
             raise InputError(
-                "A simulation makes its own participants. Set `participants` for their number, "
-                "and `participant_class` for their class."
+                "A simulation makes its own participants. Set `participants` for their number and "
+                "`participant_class` for their class, or call add_participants in mid-run."
             )
-        self._made.append(participant)
-        return len(self._made) - 1
+        row = seating.next[0]
+        seating.by_row[row : row + 1] = [participant]
+        return row
+
+    def _make(self, row: int, number: int) -> Participant:
+        seating = self._seating
+        seating.next, seating.making = (row, number), True
+        try:
+            return self.participant_class(self)
+        finally:
+            seating.making = False
+
+
+class _Seating:
+    """The agents by row, and the row and the id of the next one to be made."""
+
+    def __init__(self, founders: int) -> None:
+        self.founders = self.last_id = founders
+        self.by_row: list[Any] = []
+        self.next, self.making = (0, 1), False
+
+
+# Mesa 3.3 counts ids in a global dict, which would keep each model alive for ever.
+_MESAS_IDS: dict[Any, Any] = getattr(mesa.Agent, "_ids", {})

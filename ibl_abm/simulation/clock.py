@@ -5,9 +5,10 @@ import math
 import mesa
 
 from ibl_abm.core.errors import InputError
+from ibl_abm.core.random import TakesRng
 
 
-class TrialClock(mesa.Model):  # type: ignore[misc]
+class TrialClock(TakesRng, mesa.Model):  # type: ignore[misc]
     """A model whose clock moves only when a trial is completed.
 
     Mesa counts every call of `step`, even a call that fails or plays no trial. Scheduled events

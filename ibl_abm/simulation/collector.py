@@ -24,6 +24,7 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         model_reporters: Further columns with one value per trial, as a dict of reporters by name. A
             reporter may have any form that Mesa accepts.
         agent_reporters: Further columns with one value per trial and participant, in the same form.
+        agenttype_reporters: A dict from a class of agents to such columns for that class.
         tables: Further tables, as in Mesa: a list of column names for each table name.
 
     Raises:
@@ -34,18 +35,27 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         self,
         model_reporters: Mapping[str, Any] | None = None,
         agent_reporters: Mapping[str, Any] | None = None,
+        agenttype_reporters: Mapping[type, Mapping[str, Any]] | None = None,
         tables: Mapping[str, list[str]] | None = None,
     ) -> None:
-        for given in (model_reporters, agent_reporters):
+        for given in (model_reporters, agent_reporters, agenttype_reporters):
             if not isinstance(given, Mapping | None):
                 raise InputError(f"Reporters are {given!r}. Give a dict by name, as in Mesa.")
-        self._own = mesa.DataCollector(model_reporters, agent_reporters)
+        for kind, reporters in (agenttype_reporters or {}).items():
+            if not (isinstance(kind, type) and isinstance(reporters, Mapping)):
+                raise InputError(
+                    f"agenttype_reporters has {kind!r}: {reporters!r}. Give a dict of reporters "
+                    "for each class of agent. Tables are the fourth argument, as in Mesa."
+                )
+        self._own = mesa.DataCollector(model_reporters, agent_reporters, agenttype_reporters)
         self._model: mesa.Model | None = None
         self._model_values: dict[int, dict[str, Any]] = {}
-        self._agent_values: dict[int, dict[str, list[Any]]] = {}
+        self._agent_values: dict[int, tuple[list[int], dict[str, list[Any]]]] = {}
         built_in = {name: attrgetter(source) for name, source in _AGENT_COLUMNS.items()}
         super().__init__(agent_reporters=built_in | self._own.agent_reporters, tables=tables)
         self._own_agent_reporters, self._own.agent_reporters = self._own.agent_reporters, {}
+        self.agenttype_reporters = self._own.agenttype_reporters
+        self._agenttype_records = self._own._agenttype_records  # noqa: SLF001
         # What Mesa's batch_run reads. It indexes by step, so step 0 needs a place.
         self.model_vars = _ModelVars(self)
         self._agent_records = _AgentRecords(self)
@@ -60,24 +70,41 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         self._model, trial = model, model.trial
         while (step := len(self._collection_steps)) <= trial:
             self._collection_steps.append(step)
-        if self._own.model_reporters:
+        if self._own.model_reporters or self._own.agenttype_reporters:
             self._own.collect(model)
+        if self._own.model_reporters:
             self._model_values[trial] = {
                 name: seen[-1] for name, seen in self._own.model_vars.items()
             }
         if self._own_agent_reporters:
-            self._agent_values[trial] = {
-                name: [deepcopy(reporter(participant)) for participant in model.all_participants()]
-                for name, reporter in self._own_agent_reporters.items()
-            }
+            agents = model.all_participants()
+            self._agent_values[trial] = (
+                [agent.unique_id for agent in agents],
+                {
+                    name: [deepcopy(reporter(agent)) for agent in agents]
+                    for name, reporter in self._own_agent_reporters.items()
+                },
+            )
+
+    def attach(self, model: mesa.Model) -> None:
+        """Say whose trials the tables show. The simulation calls this method.
+
+        Args:
+            model: The simulation.
+        """
+        self._model = model
+
+    def reported(self) -> pd.DataFrame:
+        """Return a table by step of your own model reporters, without the built-in columns."""
+        names = list(self._own.model_reporters)
+        return pd.DataFrame.from_dict(self._model_values, orient="index").reindex(columns=names)
 
     def get_model_vars_dataframe(self) -> pd.DataFrame:
         """Return a table by step of the choice rates, A-rate, mean outcome and your reporters."""
         if self._model is None:
             return pd.DataFrame()
         table = pd.DataFrame(self._model.history.summary("trial"))
-        own = pd.DataFrame.from_dict(self._model_values, orient="index")
-        if len(own):
+        if len((own := self.reported()).columns):
             table = table.drop(columns=own.columns, errors="ignore").join(own, how="outer")
         return table.rename_axis("Step")
 
@@ -89,8 +116,10 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         frame = self._model.history.to_frame().rename(columns=names)
         table: pd.DataFrame = frame.set_index(["Step", "AgentID"]).sort_index()
         if self._agent_values:
-            ids = pd.Index(self._model.engine.population.ids, name="AgentID")
-            steps = {step: pd.DataFrame(values, ids) for step, values in self._agent_values.items()}
+            steps = {
+                step: pd.DataFrame(values, pd.Index(ids, name="AgentID"))
+                for step, (ids, values) in self._agent_values.items()
+            }
             own = pd.concat(steps, names=["Step"])
             table = table.drop(columns=own.columns, errors="ignore").join(own, how="outer")
         return table
@@ -101,7 +130,7 @@ class _Lazy(Mapping[Any, Any]):
 
     def __init__(self, collector: DataCollector) -> None:
         self._collector = collector
-        self._built: tuple[int, dict[Any, Any]] = (0, {})
+        self._built: tuple[int, dict[Any, Any]] = (-1, {})
 
     def _build(self) -> dict[Any, Any]:
         raise NotImplementedError

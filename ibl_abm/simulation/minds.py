@@ -8,7 +8,7 @@ import numpy as np
 from ibl_abm.core.arrays import Floats
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.core.parameters import Range
-from ibl_abm.core.random import Seed, settle_seed
+from ibl_abm.core.random import Seed, TakesRng, settle_seed
 from ibl_abm.engine.engine import Engine, Offer, Outcomes
 from ibl_abm.engine.experience import Experience
 from ibl_abm.engine.explanation import Explanation, explain
@@ -23,7 +23,7 @@ Situation = Mapping[str, Any]
 _TRIALS = Range(1, whole=True)
 
 
-class DecisionMaker(Experience):
+class DecisionMaker(TakesRng, Experience):
     """One simulated person for your own loop or agent.
 
     On each trial, call `choose` to get a choice, and then `observe` to give the outcome.

@@ -17,12 +17,15 @@ from ibl_abm.data.trials import Trials
 from ibl_abm.engine.engine import Engine
 from ibl_abm.engine.history import History, Option
 from ibl_abm.engine.instances import tell
+from ibl_abm.engine.policy import Policy, checked_policy
 from ibl_abm.policies.ibl import unset_priors
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.collector import DataCollector
+from ibl_abm.simulation.names import overridden
+from ibl_abm.simulation.networks import Linker, own_copy
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.scenario import declare
-from ibl_abm.simulation.settings import ARGUMENTS, CHANGEABLE, FIXED, Policies, Problems
+from ibl_abm.simulation.settings import ARGUMENTS, CHANGEABLE, FIXED, REPORTERS, Policies, Problems
 from ibl_abm.simulation.swaps import SettledPrior, Swappable
 from ibl_abm.simulation.tables import grid_of
 
@@ -42,16 +45,16 @@ class Simulation(Swappable):
     A simulation is a Mesa model in which participants play problems. A scenario is a subclass of
     `Simulation`. Its class attributes are defaults, which the arguments override. Each attribute
     that a scenario declares with `parameter` becomes an argument too. To use such a parameter,
-    write `problems` or `policy` as a method that returns the value.
+    write `problems`, `policy` or `network` as a method that returns the value.
 
-    You can assign `problems`, `policy`, `trials`, `feedback`, `prior` and `record` during a run.
-    The participants keep their memory.
+    You can assign `problems`, `policy`, `trials`, `feedback`, `prior`, `record`, `network`,
+    `matching` and `observe` during a run. The participants keep their memory.
 
     Args:
         problems: One problem, a list of problems, or a dict of problems by label. All problems must
             have the same option names.
         policy: One policy for everyone, or a list of policies that are given in turn to the
-            participants of each problem.
+            participants of each problem. If a game has roles, you may give a dict by role.
         participants: The number of people who play each problem. The default is 20.
         trials: The number of choices that each participant makes. The default is 100.
         feedback: What participants see. "partial", the default, shows the outcome of the chosen
@@ -60,9 +63,17 @@ class Simulation(Swappable):
         prior: The prior for policies that do not set their own. By default each problem has its own
             prior, and the attribute is a dict by problem if these priors differ.
         record: The names of quantities to add to the trials, such as "blended_values".
+        network: A networkx graph or a Mesa space, which says who neighbours whom. Its nodes, in
+            order, are the participants of a problem.
+        matching: Who plays a game with whom. With "fixed", the default, groups stay together. With
+            "random", they are drawn anew on each trial. With "neighbours", each choice is played
+            against every neighbour, for the mean payoff.
+        observe: "neighbours" or "group", if participants are to remember the choices and outcomes
+            of those people along with their own.
         participant_class: The class of the participants: `Participant`, or a subclass.
         model_reporters: Further columns for the data collector, as a dict by name, as in Mesa.
         agent_reporters: Further columns with a value for each participant, in the same form.
+        agenttype_reporters: A dict from a class of agents to such columns for that class.
         rng: The seed. The same seed gives the same results. By default a new seed is drawn.
 
     Attributes:
@@ -91,8 +102,12 @@ class Simulation(Swappable):
     feedback: Any = "partial"
     prior: Any = SettledPrior()
     record: Sequence[str] = ()
+    network: Any = None
+    matching: str = "fixed"
+    observe: str | None = None
     model_reporters: Mapping[str, Any] | None = None
     agent_reporters: Mapping[str, Any] | None = None
+    agenttype_reporters: Mapping[type, Mapping[str, Any]] | None = None
     human: Rates | None = None
     ranges: Mapping[str, Range] = {}
 
@@ -113,9 +128,13 @@ class Simulation(Swappable):
         feedback: Any = None,
         prior: float | None = None,
         record: Sequence[str] | None = None,
+        network: Any = None,
+        matching: str | None = None,
+        observe: str | None = None,
         participant_class: type[Participant] | None = None,
         model_reporters: Mapping[str, Any] | None = None,
         agent_reporters: Mapping[str, Any] | None = None,
+        agenttype_reporters: Mapping[type, Mapping[str, Any]] | None = None,
         rng: Seed = None,
     ) -> None:
         arguments = locals()
@@ -129,12 +148,16 @@ class Simulation(Swappable):
         self.__dict__.update(
             {name: value for name, value in given.items() if not inspect.ismethod(value)}
         )
-        for name in filter(lambda name: inspect.ismethod(given[name]), ("problems", "policy")):
-            self.__dict__[name] = given[name] = given[name]()
+        for name in ("problems", "policy", "network"):
+            if inspect.ismethod(given[name]):
+                self.__dict__[name] = given[name] = given[name]()
+        if given["network"] is getattr(type(self), "network", None):  # which all runs would share
+            given["network"] = own_copy(given["network"])
         self._build(given["problems"], given["trials"])
         for name in CHANGEABLE:
             setattr(self, name, given[name])
-        self.datacollector = DataCollector(self.model_reporters, self.agent_reporters)
+        self._check_ties(ready=type(self) is Simulation)
+        self.datacollector = DataCollector(*(given[name] for name in REPORTERS))
         # A subclass's __init__ may draw numbers, so it must not wait for the first look.
         if self.participant_class is not Participant:
             self.all_participants()
@@ -192,10 +215,13 @@ class Simulation(Swappable):
         if progress.prepared == done and not finished:
             was_running = self.running
             self._call(self.before_trial, done + 1)
-            progress.prepared, finished = done + 1, done >= history.planned
+            progress.prepared, finished = done + 1, self.engine.finished
             if was_running and not self.running:
                 return
         if not finished:
+            if self.network is not None or self.observe or self.matching != "fixed":
+                self._check_ties(ready=True)
+                self._linker.follow(self.network, self.participants_by_row)
             self.engine.step(self.feedback, self.record)
             own["steps"], finished = history.completed, self.engine.finished
         if finished:
@@ -268,8 +294,67 @@ class Simulation(Swappable):
         if problem is not None:
             if problem not in (labels := population.labels.tolist()):
                 raise unknown("problem", problem, labels, "remember()")
-            rows = population.rows_of(problem)
+            rows = self.engine.history.places.rows_of(labels.index(problem))
         tell(self.engine, rows, option, outcome, situation, time)
+
+    def add_participants(
+        self, count: int = 1, policy: Policy | None = None, *, problem: Any = None
+    ) -> list[Participant]:
+        """Let newcomers join, each with a new id and an empty memory.
+
+        They fill vacant places first. On a graph, each newcomer needs a node by the next trial:
+        a new node, or a vacant one.
+
+        Args:
+            count: The number of newcomers for each problem.
+            policy: Their policy. By default the simulation's `policy` is dealt to them by place.
+            problem: The label of the one problem that gets newcomers. By default all problems do.
+
+        Returns:
+            The new agents.
+
+        Raises:
+            InputError: If an argument is not valid, or the run would become too large.
+
+        Examples:
+            >>> from ibl_abm import IBL, RiskySafe, Simulation
+            >>> problem = RiskySafe(high=4, p_high=0.8, low=0, safe=3)
+            >>> simulation = Simulation(problem, IBL(), participants=5, trials=10, rng=1)
+            >>> simulation.step()
+            >>> [agent.unique_id for agent in simulation.add_participants(2)]
+            [6, 7]
+        """
+        engine, place = self.engine, "add_participants()"
+        count = Range(0, settings.PARTICIPANTS.high, whole=True).check(count, f"{place}: count")
+        labels = engine.population.labels.tolist()
+        if problem is not None and problem not in labels:
+            raise unknown("problem", problem, labels, place)
+        given = (
+            self.policy
+            if policy is None
+            else overridden(checked_policy(policy, place), "policy", self)
+        )
+        dealt = settings.listed_policies(given, self.participants, None, place)
+        agents, wanted = self.participants_by_row(), labels if problem is None else [problem]
+        rows = engine.vacancies(list(map(labels.index, wanted)), count, settings.check_size)
+        agents += [None] * (engine.history.rows - len(agents))
+        engine.population.inherits |= policy is not None
+        numbers = engine.history.places.numbers
+        return [self.admit(row, dealt[numbers[row] % len(dealt)]) for row in rows]
+
+    def linked(self) -> Linker:
+        """Bring the links between participants up to date. `Participant` calls this method.
+
+        Returns:
+            The object that knows the node of each participant.
+
+        Raises:
+            InputError: If there is no network, or it has the wrong size.
+        """
+        if self.network is None:
+            raise InputError(f"{type(self).__name__} has no network. Give one as network=.")
+        self._linker.follow(self.network, self.participants_by_row)
+        return self._linker
 
     def _repr_html_(self) -> str:
         count = len(self.engine.population.labels)
@@ -335,3 +420,4 @@ class Simulation(Swappable):
         self._progress = _Progress()
         history = History(settings.shared_options(labelled), rows, trials, self.seed)
         self.engine = Engine(history, list(labelled))
+        history.model, self._linker = self, Linker(self.engine, name)

@@ -1,19 +1,36 @@
 """`Participant`: one row of the engine, as a Mesa agent."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
 import mesa
 import numpy as np
+from mesa.discrete_space import Cell
 
 from ibl_abm.core.display import html
 from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import Range
+from ibl_abm.core.random import Purpose
+from ibl_abm.engine.batch import Batch, Cohort
+from ibl_abm.engine.batch.others import Others
+from ibl_abm.engine.company import Companies, Company
 from ibl_abm.engine.engine import Engine
-from ibl_abm.engine.experience import Experience
+from ibl_abm.engine.experience import Experience, InstanceMemory
 from ibl_abm.engine.explanation import Explanation, explain
 from ibl_abm.engine.instances import tell
 from ibl_abm.engine.policy import Policy, checked_policy
+from ibl_abm.engine.ties import Ties
 from ibl_abm.simulation.names import overridden
+
+
+class _default:  # noqa: N801
+    """Like `property`, but users may have an attribute of their own under the same name."""
+
+    def __init__(self, method: Callable[[Any], Any]) -> None:
+        self._method, self.__doc__ = method, method.__doc__
+
+    def __get__(self, owner: object, cls: type) -> Any:
+        return self if owner is None else self._method(owner)
 
 
 class Participant(Experience, mesa.Agent):  # type: ignore[misc]
@@ -26,6 +43,9 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         unique_id: The number of the participant in the trials, counting from 1.
         model: The simulation that the participant belongs to.
     """
+
+    _cell: Any = None
+    _past: tuple[int, int, Policy] | None = None  # once it has left: from when, to when, and how
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -44,24 +64,70 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
     @property
     def policy(self) -> Policy:
         """The participant's choice rule. If you assign another policy, the memory stays."""
-        return self._engine.population.policies[self._row]
+        return self._engine.population.policies[self._row] if self._past is None else self._past[2]
 
     @policy.setter
     def policy(self, policy: Policy) -> None:
-        place = f"The policy of participant {self._row + 1}"
-        policy = overridden(checked_policy(policy, place), "policy", self.model)
-        self._engine.population.policies[self._row] = policy
+        self._engine.population.policies[self._present_row()] = self._checked(policy)
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The policy's parameters by name, with this participant's draw from any distribution."""
-        return self._engine.population.policies.drawn(self._row).parameters
+        return self._engine.population.policies.drawn(self._present_row()).parameters
 
     @property
     def problem(self) -> Hashable:
         """The label of the participant's problem, as shown in the trials."""
-        label: Hashable = self._engine.population.labels.item(self._row // self.model.participants)
+        label: Hashable = self._engine.population.labels.item(
+            self._history.places.problems[self._row]
+        )
         return label
+
+    @property
+    def memory(self) -> InstanceMemory:
+        """The instances in memory. `memory.to_frame()` lists them, and `memory.add` adds one."""
+        self._present_row()
+        return InstanceMemory(self)
+
+    @_default
+    def role(self) -> str | None:
+        """The name of the participant's role in the game; None if the problem has no roles."""
+        roles = self._history.places.roles
+        return None if roles is None else str(roles[self._row])
+
+    @_default
+    def node(self) -> Any:
+        """The participant's node in the simulation's graph, or its cell in the space."""
+        linker = self.model.linked()
+        return linker.layout.nodes[linker.positions[self._present_row()]]
+
+    @_default
+    def neighbours(self) -> Company:
+        """The participants next to this one in the network, as it is now."""
+        self.model.linked()
+        return self._company(self._engine.population.network, "neighbours")
+
+    @_default
+    def others(self) -> Company:
+        """The players in the places that this one met on the last trial."""
+        if not self._history.completed and self._engine.population.matching != "fixed":
+            self._refuse("name its partners before the first trial", "Take a step first.")
+        return self._company(self._history.others_on(self._now()), "others")
+
+    @property
+    def cell(self) -> Any:
+        """The participant's cell in a Mesa space, or None. Assign a cell to move there."""
+        return self._cell
+
+    @cell.setter
+    def cell(self, cell: Any) -> None:
+        if cell is self._cell:
+            return
+        if isinstance(cell, Cell):
+            cell.add_agent(self)
+        if isinstance(self._cell, Cell):
+            self._cell.remove_agent(self)
+        self._cell = cell
 
     def explain(self, noise: bool = True) -> Explanation:
         """Show how the participant made the last decision.
@@ -84,9 +150,12 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
             >>> explanation.trial, list(explanation.blended_values)
             (10, ['risky', 'safe'])
         """
+        self._present_row()
+        if 0 < self._born() == self._history.completed:
+            self._refuse("explain a decision, since it has only just come", "Take a step first.")
         if (played := self._known()[0]) < self._history.completed:
             raise InputError(
-                f"Participant {self._row + 1} ended on trial {played}. "
+                f"Participant {self.unique_id} ended on trial {played}. "
                 "Call explain() just after that trial, "
                 "or keep what you need with record=."
             )
@@ -101,24 +170,111 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         self._refuse("advance alone", "Call step() on the simulation.")
 
     def remove(self) -> None:
-        """Raise `InputError`, because a participant stays for the whole run."""
-        self._refuse("be removed", "Leave it out of the results with trials.where(...).")
+        """Leave the simulation. The trials keep what the participant did, and its place is vacant.
+
+        Raises:
+            InputError: If the problem ends participants' trials itself, as `Sampling` does.
+        """
+        if self._past is None:
+            super().remove()
+
+    def renew(self, policy: Policy | None = None) -> "Participant":
+        """Leave, and give this place to a newcomer with a new id and an empty memory.
+
+        The newcomer has the same problem, group, role and node or cell. It draws its own traits.
+
+        Args:
+            policy: The newcomer's policy. By default it is the policy of this participant.
+
+        Returns:
+            The newcomer, which is a new agent of the same class.
+
+        Raises:
+            InputError: If this participant has already left, or `policy` is not a policy.
+
+        Examples:
+            >>> from ibl_abm import IBL, RiskySafe, Simulation
+            >>> problem = RiskySafe(high=4, p_high=0.8, low=0, safe=3)
+            >>> simulation = Simulation(problem, IBL(), participants=5, trials=10, rng=1)
+            >>> simulation.step()
+            >>> newcomer = simulation.agents[0].renew()
+            >>> newcomer.unique_id, newcomer.choices
+            (6, [])
+        """
+        row, cell = self._present_row(), self.cell
+        given = self.policy if policy is None else self._checked(policy)
+        self.depart()
+        super().remove()
+        self._engine.population.inherits |= policy is not None
+        newcomer: Participant = self.model.admit(row, given)
+        if cell is not None:
+            newcomer.cell = cell
+        return newcomer
+
+    def depart(self) -> int | None:
+        """Become a record of the past. The simulation calls this method: use `remove` instead.
+
+        Returns:
+            The row that the participant held, or None if it had already left.
+        """
+        if self._past is not None:
+            return None
+        self._engine.check_turnover()
+        self._past, self.cell = (self._born(), self._history.completed, self.policy), None
+        return self._row
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._row + 1}, problem {self.problem}, {self.policy}>"
+        return f"<{type(self).__name__} {self.unique_id}, problem {self.problem}, {self.policy}>"
 
     def _repr_html_(self) -> str:
-        played = self._known()[0]
-        who = f"Participant {self._row + 1}, problem {self.problem}: {self.policy}"
-        if 0 < played == self._history.completed:
+        played = self._known()[0] - self._born()
+        who = f"Participant {self.unique_id}, problem {self.problem}: {self.policy}"
+        if self._past is not None:
+            return html(who, f"It left after {played} trials.")
+        if played and self._known()[0] == self._history.completed:
             return html(who, *self.explain().parts())
         return html(who, f"After {played} trials its memory holds:") + self.memory._repr_html_()
+
+    def _known(self) -> tuple[int, Any]:
+        trials = self._history.trials_of(self._row) if self._past is None else self._past[1]
+        return trials, self._history.outcomes
+
+    def _born(self) -> int:
+        return super()._born() if self._past is None else self._past[0]
+
+    def _present_row(self) -> int:
+        if self._past is not None:
+            raise InputError(
+                f"Participant {self.unique_id} left after trial {self._past[1]}. Use an agent from "
+                "the simulation's `agents`, or the newcomer that renew() returned."
+            )
+        return self._row
+
+    def _checked(self, policy: Policy) -> Policy:
+        place = f"The policy of participant {self.unique_id}"
+        return overridden(checked_policy(policy, place), "policy", self.model)
+
+    def _company(self, ties: Ties | None, name: str) -> Company:
+        """Return those whom it is tied to. All agents share the counts, until something changes."""
+        history, kept, row = self._history, self._engine.population.kept, self._present_row()
+        assert ties is not None
+        if kept.get(name, (None,))[0] != (key := (ties, history.completed, history.places.version)):
+            everyone = Cohort(history, np.arange(history.rows), Purpose.PROBLEM)
+            batch = Batch(everyone, history.completed + 1).before_choices()
+            kept[name] = (
+                key,
+                Companies(Others(batch, ties, name == "others"), self.model.participant_in),
+            )
+        return Company(kept[name][1], row, row)
 
     def _prior(self) -> Any:
         return self._history.prior_of(self._engine.population.policies.drawn(self._row), self._row)
 
-    def _tell(self, *instance: Any) -> None:
-        tell(self._engine, np.array([self._row]), *instance)
+    def _tell(self, option: Any, outcome: float, situation: Any, time: int | None) -> None:
+        if time is not None and (born := self._born()):
+            lived = Range(0, self._history.completed - born, whole=True)
+            time = born + lived.check(time, f"An instance for {option!r}: the time")
+        tell(self._engine, np.array([self._present_row()]), option, outcome, situation, time)
 
     def _refuse(self, action: str, remedy: str) -> NoReturn:
-        raise InputError(f"Participant {self._row + 1} cannot {action}. {remedy}")
+        raise InputError(f"Participant {self.unique_id} cannot {action}. {remedy}")

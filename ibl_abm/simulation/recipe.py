@@ -12,6 +12,7 @@ from ibl_abm.policies.presets import preset
 from ibl_abm.problems.variants import Feedback
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.names import OVERRIDES, arguments_of, find_setting, settings_of
+from ibl_abm.simulation.networks import own_copy
 from ibl_abm.simulation.settings import ARGUMENTS
 
 
@@ -40,6 +41,8 @@ class Recipe:
             )
         if not (isinstance(self.scenario, type) and issubclass(self.scenario, Simulation)):
             raise InputError(f"The scenario is {self.scenario!r}. Give a subclass of Simulation.")
+        if "seed" in self.settings and "seed" not in arguments_of(self.scenario):
+            raise InputError("seed is not a parameter. Give it as rng=, or as --seed in a command.")
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """Return the recipe with further settings."""
@@ -53,6 +56,8 @@ class Recipe:
         given |= {} if rng is None else {"rng": settle_seed(rng)}
         if isinstance(given.get("policy"), str):
             given["policy"] = preset(given["policy"])
+        if "network" in given:
+            given["network"] = own_copy(given["network"])
         if refused := {*given, *named} & set(ARGUMENTS) - accepted - {"prior"}:
             raise InputError(
                 f"{self.scenario.__name__}.__init__ takes no {min(refused)!r}. Add "
@@ -85,8 +90,9 @@ class Recipe:
 
 
 def _check_passed_on(simulation: Simulation, given: Mapping[str, Any]) -> None:
-    held = {"rng": simulation.seed, "participants": simulation.participants}
+    held: dict[str, Any] = {"rng": simulation.seed, "participants": simulation.participants}
     held |= {"trials": simulation.trials, "feedback": simulation.feedback}
+    held |= {"matching": simulation.matching, "observe": simulation.observe}
     lost = [
         name
         for name in held

@@ -13,6 +13,7 @@ from typing import Any
 
 from ibl_abm.core.errors import InputError, require_known
 from ibl_abm.core.parameters import Range, declared_range
+from ibl_abm.simulation.settings import SOCIAL
 
 _MESAS = ("steps", "time", "running", "random", "scenario", "seed", "datacollector", "engine")
 
@@ -50,7 +51,8 @@ def _check_names(cls: type, base: type, settings: Collection[str]) -> None:
             meant = {"seed": "rng", "trial": "trials", "steps": "trials"}.get(name)
             advice = f"Did you mean {meant}?" if meant else "Use another name."
             raise InputError(f"{place} is a name that the simulation itself uses. {advice}")
-        known = [*settings, "before_trial", "after_trial"]
+        # Words such as `observed` and `networks` are likelier the scenario's own than slips.
+        known = [*(x for x in settings if x not in SOCIAL), "before_trial", "after_trial"]
         for meant in get_close_matches(name, known, n=1, cutoff=0.85):
             if meant not in vars(cls) and not isinstance(value, Field):
                 raise InputError(f"{place} would be ignored. Did you mean {meant}? Rename it.")

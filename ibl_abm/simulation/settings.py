@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from ibl_abm.core.errors import InputError
+from ibl_abm.core.errors import InputError, require_known
 from ibl_abm.core.parameters import Range
 from ibl_abm.data.grid import MAX_CELLS
 from ibl_abm.engine.history import Option, checked_options
@@ -11,10 +11,12 @@ from ibl_abm.engine.policy import Policy, checked_policy
 from ibl_abm.engine.problem import Problem, checked_problem
 
 Problems = Problem | Sequence[Problem] | Mapping[Any, Problem]
-Policies = Policy | Sequence[Policy]
+Policies = Policy | Sequence[Policy] | Mapping[str, Policy]
 
-FIXED = ("participants", "participant_class", "model_reporters", "agent_reporters")
-CHANGEABLE = ("trials", "problems", "policy", "feedback", "prior", "record")
+REPORTERS = ("model_reporters", "agent_reporters", "agenttype_reporters")
+SOCIAL = ("matching", "observe", "network")
+FIXED = ("participants", "participant_class", *REPORTERS)
+CHANGEABLE = ("trials", *SOCIAL, "problems", "policy", "feedback", "prior", "record")
 ARGUMENTS = (*FIXED, *CHANGEABLE, "rng")
 
 PARTICIPANTS = Range(1, 10_000_000, whole=True)
@@ -55,8 +57,8 @@ def shared_options(
     return options or ()
 
 
-def shared_players(problems: Mapping[Hashable, Problem], participants: int, place: str) -> int:
-    """Return the size of a group, which must be one for all problems and divide the people."""
+def shared_players(problems: Mapping[Hashable, Problem], place: str) -> int:
+    """Return the size of a group. It and the roles must be the same for all problems."""
     given = {problem.players for problem in problems.values()}
     sizes = {PARTICIPANTS.check(size, f"{place}: a problem's players") for size in given}
     if len(sizes) > 1:
@@ -64,16 +66,36 @@ def shared_players(problems: Mapping[Hashable, Problem], participants: int, plac
             f"{place} has problems for {sorted(sizes)} players. Give all the same number."
         )
     players: int = sizes.pop()
-    if participants % players:
+    first, *rest = (list((problem.roles or {}).items()) for problem in problems.values())
+    if any(own != first for own in rest):
+        raise InputError(f"{place} has problems with different roles. Give all the same roles.")
+    if first and players % len(first):
         raise InputError(
-            f"{place}: {participants} participants do not make whole groups of {players}. "
-            f"`participants` counts people: give a multiple of {players}."
+            f"{place}: a group of {players} players cannot share {len(first)} roles evenly. Set "
+            f"players to a multiple of {len(first)}."
         )
     return players
 
 
-def listed_policies(policy: Any, participants: int, place: str) -> list[Policy]:
+def check_groups(participants: int, players: int, matching: str, place: str) -> None:
+    """Raise if the participants are to play in groups, and do not make whole ones."""
+    if participants % players and matching != "neighbours":
+        raise InputError(
+            f"{place}: {participants} participants do not make whole groups of {players}. "
+            f"`participants` counts people: give a multiple of {players}."
+        )
+
+
+def listed_policies(policy: Any, participants: int, roles: Any, place: str) -> list[Policy]:
     """Return the policies that are dealt out in turn to each problem's participants."""
+    if roles and isinstance(policy, Mapping):
+        require_known("role", policy, roles, f"{place}: policy")
+        if lacking := [role for role in roles if role not in policy]:
+            raise InputError(
+                f"{place}: the role {lacking[0]!r} has no policy. Give one for each of "
+                f"{', '.join(roles)}, or one policy for everyone."
+            )
+        policy = [policy[role] for role in roles]
     policy = list(policy.values()) if isinstance(policy, Mapping) else policy
     listed = policy if isinstance(policy, list | tuple) and policy else [policy]
     if len(listed) > participants:

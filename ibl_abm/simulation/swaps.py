@@ -10,16 +10,21 @@ from immutabledict import immutabledict
 from ibl_abm.core.arrays import Floats
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Range
+from ibl_abm.core.random import Purpose
 from ibl_abm.core.schedules import checked_feedback
-from ibl_abm.engine.engine import Engine
-from ibl_abm.engine.policy import Policy
+from ibl_abm.engine.history import History
+from ibl_abm.engine.matching import MATCHINGS
+from ibl_abm.engine.observation import OBSERVABLE
+from ibl_abm.engine.policy import Policy, uses_memory
 from ibl_abm.engine.problem import Problem
 from ibl_abm.engine.random_play import is_declared, priors_of
 from ibl_abm.engine.roster import Roster
 from ibl_abm.memory.priors import one_prior
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.agents import LazyAgents
+from ibl_abm.simulation.collector import DataCollector
 from ibl_abm.simulation.names import overridden
+from ibl_abm.simulation.networks import checked_network, is_graph
 from ibl_abm.simulation.settings import CHANGEABLE, FIXED, Policies, Problems
 
 _NEAR_MISSES = {"problem": "problems", "policies": "policy"}
@@ -34,7 +39,7 @@ class SettledPrior:
             return None
         history, labels = simulation.engine.history, simulation.engine.population.labels.tolist()
         priors = np.broadcast_to(history.priors.of_problems, history.rows)
-        by_problem = dict(zip(labels, priors[:: simulation.participants].tolist(), strict=True))
+        by_problem = dict(zip(labels, priors[:: simulation.participants].tolist(), strict=False))
         return by_problem if (prior := one_prior(priors)) is None else prior
 
 
@@ -42,15 +47,17 @@ class Swappable(LazyAgents):
     """Checks each assignment, and passes it on to the engine."""
 
     participants: int
-    engine: Engine
+    network: Any
 
     # Properties would be hidden by a scenario's class attributes of the same names.
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in _GUARDED or "engine" not in vars(self):
             super().__setattr__(name, value)
+            if name == "datacollector" and isinstance(value, DataCollector):
+                value.attach(self)
         elif name in CHANGEABLE:
             self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
-            if self.__dict__[name] is None:  # an unset prior, which the class works out
+            if name == "prior" and value is None:  # an unset prior, which the class works out
                 del self.__dict__[name]
         elif name in FIXED:
             raise InputError(f"{name} cannot change once a simulation is made. Make a new one.")
@@ -58,10 +65,12 @@ class Swappable(LazyAgents):
             raise InputError(f"Assigning {name} would have no effect. Assign {_NEAR_MISSES[name]}.")
 
     def _set_policy(self, policy: Policies, place: str) -> Policies:
-        policies = settings.listed_policies(policy, self.participants, place)
+        population, numbers = self.engine.population, self.engine.history.places.numbers
+        policies = settings.listed_policies(policy, self.participants, population.roles, place)
         policies = [overridden(each, "policy", self) for each in policies]
-        population, seats = self.engine.population, np.arange(self.participants)
-        population.set_policies(policies, np.tile(seats % len(policies), len(population.labels)))
+        population.set_policies(policies, numbers % len(policies))
+        if population.roles and isinstance(policy, Mapping):
+            return immutabledict(zip(population.roles, policies, strict=True))
         return tuple(policies) if not isinstance(policy, Policy) else policies[0]
 
     def _set_problems(self, problems: Problems, place: str) -> Problems:
@@ -76,18 +85,21 @@ class Swappable(LazyAgents):
             )
         labelled = {key: overridden(x, "problem", self) for key, x in labelled.items()}
         settings.shared_options(labelled, history.options)
-        players = settings.shared_players(labelled, self.participants, place)
-        if history.completed and players != history.players:
+        players = settings.shared_players(labelled, place)
+        settings.check_groups(self.participants, players, population.matching, place)
+        has_begun = history.completed or history.places.version
+        roles = list((next(iter(labelled.values())).roles or {}).items())
+        if has_begun and (players, roles) != (history.players, [*(population.roles or {}).items()]):
             raise InputError(
                 f"{place}: groups cannot change in mid-run. "
-                "Give problems with the same number of players."
+                "Give problems with the same number of players, and the same roles."
             )
         population.set_problems(listed := tuple(labelled.values()))
         if not history.completed:
             history.players = players
-            history.mean_outcomes = partial(_mean_outcomes, population.problems)
+            history.mean_outcomes = partial(_mean_outcomes, history, listed)
             known = all(is_declared(problem, history.planned) for problem in listed)
-            settle = partial(priors_of, listed, history.planned, self.participants)
+            settle = partial(priors_of, listed, history.planned, history.places.problems)
             history.priors.settle_by(settle, known)
         # They are frozen, since a change in place would go unnoticed.
         return immutabledict(labelled) if isinstance(problems, Mapping) else listed
@@ -115,6 +127,49 @@ class Swappable(LazyAgents):
         self.engine.history.priors.give(self.engine.history.completed + 1, prior)
         return prior
 
+    def _set_network(self, network: Any, place: str) -> Any:
+        # A space waits for the first trial, so that a scenario can put people in its cells.
+        if is_graph(checked_network(network, place)) or network is None:
+            self._linker.follow(network, self.participants_by_row)
+        return network
+
+    def _set_matching(self, matching: str, place: str) -> str:
+        Range(choices=MATCHINGS).check(matching, f"{place}: matching")
+        settings.check_groups(self.participants, self.engine.history.players, matching, place)
+        self.engine.population.matching = matching
+        return matching
+
+    def _set_observe(self, whom: str | None, place: str) -> str | None:
+        self.engine.population.observe = Range(choices=(None, *OBSERVABLE)).check(
+            whom, f"{place}: observe"
+        )
+        return whom
+
+    def _check_ties(self, ready: bool) -> None:
+        """Raise if the matching, the observing, the network and the problems do not go together.
+
+        Until the simulation is `ready` for a trial, a scenario may still assign its network.
+        """
+        population, players = self.engine.population, self.engine.history.players
+        matching, observe, fault = population.matching, population.observe, ""
+        social = f"matching={matching!r}" if matching != "fixed" else f"observe={observe!r}"
+        if players == 1 and (matching != "fixed" or observe == "group"):
+            fault = f"{social} needs a game, and here each plays alone. Give a Game as the problem."
+        elif matching == "neighbours" and players != 2:
+            fault = f"{social} needs a game for 2 players, not {players}. Use another matching."
+        elif matching == "neighbours" and observe == "group":
+            fault = f"{social} makes no groups to observe. Use observe='neighbours'."
+        elif ready and self.network is None and "neighbours" in (matching, observe):
+            name = "matching" if matching == "neighbours" else "observe"
+            fault = f"{name}='neighbours' needs a network. Give a networkx graph as network=."
+        elif ready and observe and not any(map(uses_memory, population.policies.held())):
+            fault = (
+                f"observe={observe!r} puts instances into memory, which no policy here uses. Use "
+                "a policy built on IBL, or read the others in your own policy."
+            )
+        if fault:
+            raise InputError(f"{type(self).__name__}: {fault}")
+
     def _set_record(self, names: Sequence[str], place: str) -> tuple[str, ...]:
         names = [names] if isinstance(names, str) else names
         if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
@@ -122,8 +177,9 @@ class Swappable(LazyAgents):
         return tuple(names)
 
 
-def _mean_outcomes(problems: Roster[Problem]) -> Floats:
-    means = np.empty(len(problems.which))
+def _mean_outcomes(history: History, first: Sequence[Problem]) -> Floats:
+    problems = Roster(history, Purpose.PROBLEM, first, history.places.problems)
+    means = np.empty(history.rows)
     for problem, rows in problems.stacked(np.arange(len(means))):
         means[rows] = np.nan if problem.mean_outcome is None else problem.mean_outcome
     return means

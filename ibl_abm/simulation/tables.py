@@ -3,30 +3,69 @@
 import numpy as np
 
 from ibl_abm.core.arrays import Array, read_only
-from ibl_abm.data.facts import DELAYED, PLANNED, PRIOR, SITUATION, TOLD, situation_fact
-from ibl_abm.data.grid import Grid
+from ibl_abm.data.facts import (
+    DELAYED,
+    OBSERVED,
+    PLANNED,
+    POPULATION,
+    PRIOR,
+    SITUATION,
+    TOLD,
+    situation_fact,
+)
+from ibl_abm.data.grid import OWN_TRIAL, Grid
 from ibl_abm.engine.engine import Engine
 from ibl_abm.engine.history import History
+from ibl_abm.engine.ties import Neighbours
 
 
 def grid_of(engine: Engine) -> Grid:
     """Return the completed trials. The grid shares the arrays, whose past never changes."""
     history, population, done = engine.history, engine.population, engine.history.completed
     columns = {
-        "participant": population.ids[None, :],
-        "problem": population.problem_labels()[None, :],
+        "participant": history.places.ids[None, :].copy(),
+        "problem": population.labels.take(history.places.problems)[None, :],
         "trial": np.arange(1, done + 1)[:, None],
         "outcome": history.outcomes[:done],
-        **{name: values[None, :] for name, values in population.seating().items()},
+        **_seating(history),
         **_situations(history),
         **_open(history),
         **_forgone(history),
         **_facts(history),
         **engine.recorder.columns,
     }
+    choices, present = history.choices[:done], None
+    if history.last_trial is not None:
+        present = columns["trial"] <= history.last_trial
+    if history.matched or history.neighbours or population.inherits:
+        columns[POPULATION] = history.places.problems[None, :] + 1
+    if done and min(history.places.changes, default=done + 1) <= done:
+        columns["participant"], columns[OWN_TRIAL] = history.places.record(done)
+    elif history.places.version:  # those who came or went after the last trial are not in it
+        founders = np.arange(1, history.rows + 1)[None, :]
+        columns["participant"] = founders * (founders <= history.places.founders)
+    if history.places.version and not columns["participant"].all():
+        present = np.broadcast_to(columns["participant"] > 0, choices.shape)
+        choices = np.where(present, choices, -1)
     shared = {name: read_only(values) for name, values in columns.items()}
-    present = None if history.last_trial is None else columns["trial"] <= history.last_trial
-    return Grid(history.options, read_only(history.choices[:done]), shared, present)
+    return Grid(history.options, read_only(choices), shared, present)
+
+
+def _seating(history: History) -> dict[str, Array]:
+    """Return each row's `group`, `seat` and `role` in a game."""
+    columns, rows, done = dict[str, Array](), np.arange(history.rows), history.completed
+    matched = [history.matched.get(trial) for trial in range(1, done + 1)]
+    in_groups = [not isinstance(ties, Neighbours) for ties in matched]
+    if history.players > 1 and (any(in_groups) or not done):
+        trials = range(1, done + 1) if any(matched) else [1]
+        seats = np.zeros((2, len(trials), len(rows)), np.int64 if all(in_groups) else float)
+        for now, trial in enumerate(trials):
+            seats[:, now] = history.seats(rows, trial) if not done or in_groups[now] else np.nan
+        seats += 1
+        columns["group"], columns["seat"] = seats
+    if history.places.roles is not None:
+        columns["role"] = history.places.roles[None, :]
+    return columns
 
 
 def _facts(history: History) -> dict[str, Array]:
@@ -40,7 +79,9 @@ def _facts(history: History) -> dict[str, Array]:
         facts[DELAYED] = np.logical_or.reduce(delayed)[None]
     if memory.told:
         facts[TOLD] = np.logical_or.reduce(memory.events[memory.told])[None]
-    if history.last_trial is not None:
+    if history.observed:
+        facts[OBSERVED] = np.ones((1, 1), bool)
+    if history.last_trial is not None or history.places.version:
         facts[PLANNED] = np.full((1, 1), history.planned)
     return facts
 

@@ -23,7 +23,7 @@ class Batch(Choosing):
 
     Attributes:
         options: The names of the options.
-        trial: The number of this trial, counting from 1.
+        run_trial: The number of this trial in the run, counting from 1.
         size: The number of rows.
         feedback: What this trial shows: "partial", "full" or "none". A problem may change it.
         ending: Whether this trial is the participant's last, by row. A problem may set it.
@@ -37,6 +37,22 @@ class Batch(Choosing):
     delay: Any = None
     earlier_trials = 0
     decided: Sequence["Batch"] = ()
+
+    @property
+    def model(self) -> Any:
+        """The simulation. In a `fork`, this is the copy.
+
+        Raises:
+            InputError: If there is no simulation, as in a `DecisionMaker` or a replay.
+        """
+        if (model := self.cohort.history.model) is None:
+            raise InputError("it reads the Mesa model, and here is none. Use it in a Simulation.")
+        return model
+
+    @property
+    def agents(self) -> list[Any]:
+        """Each row's `Participant`, which is a Mesa agent."""
+        return list(map(self.model.participant_in, self.cohort.rows.tolist()))
 
     def before_choices(self) -> Self:
         """Prepare and return the batch for `situations` and `offers`. The engine calls this."""
@@ -101,20 +117,28 @@ class Batch(Choosing):
         Raises:
             InputError: If the owner has no `initial_state`, or returns a state that is not valid.
         """
-        state = self.cohort.states.at(owner, self.trial, self._for_state)
-        self.cohort.kept["last blends"] = self.trial, self.blends
+        if self.cohort.partners is not None:
+            raise InputError(
+                "it keeps a running state, and under matching='neighbours' there is no one group "
+                "that the state could belong to. Keep the state in the model, or use a Schedule."
+            )
+        state = self.cohort.states.at(owner, self.run_trial, self._for_state)
+        self.cohort.kept["last blends"] = self.run_trial, self.blends
         return state
 
     def advance_states(self) -> None:
         """Compute the states for the next trial. The engine calls this after the payoffs."""
-        self.cohort.states.advance(self.trial, self._for_state)
+        self.cohort.states.advance(self.run_trial, self._for_state)
 
-    def _for_state(self, label: str, trial: int) -> "Batch":
-        batch = Batch(self.cohort, max(trial, 1), played=trial > 0)
-        batch.knows_choices, batch._for_a_state = trial > 0, True
-        for at, blends in (self.cohort.kept.get("last blends", (0, {})), (self.trial, self.blends)):
-            if at == trial > 0:
+    def _for_state(self, label: str, trial: int, played: bool) -> "Batch":
+        batch = Batch(self.cohort, trial, played)
+        batch.knows_choices, batch._for_a_state = played, True
+        for at, blends in (
+            self.cohort.kept.get("last blends", (0, {})),
+            (self.run_trial, self.blends),
+        ):
+            if played and at == trial:
                 batch.blends = blends
         # Draws of its own, which are the same whether the trial is live or replayed.
-        batch._draws = zlib.crc32(f"{label} {trial > 0}".encode()) << 20
+        batch._draws = zlib.crc32(f"{label} {played}".encode()) << 20
         return batch

@@ -34,7 +34,7 @@ class Choosing(Chance):
     @property
     def prior(self) -> PerRow:
         """The task's prior, which policies use if they set none: one for all rows, or by row."""
-        priors, kept = self.cohort.history.prior_at(self.trial), self.cohort.kept
+        priors, kept = self.cohort.history.prior_at(self.run_trial), self.cohort.kept
         if isinstance(priors, float):
             return priors
         if kept.get("priors", (None,))[0] is not priors:
@@ -83,7 +83,7 @@ class Choosing(Chance):
             if len(cohort.blenders) >= 8:
                 cohort.blenders.clear()
             blender = cohort.blenders[key] = self._blender(memory, quiet, *settings)
-        history, trial = cohort.history, self.trial
+        history, trial = cohort.history, self.run_trial
         step, probes, is_open = self.size // len(blender.rows), None, history.open.get(trial)
         if prior is None:
             blender.use_prior(self.prior, step)
@@ -186,13 +186,15 @@ class Choosing(Chance):
         Raises:
             InputError: If `p` is not from 0 to 1, or an argument has the wrong shape.
         """
-        history, trial = self.cohort.history, self.trial
+        history, trial = self.cohort.history, self.run_trial
         p = self._probability(p, "repeat") if trial > 1 else 0.0
         last = history.choices[max(trial - 2, 0)][self.cohort.index]  # on trial 1 it has no weight
         if trial > 1 and trial in history.open:
             p = np.where(self.of(last, cast(Array, self.open)), p, 0.0)
         if trial > 1 and history.is_new(trial):
             p = np.where(last >= 0, p, 0.0)
+        if (new := history.places.newcomers(trial)) is not None:
+            p = p * ~new[self.cohort.index]
         result = np.empty((len(self.options), self.size))
         _repeat(result, p, last, self.by_option(otherwise))
         share = p + (1 - p) * self._inertia_in(otherwise) if self._inertia else p

@@ -9,8 +9,9 @@ import numpy as np
 
 from ibl_abm.core.arrays import Array
 from ibl_abm.core.random import Purpose
-from ibl_abm.engine.batch.state import States
+from ibl_abm.engine.batch.state import MixedAgesError, States
 from ibl_abm.engine.history import History
+from ibl_abm.engine.ties import Partners, Ties
 from ibl_abm.memory import Blender, FixedDraws
 
 
@@ -42,7 +43,13 @@ class Cohort:
         index: The same indices as `rows`, as a slice where possible.
         purpose: Whether the cohort serves a policy or a problem.
         kept: A cache of values that need to be computed only once.
+        partners: If a row stands here once for each of its games, its partner in each.
+        absent: If these are the n-th neighbours of some rows, which of those have too few.
     """
+
+    partners: Partners | None = None
+    absent: Array | None = None
+    _born = (0, 0)
 
     def __init__(
         self,
@@ -61,22 +68,57 @@ class Cohort:
             self.keys = (
                 (integration.ids[:, None] * copies + np.arange(copies)).astype(np.uint32).ravel()
             )
-        unbroken = (np.diff(rows) == 1).all()
+        unbroken = rows.item(-1) - rows.item(0) == len(rows) - 1 and (np.diff(rows) == 1).all()
         self.index: slice | Array = slice(int(rows[0]), int(rows[-1]) + 1) if unbroken else rows
         self.blenders: dict[Hashable, Blender] = {}
-        self.states = States(self.rows)
+        self.states = States(history, self.rows, purpose)
         self.kept: dict[Any, Any] = {}
 
     @cached_property
     def group_keys(self) -> Array:
-        """What the draws that a group of players shares are tied to."""
+        """What the draws that a fixed group of players shares are tied to."""
         first: Array = self.keys - self.keys % np.uint32(self.history.players)
         return first
 
-    @cached_property
-    def others(self) -> list["Cohort"]:
-        """For each further seat, the rows that sit so many places on from these."""
-        players = self.history.players
-        first = self.rows.astype(int) // players * players
-        seats = [(self.rows + step) % players for step in range(1, players)]
-        return [Cohort(self.history, first + seat, self.purpose) for seat in seats]
+    def id_of(self, i: Any) -> int:
+        """Return the id of the i-th participant."""
+        return self.history.places.id_of(self.rows[i])
+
+    def born(self) -> int:
+        """Return the number of trials that the run had completed when these participants came.
+
+        Raises:
+            MixedAgesError: If that differs between them.
+        """
+        places = self.history.places
+        if self._born[0] != places.version:
+            born = places.born[self.index]
+            if born.min() != born.max():
+                raise MixedAgesError(self.purpose, self.rows.item(0))
+            self._born = places.version, born.item(0)
+        return self._born[1]
+
+    def others_on(self, trial: int) -> Ties:
+        """Return whom the rows play with on a trial."""
+        return self.history.others_on(trial) if self.partners is None else self.partners
+
+    def tied(self, ties: Ties, n: int) -> "Cohort":
+        """Return the n-th of those whom each row is tied to."""
+        if (known := self.kept.get((type(ties), n))) is None or known[0] is not ties:
+            rows = ties.nth(self.rows, n)
+            cohort = Cohort(self.history, rows if ties.is_even else rows.clip(0), self.purpose)
+            cohort.absent = None if ties.is_even else rows < 0
+            cohort.partners = Partners(self.rows) if ties is self.partners else None
+            known = self.kept[type(ties), n] = ties, cohort
+        found: Cohort = known[1]
+        return found
+
+    def succeed(self, earlier: "Cohort") -> None:
+        """Go on where a cohort left off. Any rows that it lacks must be newcomers."""
+        trial = self.history.completed + 1
+        if self.purpose is Purpose.PROBLEM:
+            self.states.take_over([earlier.states], trial)
+        else:
+            self.states.carry_on(earlier.states, trial)
+        if np.array_equal(self.rows, earlier.rows):
+            self.blenders, self.kept = earlier.blenders, earlier.kept

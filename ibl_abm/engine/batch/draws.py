@@ -10,6 +10,7 @@ from ibl_abm.core.distributions import at_quantile
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.random import Purpose, stream, substream, uniform, uniforms
 from ibl_abm.engine.batch.past import Past, describe
+from ibl_abm.engine.ties import Groups, Partners
 
 
 class Chance(Past):
@@ -121,11 +122,25 @@ class Chance(Past):
         """
         self._note_draw()
         cohort = self.cohort
-        keys = cohort.group_keys if shared and not cohort.integration else cohort.keys
+        keys = self._shared_keys() if shared and not cohort.integration else cohort.keys
         return uniforms(self._stream(cohort.purpose), number, keys, 1).ravel()
 
+    def _shared_keys(self) -> Array:
+        """Return for each row a number that its whole group has."""
+        cohort, history = self.cohort, self.cohort.history
+        if self.run_trial not in history.matched:
+            return cohort.group_keys
+        ties = cohort.others_on(self.run_trial)
+        if isinstance(ties, Partners):
+            low, high = (end(cohort.rows, ties.partners) for end in (np.minimum, np.maximum))
+            return np.asarray((low * 0x9E3779B1 + high).astype(np.uint32))
+        if isinstance(ties, Groups) and not self._for_a_state:
+            return np.asarray(ties.members[ties.place_of(cohort.rows)[0], 0].astype(np.uint32))
+        # A state outlasts the trial's groups, so all who might meet must share it.
+        return np.asarray(history.places.problems[cohort.index].astype(np.uint32))
+
     def _stream(self, purpose: Purpose) -> int:
-        return stream(self.cohort.history.root, purpose, self.trial)
+        return stream(self.cohort.history.root, purpose, self.run_trial)
 
     def _probability(self, p: Any, method: str) -> PerRow:
         if (type(p) is float and 0 <= p <= 1) or p is self.cohort.kept.get(method, self):

@@ -1,7 +1,7 @@
 """The part of `Batch` that gives the participants' past choices and outcomes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ibl_abm.core.arrays import Array, Floats, compiled, read_only
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.core.random import Purpose
 from ibl_abm.engine.batch.cohort import Cohort
+from ibl_abm.engine.batch.others import Others
 from ibl_abm.engine.history import Option
 
 
@@ -32,17 +33,34 @@ class Past:
 
     Attributes:
         options: The names of the options.
-        trial: The number of this trial, from 1.
+        run_trial: The number of this trial in the run, from 1.
         size: The number of rows.
     """
+
+    _is_another = False  # whether these are the partners or the neighbours of a batch's rows
 
     def __init__(self, cohort: Cohort, trial: int, played: bool = False) -> None:
         self.cohort = cohort
         self.options = cohort.history.options
-        self.trial = trial
+        self.run_trial = trial
         self.size = len(cohort.rows)
         self._played = played
         self.knows_choices = played or cohort.purpose is Purpose.PROBLEM
+
+    @property
+    def trial(self) -> int:
+        """The number of this trial, from 1. A policy counts from the participant's own first trial.
+
+        Where people come and go, a policy that reads `trial`, `choices` or `outcomes` is called
+        once for each age. `own_trial` lets one call serve all ages, which is faster.
+        """
+        return self.run_trial - (self.cohort.born() if self.cohort.purpose is Purpose.POLICY else 0)
+
+    @property
+    def own_trial(self) -> Array:
+        """The number of this trial by row, counting from each participant's own first trial."""
+        own: Array = self.run_trial - self.cohort.history.places.born[self.cohort.index]
+        return own.clip(1)
 
     @property
     def trials(self) -> Any:
@@ -57,21 +75,20 @@ class Past:
     @property
     def choices(self) -> Array:
         """Earlier choices, as indices into `options`, by trial and row; -1 where none was made."""
-        history, earlier = self.cohort.history, (slice(self.trial - 1), self.cohort.index)
-        choices = history.choices[earlier]
+        history, choices = self.cohort.history, self._earlier(self.cohort.history.choices, -1)
         if history.made is not None:
-            choices = np.where(history.made[earlier], choices, -1)
+            choices = np.where(self._earlier(history.made, False), choices, -1)
         return read_only(choices).view(_Choices)
 
     @property
     def outcomes(self) -> Floats:
         """What earlier choices paid, by trial and row; NaN where the outcome was not seen."""
-        return read_only(self.known_outcomes()[: self.trial - 1, self.cohort.index])
+        return read_only(self._earlier(self.known_outcomes(), np.nan))
 
     @property
     def last_choice(self) -> Array:
         """Each row's last choice, as an index into `options`; -1 on the first trial."""
-        return self._on(self.trial - 1, self.cohort.history.choices, -1).view(_Choices)
+        return self._on(self.run_trial - 1, self.cohort.history.choices, -1).view(_Choices)
 
     @property
     def last_outcome(self) -> Floats:
@@ -80,10 +97,10 @@ class Past:
         Raises:
             InputError: If a policy asks for an outcome that is delayed.
         """
-        self._require_prompt(self.trial - 1)
+        self._require_prompt(self.run_trial - 1)
         carried = self.cohort.history.last_shown
         return self._on(
-            self.trial - 1, self.known_outcomes() if carried is None else carried, np.nan
+            self.run_trial - 1, self.known_outcomes() if carried is None else carried, np.nan
         )
 
     @property
@@ -94,7 +111,7 @@ class Past:
             InputError: If read outside a problem's `payoffs` or a `next_state` method.
         """
         self._require(self.knows_choices, "choice")
-        return self._on(self.trial, self.cohort.history.choices, -1).view(_Choices)
+        return self._on(self.run_trial, self.cohort.history.choices, -1).view(_Choices)
 
     @property
     def outcome(self) -> Floats:
@@ -104,8 +121,8 @@ class Past:
             InputError: If read outside `next_state`, or if a policy asks for a delayed outcome.
         """
         self._require(self._played, "outcome")
-        self._require_prompt(self.trial)
-        return self._on(self.trial, self.known_outcomes(), np.nan)
+        self._require_prompt(self.run_trial)
+        return self._on(self.run_trial, self.known_outcomes(), np.nan)
 
     @property
     def seen(self) -> Floats:
@@ -115,30 +132,47 @@ class Past:
             InputError: If read outside `next_state`, or if a policy asks for a delayed outcome.
         """
         self._require(self._played, "seen")
-        self._require_prompt(self.trial)
-        if (seen := self.cohort.history.seen.get(self.trial)) is not None:
+        self._require_prompt(self.run_trial)
+        if (seen := self.cohort.history.seen.get(self.run_trial)) is not None:
             return read_only(seen[:, self.cohort.index])
         return _spread(np.asarray(self.choice), self.outcome, len(self.options))
 
     @property
     def open(self) -> Array | None:
         """Which options can be chosen, by option and row; None if all can."""
-        is_open = self.cohort.history.open.get(self.trial)
+        is_open = self.cohort.history.open.get(self.run_trial)
         return None if is_open is None else read_only(is_open[:, self.cohort.index])
 
     @property
     def seat(self) -> Array:
         """Each row's place in its group of players, from 1."""
-        seats: Array = self.cohort.rows.astype(int) % self.cohort.history.players + 1
-        return seats
+        seats: Array = self.cohort.history.seats(self.cohort.rows.astype(int), self.run_trial)[1]
+        return seats + 1
 
     @property
-    def others(self) -> list["Past"]:
-        """The other players of each row's group: in the next seat, the one after, and so on."""
-        others = [Past(cohort, self.trial, self._played) for cohort in self.cohort.others]
-        for other in others:
-            other.knows_choices = self.knows_choices
-        return others
+    def role(self) -> Array:
+        """The name of each row's role.
+
+        Raises:
+            InputError: If the problem has no roles.
+        """
+        if (roles := self.cohort.history.places.roles) is None:
+            raise InputError("it reads a role, and the problem has none. Give the game `roles`.")
+        return read_only(roles[self.cohort.index])
+
+    @property
+    def others(self) -> Others:
+        """The other players that each row meets on this trial."""
+        return Others(self, self.cohort.others_on(self.run_trial), are_partners=True)
+
+    @property
+    def neighbours(self) -> Others:
+        """Each row's neighbours in the network.
+
+        Raises:
+            InputError: If there is no network.
+        """
+        return Others(self, self.cohort.history.neighbours_on(self.run_trial))
 
     @property
     def situation(self) -> dict[str, Array]:
@@ -182,8 +216,8 @@ class Past:
         made = self.cohort.history.made
         return (
             None
-            if made is None or made[self.trial - 1].all()
-            else ~made[self.trial - 1, self.cohort.index]
+            if made is None or made[self.run_trial - 1].all()
+            else ~made[self.run_trial - 1, self.cohort.index]
         )
 
     def index(self, option: Option) -> int:
@@ -248,11 +282,45 @@ class Past:
 
     def attribute_codes(self) -> dict[str, Array]:
         """Return the engine's integer codes for the attributes that this batch may see, by name."""
-        scene = self.cohort.history.scenes.get(self.trial)
+        scene = self.cohort.history.scenes.get(self.run_trial)
         if scene is None:
             return {}
         hidden = () if self.cohort.purpose is Purpose.PROBLEM else scene.hidden
         return {name: codes for name, codes in scene.codes.items() if name not in hidden}
+
+    def of_tied(self, cohort: Cohort) -> "Past":
+        """Give the same trial for other rows. The engine calls this method.
+
+        Args:
+            cohort: The partners or the neighbours of this batch's rows.
+
+        Returns:
+            Their choices and outcomes, as far as this batch may know them.
+        """
+        past = Past(cohort, self.run_trial, self._played)
+        past.knows_choices, past._is_another = self.knows_choices, True
+        return past
+
+    def latest(self, outcomes: bool) -> tuple[int, Array]:
+        """Find the latest choices or outcomes that are known here. The engine calls this method.
+
+        Args:
+            outcomes: Whether outcomes are wanted, and not choices.
+
+        Returns:
+            The number of their trial, and their values for all rows of the run.
+        """
+        history = self.cohort.history
+        trial = self.run_trial - (not (self._played if outcomes else self.knows_choices))
+        if outcomes:
+            self._require_prompt(trial)
+        record, blank = (self.known_outcomes(), np.nan) if outcomes else (history.choices, -1)
+        values = record[trial - 1] if trial else np.full(history.rows, blank)
+        if trial and history.made is not None:
+            values = np.where(history.made[trial - 1], values, blank)
+        if trial < self.run_trial and (new := history.places.newcomers(self.run_trial)) is not None:
+            values = np.where(new, blank, values)
+        return trial, values
 
     def _require_prompt(self, trial: int) -> None:
         delayed = self.cohort.history.delayed.get(trial)
@@ -274,7 +342,23 @@ class Past:
     def _on(self, trial: int, record: Array, at_first: float) -> Array:
         if trial == 0:
             return read_only(np.full(self.size, at_first, record.dtype))
-        return read_only(record[trial - 1][self.cohort.index])
+        cohort, values = self.cohort, record[trial - 1][self.cohort.index]
+        if trial < self.run_trial and self.run_trial in cohort.history.places.changes:
+            new = cohort.history.places.newcomers(self.run_trial)
+            values = np.where(cast(Array, new)[cohort.index], at_first, values)
+        return read_only(
+            values if cohort.absent is None else np.where(cohort.absent, at_first, values)
+        )
+
+    def _earlier(self, record: Array, blank: float) -> Array:
+        """Return the earlier trials. A row has the blank on those from before it came."""
+        cohort, places = self.cohort, self.cohort.history.places
+        first = 0 if self._is_another else self.run_trial - self.trial
+        values = record[first : self.run_trial - 1, cohort.index]
+        if places.version:
+            lived = np.arange(first, self.run_trial - 1)[:, None] >= places.born[cohort.index]
+            values = np.where(lived, values, blank)
+        return values if cohort.absent is None else np.where(cohort.absent, blank, values)
 
     def _require(self, known: bool, name: str) -> None:
         if not known:

@@ -8,11 +8,26 @@ import numpy as np
 
 from ibl_abm.core.arrays import Array, read_only
 from ibl_abm.core.errors import InputError
+from ibl_abm.core.random import Purpose
 from ibl_abm.core.stacking import origin
+from ibl_abm.engine.history import History
 
 State = dict[str, Any]
-Batches = Callable[[str, int], Any]
-"""Gives the batch that an owner sees for a trial that has been played; for 0, before the first."""
+Batches = Callable[[str, int, bool], Any]
+"""Gives the batch that an owner sees on a trial: once it is played, or for an initial state."""
+
+
+class MixedAgesError(Exception):
+    """Tells the engine that a rule needs cohorts in which all came at the same time.
+
+    Attributes:
+        purpose: Whether the rule is a policy or a problem.
+        row: A row that has the rule.
+    """
+
+    def __init__(self, purpose: Purpose, row: int) -> None:
+        super().__init__("These participants differ in age. Use batch.own_trial.")
+        self.purpose, self.row = purpose, row
 
 
 def kept_where(unchanged: Array, state: State, new: State) -> State:
@@ -27,6 +42,7 @@ class _Running:
     owner: Any
     label: str  # its class, and how many of that class came before it
     by_trial: dict[int, State] = field(default_factory=dict)
+    renewed: tuple[int, int] = (0, 0)  # the trial and the version of the places that it last saw
 
 
 class States:
@@ -35,8 +51,9 @@ class States:
     A state is never changed, only followed by the next. So a trial that fails can be tried again.
     """
 
-    def __init__(self, rows: Array) -> None:
-        self._rows = rows
+    def __init__(self, history: History, rows: Array, purpose: Purpose) -> None:
+        self._history, self._rows, self._purpose = history, rows, purpose
+        self._carried: dict[str, dict[int, State]] = {}
         self.running: list[_Running] = []
         self._first_trial = 1
         self._starts: list[tuple[Any, int]] = []
@@ -47,16 +64,23 @@ class States:
         running = next((x for x in self.running if origin(x.owner) is origin(owner)), None)
         if running is None:
             earlier = sum(type(x.owner) is type(owner) for x in self.running)
-            self.running.append(running := _Running(owner, f"{type(owner).__name__} {earlier}"))
+            label = f"{type(owner).__name__} {earlier}"
+            self.running.append(running := _Running(owner, label, self._carried.pop(label, {})))
         running.owner = owner
         if trial not in running.by_trial:
             known = max((earlier for earlier in running.by_trial if earlier < trial), default=0)
             if not known:
                 starts = [first for part, first in self._starts if part is origin(owner)]
-                known = max([self._first_trial, *starts])
-                running.by_trial = {known: self._initial(running, batches(running.label, 0))}
+                places = self._history.places
+                born = int(places.born[self._rows].min()) if places.version else 0
+                known = max([self._first_trial, *starts, born + 1 if self._is_personal else 1])
+                first = batches(running.label, born + 1, False)
+                running.by_trial = {known: self._initial(running, first)}
             for played in range(known, trial):
+                self._welcome(running, played, batches)
                 self._follow(running, played, batches)
+        if trial in self._history.places.changes:
+            self._welcome(running, trial, batches)
         return dict(running.by_trial[trial])
 
     def advance(self, trial: int, batches: Batches) -> None:
@@ -85,6 +109,36 @@ class States:
                 if trial in running.by_trial
             ]
 
+    def carry_on(self, earlier: "States", trial: int) -> None:
+        """Spare a replay, by taking the states that the same rules had in an earlier cohort."""
+        there = earlier._rows.searchsorted(self._rows).clip(max=len(earlier._rows) - 1)
+        for running in earlier.running:
+            state = running.by_trial.get(trial, {"": None})
+            if all(type(x) is np.ndarray or hasattr(x, "of_rows") for x in state.values()):
+                self._carried[running.label] = {trial: {k: _of(x, there) for k, x in state.items()}}
+
+    @property
+    def _is_personal(self) -> bool:
+        """Whether a newcomer's state starts afresh. That of a game belongs to the whole group."""
+        return self._purpose is Purpose.POLICY or self._history.players == 1
+
+    def _welcome(self, running: _Running, trial: int, batches: Batches) -> None:
+        """Give the initial state to the rows whose first trial this is."""
+        places = self._history.places
+        if running.renewed == (trial, places.version) or not self._is_personal:
+            return
+        if (new := places.newcomers(trial)) is not None and (is_new := new[self._rows]).any():
+            given = running.owner.initial_state(batches(running.label, trial, False))
+            state, old = self._checked(given, "initial_state"), running.by_trial[trial]
+            if not is_new.all():
+                if any(type(value) is not np.ndarray for value in state.values()):
+                    raise MixedAgesError(self._purpose, self._rows.item(0))
+                for key, value in state.items():
+                    state[key] = np.where(is_new, value, old[key])
+                    state[key].setflags(write=False)
+            running.by_trial[trial] = state
+        running.renewed = trial, places.version
+
     def _initial(self, running: _Running, batch: Any) -> State:
         state = self._checked(running.owner.initial_state(batch), "initial_state")
         for name, rows, old in self._inherited:
@@ -100,7 +154,7 @@ class States:
     def _follow(self, running: _Running, trial: int, batches: Batches) -> None:
         state = running.by_trial[trial]
         copy = {key: np.array(x) if type(x) is np.ndarray else x for key, x in state.items()}
-        changes = running.owner.next_state(copy, batch := batches(running.label, trial))
+        changes = running.owner.next_state(copy, batch := batches(running.label, trial, True))
         following = self._checked(changes, "next_state")
         if new := following.keys() - state.keys():
             raise InputError(
@@ -131,3 +185,7 @@ class States:
                     array = np.broadcast_to(array, (*array.shape[:-1], len(self._rows)))
                 checked[key] = read_only(array)
         return checked
+
+
+def _of(value: Any, rows: Array) -> Any:
+    return read_only(value[..., rows]) if type(value) is np.ndarray else value.of_rows(rows)

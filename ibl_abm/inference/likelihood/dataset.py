@@ -10,8 +10,8 @@ import pandas as pd
 
 from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.core.errors import InputError, unknown
-from ibl_abm.data.facts import DELAYED, PLANNED, PRIOR, SITUATION, attributes_in
-from ibl_abm.data.grid import Grid
+from ibl_abm.data.facts import DELAYED, OBSERVED, PLANNED, PRIOR, SITUATION, attributes_in
+from ibl_abm.data.grid import OWN_TRIAL, Grid
 from ibl_abm.data.trials import Trials
 from ibl_abm.engine.engine import Engine, Given, Offer, Outcomes
 from ibl_abm.engine.history import History, checked_options
@@ -44,10 +44,10 @@ class Dataset:
             raise InputError(
                 f"The trials are a {type(trials).__name__}. Use read_trials to convert them first."
             )
-        grid = trials.grid
+        grid = trials.grid.by_person()
         checked_options(grid.options, "The trials")
         ids = np.arange(grid.choices.shape[1])
-        whole = cls(grid, ids, grid.units(), 1, np.full(len(ids), np.nan))
+        whole = cls(grid, ids, grid.units()[0], 1, np.full(len(ids), np.nan))
         if not whole.scored.any():
             raise InputError("The trials hold no choice. Check what `where` has left out.")
         if whole.has(DELAYED):
@@ -55,7 +55,12 @@ class Dataset:
                 "These outcomes were delayed, so memory held values that depend on noise which is "
                 "not known. They have no likelihood here: use calibrate."
             )
-        if grid.in_groups:
+        if whole.has(OBSERVED):
+            raise InputError(
+                "These people also remembered what others chose and got, and the trials do not say "
+                "who saw whom. They have no likelihood here: use calibrate."
+            )
+        if grid.in_groups and OWN_TRIAL not in grid.columns:
             whole = whole._in_groups()
         return whole.part(whole.counted)
 
@@ -155,6 +160,10 @@ class Dataset:
     def prepare(self, history: History, rows: slice | Array) -> None:
         """Tell a history what is known of the task. Our rows are these of its own."""
         history.players = self.players
+        history.ties_known = self.players > 1 or self.grid.unit == "person"
+        if "role" in self.grid.columns and history.places.roles is None:
+            history.places.roles = np.full(history.rows, None)
+            history.places.roles[rows] = self.grid.by_row("role")
         for trial, own in enumerate(self.priors, start=1):
             priors = np.full(history.rows, np.nan)
             priors[rows] = own
@@ -280,6 +289,8 @@ class Dataset:
         if sizes.nunique() > 1 or seats.duplicated().any():
             return self
         for name in ("group", "seat"):
-            self.taking(seats.index.to_numpy()).by_row(name)  # they must not change in mid-problem
+            labels = self.grid.column(name)
+            if ((labels != self.grid.by_row(name)) & self.grid.lived)[:, seats.index].any():
+                return self  # partners changed
         order = seats.sort_values(list(seats.columns)).index.to_numpy()
         return replace(self.taking(order), players=int(sizes.iloc[0]))

@@ -10,6 +10,7 @@ from ibl_abm.core.arrays import Floats
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.schedules import stage_at
 from ibl_abm.data.facts import PAYOFF
+from ibl_abm.data.grid import OWN_TRIAL
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.problem import Problem
 from ibl_abm.inference.likelihood.dataset import Dataset
@@ -70,9 +71,9 @@ def observed_scenario(data: Dataset) -> type[Simulation]:
     changed over trials, each stretch of trials has its own.
     """
     frame, options = data.grid.keeping(data.counted).everything().to_frame(), data.grid.options
-    if data.attributes or data.players > 1 or "final" in frame:
+    if data.attributes or data.grid.unit != "person" or {"final", OWN_TRIAL} & set(frame):
         raise InputError(
-            "Situations, games and sampling cannot be made from data. Give a scenario."
+            "Situations, games, populations and sampling cannot be made from data. Give a scenario."
         )
     frame = frame[frame["choice"].notna()]
     feedback = {label: _feedback(own, label) for label, own in frame.groupby("problem")}

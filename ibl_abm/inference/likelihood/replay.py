@@ -295,7 +295,7 @@ def replay(
     likelihood = Likelihood.of(
         trials, **conditions | {name: x for name, x in given.items() if x is not None}
     )
-    names, grid = [record] if isinstance(record, str) else list(record), trials.grid
+    names, grid = [record] if isinstance(record, str) else list(record), trials.grid.by_person()
     found = likelihood.replayed(policy, likelihood.data.counted, names)
     require_known("quantity", names, sorted(found.published), "record")
     if found.approximate:

@@ -44,6 +44,7 @@ def evaluate(
 
     `details`, unless it is empty, gets the activations by slot, then each option's highest, then
     its total weight. Activations are what `strengths` give, plus `shifts`; one may be empty.
+    `time` is the age of the prior, or 0 if that differs between the rows.
     """
     slots, options, count = len(outcomes), len(used), values.shape[1]
     activations, sums = np.empty((slots, TILE)), np.empty((options, SUMS))
@@ -90,7 +91,7 @@ def _activate(
                 activation[i] = -math.inf
             continue
         logistics(draws, substream(key, slot), keys)
-        if rank == 0:  # the prior's logarithm is known
+        if rank == 0 and time:  # the prior's logarithm is known
             for i in range(len(keys)):
                 noisy = noise[i] * draws[i] - decay[i] * log_time
                 activation[i] = noisy if strength[i] > 0 else -math.inf

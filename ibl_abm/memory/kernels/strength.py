@@ -27,14 +27,18 @@ class Strengths:
         self._weights = np.empty((0, 0))
         self._ahead = np.empty((0, LANES, len(rows)))
         self._first_time = -LANES
-        self._edits = memory.edits
+        self._edits, self._births = memory.edits, 0
+        self._born = np.zeros(len(rows), np.int64)
 
     def at(self, time: int) -> Floats:
         """Return strengths by slot and row, from what was seen before this time.
 
-        Rank 0 has the strength of an instance seen at time 0: the prior.
+        Rank 0 has the strength of the prior, an instance that is as old as the row's memory.
         """
         memory = self._memory
+        if memory.born is not None and memory.births != self._births:
+            born, self._births = memory.born[self._rows], memory.births
+            self._ahead[:, :, born != self._born], self._born = 0, born
         if memory.edits != self._edits or not 0 <= time - self._first_time < LANES:
             self._start(time)
         strengths = np.empty((memory.slots, len(self._rows)))
@@ -45,6 +49,7 @@ class Strengths:
             time - self._first_time,
             time,
             memory.events,
+            memory.counts,
             memory.times,
             self._layers,
             memory.layers,
@@ -52,6 +57,8 @@ class Strengths:
             self._weights,
             self._which,
         )
+        if self._births:
+            strengths[: len(memory.used)] = self._weights[self._which, (time - self._born).clip(1)]
         return strengths
 
     def rest(self) -> None:
@@ -65,15 +72,18 @@ class Strengths:
         self._first_time, self._edits = time, memory.edits
         self._layers, self._used = memory.layers_before(time), memory.used.copy()
         held = sum(self._used.tolist()) - len(self._used)
-        if self._layers <= 2 * held:  # lanes would cost more than they save
-            self._layers, self._used[:] = 0, 1
+        first = memory.layers_before(min(self._born.min(), time)) if self._births else 0
+        if self._layers - first <= 2 * held:  # lanes would cost more than they save
+            self._layers, self._used[:] = first, 1
             return
         if held > len(self._ahead):
             self._ahead = np.empty((held * 5 // 4, LANES, len(self._rows)))
-        ages = time - memory.times[: self._layers]
-        _look_ahead(
-            self._ahead, self._used, memory.events, ages, self._rows, self._weights, self._which
+        past = (
+            memory.events[first:],
+            memory.counts[first:],
+            time - memory.times[first : self._layers],
         )
+        _look_ahead(self._ahead, self._used, *past, self._rows, self._weights, self._which)
 
     def _tabulate_weights(self, oldest: int) -> None:
         """Tabulate by decay and by age."""
@@ -88,6 +98,7 @@ def _look_ahead(
     ahead: Floats,
     used: Array,
     events: Array,
+    counts: Array,
     ages: Array,
     rows: Array,
     weights: Floats,
@@ -104,15 +115,20 @@ def _look_ahead(
         plain = _is_plain(own_rows, weights)
         lanes[:] = 0
         for layer in range(len(ages)):
-            if plain:
+            if len(counts):
+                event, age, count = events[layer], ages[layer], counts[layer]
+                for i in span(0, size):
+                    row, shares = own_rows[i], lanes_at(weights, own_decay[i] * width + age)
+                    add_lanes(lanes, (np.int64(i) * slots + event[row]) * LANES, shares, count[row])
+            elif plain:
                 event, shares = events[layer, own_rows[0] :], lanes_at(weights, ages[layer])
                 for i in span(0, size):
-                    add_lanes(lanes, (np.int64(i) * slots + event[i]) * LANES, shares)
+                    add_lanes(lanes, (np.int64(i) * slots + event[i]) * LANES, shares, 1)
             else:
                 event, age = events[layer], ages[layer]
                 for i in span(0, size):
                     shares = lanes_at(weights, own_decay[i] * width + age)
-                    add_lanes(lanes, (np.int64(i) * slots + event[own_rows[i]]) * LANES, shares)
+                    add_lanes(lanes, (np.int64(i) * slots + event[own_rows[i]]) * LANES, shares, 1)
         held = 0
         for slot in range(options, slots):
             if slot // options < used[slot % options]:
@@ -131,6 +147,7 @@ def _catch_up(
     lane: int,
     time: int,
     events: Array,
+    counts: Array,
     times: Array,
     first_layer: int,
     layers: int,
@@ -153,7 +170,11 @@ def _catch_up(
                     strengths[slot, i] = 0.0
         for layer in range(first_layer, layers):
             age = time - times[layer]
-            if age > 0 and plain:
+            if age > 0 and len(counts):
+                for i in tile:
+                    share = weights[which[i], np.uint64(age)] * counts[layer, rows[i]]
+                    strengths[events[layer, rows[i]], i] += share
+            elif age > 0 and plain:
                 event, share = events[layer, rows[start] :], weights[0, age]
                 for i in tile:
                     strengths[event[i - tile.start], i] += share
