@@ -15,6 +15,8 @@ from .data.readers.wide import read_wide as read_wide
 from .data.trials import Trials as Trials
 from .engine.adapters import ParticipantView as ParticipantView
 from .engine.batch import Batch as Batch
+from .engine.batch.others import Others as Others
+from .engine.company import Company as Company
 from .engine.explanation import Explanation as Explanation
 from .engine.policy import Policy as Policy
 from .engine.problem import Problem as Problem

@@ -216,7 +216,7 @@ def test_other_weight_starts_afresh_for_a_newcomer():
     sim = Simulation(game, policy, 2, 9, rng=1)
     for _ in range(5):
         sim.step()
-    newcomer, other = sim.agents[0].renew(), sim.agents[0]
+    newcomer, other = sim.agents[0].renew(), sim.agents[1]
     sim.run()
     joint = np.add(newcomer.outcomes, other.outcomes[5:])
     seen = list(zip(range(1, 4), newcomer.choices, joint, strict=False))
@@ -245,15 +245,15 @@ def test_leaving_joining_and_renewing():
     assert newcomer.memory.to_frame().set_index("outcome")["times"][-7] == (0,)
     joined = sim.add_participants(2, RandomChoice())
     trials = sim.run()
-    assert list(sim.agents) == [third, newcomer, *joined]
+    assert list(sim.agents) == [newcomer, third, *joined]
     assert trials.to_frame().groupby("participant").trial.agg(list).to_dict() == {
         **{1: [1], 2: [1], 3: [1, 2, 3, 4]},
         **{4: [2, 3, 4], 5: [3, 4], 6: [3, 4]},
     }
-    assert (second.outcomes, newcomer.outcomes, joined[0].outcomes) == ([1], [1, 2, 2], [2, 2])
+    assert (first.outcomes, newcomer.outcomes, joined[0].outcomes) == ([1], [1, 2, 2], [2, 2])
     wealth = sim.datacollector.get_agent_vars_dataframe()["wealth"]
     assert wealth[3].to_dict() == {3: 5, 4: 0, 5: 0, 6: 0} and len(wealth) == len(trials)
-    for call in (second.renew, second.explain, lambda: first.memory):
+    for call in (first.renew, first.explain, lambda: first.memory):
         with pytest.raises(InputError, match="left after trial 1"):
             call()
 

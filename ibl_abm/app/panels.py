@@ -106,18 +106,24 @@ class Painter:
 
     def _decision(self, played: int) -> str:
         sim = self._tab.run.sim
-        agent = sim.all_participants()[self._tab.participant - 1]
+        if (agent := sim.participant_in(self._tab.participant - 1)) is None:
+            return "<p><b>This participant has left.</b></p>"
         problem, policy = (
             shorten(repr(x), 130) for x in (labelled(sim)[agent.problem], agent.policy)
         )
         about = f"Problem {agent.problem}: {problem}. Policy: {policy}."
         about = f'<p class="aside">{escape(about)}</p>'
-        if not 0 < played == sim.trial:
+        if agent.unique_id != self._tab.participant:
+            about += (
+                f'<p class="aside">This place is now held by participant {agent.unique_id}.</p>'
+            )
+        if not played or sim.engine.history.trials_of(self._tab.participant - 1) < sim.trial:
             when = f"This participant stopped after trial {played}." if played else "No trial yet."
             return f"<p><b>{when}</b> Memory holds:</p>{agent.memory._repr_html_()}{about}"
         why = agent.explain()
         headline, *rest = (part for part in why.parts() if isinstance(part, str))
-        text = f"<p><b>{escape(headline)}, and got {agent.last_outcome:.6g}</b></p>"
+        got = "no outcome" if agent.last_outcome is None else f"{agent.last_outcome:.6g}"
+        text = f"<p><b>{escape(headline)}, and got {got}</b></p>"
         text += f"<p>{''.join(f'<span>{escape(line)}</span>' for line in rest)}</p>"
         if count := len(why.instances):
             strongest = why.instances.nlargest(_MOST_INSTANCES, "retrieval_probability")

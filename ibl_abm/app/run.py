@@ -56,13 +56,17 @@ class Swap(NamedTuple):
 
     def apply(self, sim: Simulation) -> None:
         """Make the swap."""
-        holder = sim if self.participant is None else sim.agents[self.participant - 1]
+        holder = sim if self.participant is None else sim.participant_in(self.participant - 1)
+        if holder is None:
+            raise InputError(f"Place {self.participant} is vacant. Pick another participant.")
         holder.policy = self.policy.value
 
     @property
     def code(self) -> str:
         """The same, for a script."""
-        holder = "sim" if self.participant is None else f"sim.agents[{self.participant - 1}]"
+        holder = (
+            "sim" if self.participant is None else f"sim.participant_in({self.participant - 1})"
+        )
         return f"{holder}.policy = {self.policy.code}"
 
 
@@ -124,8 +128,10 @@ class Run:
     def past(self, participant: int, trials: Trials) -> tuple[pd.DataFrame, Floats, Floats]:
         """Return someone's part of the trials so far, blended values, and inertia's choices."""
         row, grid = participant - 1, trials.grid
-        played = grid.taking(self.sim.trial, np.array([row])).to_frame()
-        seen = np.reshape([x[:, row] for x in self._watched], (-1, len(grid.options) + 1))
+        own = Trials(grid.taking(self.sim.trial, np.array([row])))
+        played = own.where(participant=self.sim.engine.history.places.id_of(row)).to_frame()
+        watched = self._watched[self.sim.engine.history.places.born[row] :]
+        seen = np.reshape([x[:, row] for x in watched], (-1, len(grid.options) + 1))
         return played, seen[: len(played), :-1].T, seen[: len(played), -1]
 
     def script(self) -> str:

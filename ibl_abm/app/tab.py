@@ -1,7 +1,7 @@
 """The state of one tab: its settings, its run, and the runs kept for comparison."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from ibl_abm.core.parameters import Range
 from ibl_abm.core.random import settle_seed
 from ibl_abm.core.schedules import FEEDBACK
 from ibl_abm.data.trials import Trials
+from ibl_abm.engine.matching import MATCHINGS
 from ibl_abm.engine.policy import Policy
 from ibl_abm.simulation.names import settings_of
 from ibl_abm.simulation.settings import PARTICIPANTS, TRIALS
@@ -162,6 +163,8 @@ class Tab:
         }
         if isinstance(sim.feedback, str):
             found["feedback"] = sim.feedback, Range(choices=FEEDBACK)
+        if sim.engine.history.players > 1:
+            found["matching"] = sim.matching, Range(choices=MATCHINGS)
         for owner, name, value, limits in settings_of(sim):
             if owner == "scenario" and limits:
                 found[name] = value, limits
@@ -224,7 +227,10 @@ class Tab:
 
     def _policies(self, run: Run) -> dict[str, Coded]:
         own = {OWN: Coded(run.own, "own")}
-        for i, member in enumerate(() if isinstance(run.own, Policy) else run.own):
+        if isinstance(run.own, Mapping):
+            for role, member in run.own.items():
+                own[f"{OWN}, {role}: {type(member).__name__}"] = Coded(member, f"own[{role!r}]")
+        for i, member in enumerate(run.own if isinstance(run.own, tuple) else ()):
             own[f"{OWN}, no. {i + 1}: {type(member).__name__}"] = Coded(member, f"own[{i}]")
         return own | dict(self.catalog.policies)
 

@@ -1,5 +1,6 @@
 """Who is in each row of the engine's arrays, now and on earlier trials."""
 
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +23,7 @@ class Places:
 
     def __init__(self, rows: int) -> None:
         self.founders = self.each = rows
-        self.changes: dict[int, dict[int, int]] = {}
+        self.changes = defaultdict[int, dict[int, int]](dict)
         self.version = self.vacant = 0
         self.roles: Array | None = None
         self._newcomers: tuple[tuple[int, int], Array] = (0, 0), np.empty(0, bool)
@@ -55,12 +56,14 @@ class Places:
         """Return the rows at a problem that someone holds."""
         return np.flatnonzero((self.problems == problem) & (self.ids > 0))
 
-    def give(self, row: int, to: int, completed: int) -> None:
-        """Give a place to the participant with an id, or for 0 to nobody."""
-        self.vacant += (to == 0) - (self.ids.item(row) == 0)
+    def give(self, row: int, to: int, completed: int) -> bool:
+        """Give a place to the participant with an id, or for 0 to nobody. Say if it was vacant."""
+        was_vacant: bool = self.ids.item(row) == 0
+        self.vacant += (to == 0) - was_vacant
         self.ids[row], self.born[row] = to, completed
-        self.changes.setdefault(completed + 1, {})[row] = to
+        self.changes[completed + 1][row] = to
         self.version += 1
+        return was_vacant
 
     def add_rows(self, like: int, count: int) -> None:
         """Add vacant places at the same problem as a row."""

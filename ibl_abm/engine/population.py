@@ -66,23 +66,24 @@ class Population:
         has = np.array([[option in own for own in self.roles.values()] for option in options])
         return has.take(numbers % len(self.roles), axis=1)
 
-    def enter(self, row: int, number: int, policy: Policy) -> None:
+    def enter(self, row: int, number: int) -> None:
         """Give a place to a newcomer with an id, who has an empty memory."""
-        history = self._history
-        was_vacant = history.places.ids.item(row) == 0
-        history.places.give(row, number, history.completed)
-        history.memory.clear(row, history.completed)
-        history.priors.restart(history.completed, row)
-        for due in history.due.values():
-            due[row] = 0
-        self.policies.enter(row, policy, was_vacant)
-        self.problems.enter(row, self.problems[row], was_vacant)
+        history, now = self._history, self._history.completed
+        was_vacant = history.places.give(row, number, now)
+        history.memory.clear(row, now)
+        history.priors.restart(now, row)
+        for trial in history.due:
+            history.due[trial][row] = 0
+        if was_vacant or self.policies.is_personal:
+            self.policies.changed.add(row)
+        if was_vacant or self.problems.is_personal:
+            self.problems.changed.add(row)
 
     def leave(self, row: int) -> None:
         """Make a place vacant."""
         self._history.places.give(row, 0, self._history.completed)
-        self.policies.leave(row)
-        self.problems.leave(row)
+        self.policies.changed.add(row)
+        self.problems.changed.add(row)
 
     def add_rows(self, like: int, count: int) -> None:
         """Add vacant places, in whole groups, at the same problem as a row."""

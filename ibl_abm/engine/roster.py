@@ -17,7 +17,12 @@ Kind = tuple[Hashable, int | None]
 
 
 class Roster(Generic[Value]):
-    """Row i has `values[which[i]]`. After a change, only the rows that changed are regrouped."""
+    """Row i has `values[which[i]]`. After a change, only the rows that changed are regrouped.
+
+    Attributes:
+        changed: The rows whose value or participant is new since the cohorts were made.
+        is_personal: Whether the cohorts depend on who is in a row, through traits or age.
+    """
 
     def __init__(
         self, history: History, purpose: Purpose, values: Sequence[Value], which: Array
@@ -26,9 +31,9 @@ class Roster(Generic[Value]):
         self.values = list(values)
         self.which = which
         self._served: dict[Kind, tuple[Value, Cohort]] | None = None
-        self._changed: set[int] = set()
+        self.changed: set[int] = set()
         self._by_age: set[Hashable] = set()  # the shapes whose cohorts must be of one age
-        self._has_traits = False
+        self.is_personal = False
 
     def __getitem__(self, row: int) -> Value:
         value: Value = self.values[self.which.item(row)]
@@ -40,17 +45,7 @@ class Roster(Generic[Value]):
         if value is not self.values[-1]:
             self.values.append(value)
         self.which[row] = len(self.values) - 1
-        self._changed.add(row)
-
-    def enter(self, row: int, value: Value, was_vacant: bool) -> None:
-        """Note that a newcomer holds a row."""
-        self[row] = value
-        if was_vacant or self._has_traits or self._by_age:
-            self._changed.add(row)
-
-    def leave(self, row: int) -> None:
-        """Note that nobody holds a row."""
-        self._changed.add(row)
+        self.changed.add(row)
 
     def add_rows(self, like: int, count: int) -> None:
         """Add vacant rows."""
@@ -75,7 +70,7 @@ class Roster(Generic[Value]):
 
     def cohorts(self) -> list[tuple[Value, Cohort]]:
         """Return each stacked value with the rows that it serves."""
-        if self._served is None or self._changed:
+        if self._served is None or self.changed:
             self._served = self._regrouped(self._served)
         return list(self._served.values())
 
@@ -85,7 +80,7 @@ class Roster(Generic[Value]):
             return False
         before = self.cohorts()
         self._by_age.add(shape)
-        self._served = None
+        self._served, self.is_personal = None, True
         self.take_over(before)
         return True
 
@@ -124,7 +119,7 @@ class Roster(Generic[Value]):
             held, self.which = np.unique(self.which, return_inverse=True)
             self.values = [self.values[index] for index in held.tolist()]
         places, changed = self.history.places, np.full(len(self.which), before is None)
-        changed[list(self._changed)] = True
+        changed[list(self.changed)] = True
         served, pieces = dict(before or {}), dict[Kind, list[tuple[Value, Array]]]()
         for kind, value, rows in self._kinds(
             changed & (places.ids > 0) if places.vacant else changed
@@ -145,7 +140,7 @@ class Roster(Generic[Value]):
             swapped = changed[rows] & (places.born[rows] < self.history.completed) if before else ()
             if before and kind in before and not np.any(swapped):
                 served[kind][1].succeed(before[kind][1])
-        self._changed.clear()
+        self.changed.clear()
         return served
 
     def _kinds(self, wanted: Array) -> Iterator[tuple[Kind, Value, Array]]:
@@ -158,7 +153,7 @@ class Roster(Generic[Value]):
                 yield (shape, time), part_of(value, born == time), rows[born == time]
 
     def _quantiles(self, trait: str, rows: Array) -> Floats:
-        history, self._has_traits = self.history, True
+        history, self.is_personal = self.history, True
         key = stream(history.root, Purpose.TRAIT, self.purpose)
         if history.people is not None:
             rows = history.people[rows]

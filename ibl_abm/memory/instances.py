@@ -35,7 +35,7 @@ class Memory:
             is always once.
         times: The time of each layer, in rising order.
         born: The time at which each row's memory began; None while that is 0 for all.
-        births: How often a row's memory has begun anew.
+        births: How often some rows' memories have begun anew.
         highest: The highest outcome that was stored for any row.
         told: The layers of instances that were put in, rather than experienced.
         edits: How often the past was changed, rather than added to.
@@ -54,6 +54,7 @@ class Memory:
         self.times = np.empty(layers, np.int64)
         self.born: Array | None = None
         self.births = 0
+        self._to_clear: dict[int, int] = {}
         self.layers = 0
         self.highest = -math.inf
         self.told: list[int] = []
@@ -79,11 +80,19 @@ class Memory:
         self.times[layer], self.layers = time, layer + 1
 
     def clear(self, row: int, time: int) -> None:
-        """Empty a row, whose memory now begins at this time."""
+        """Have a row emptied before memory is next used. Its memory then begins at this time."""
+        self._to_clear[row] = time
+
+    def settle(self) -> None:
+        """Empty the rows that wait for it, which is far faster for many at once."""
+        if not self._to_clear:
+            return
         if self.born is None:
             self.born = np.zeros(self.events.shape[1], np.int64)
-        self.events[: self.layers, row], self.outcomes[:, row] = 0, np.nan
-        self.born[row], self.births = time, self.births + 1
+        rows = np.fromiter(self._to_clear, np.intp)
+        _clear(self.events[self.layers_before(self.born[rows].min()) : self.layers], rows)
+        self.outcomes[:, rows], self.born[rows] = np.nan, list(self._to_clear.values())
+        self.births, self._to_clear = self.births + 1, {}
 
     def add_rows(self, count: int) -> None:
         """Add rows, each of which must be cleared before it is used."""
@@ -171,6 +180,7 @@ class Memory:
         self, row: int, options: Sequence[Hashable], prior: float | None, now: int
     ) -> pd.DataFrame:
         """Return a row's instances, with the times up to now at which each was seen, by its age."""
+        self.settle()
         seen: dict[tuple[int, int, float], list[int]] = {}
         if prior is not None:
             seen = {(option, 0, prior): [0] for option in range(len(options))}
@@ -202,7 +212,8 @@ class Memory:
         return int(self.times[: self.layers].searchsorted(time))
 
     def _make_room(self) -> None:
-        """See that the arrays can hold one more rank."""
+        """See that the arrays are up to date, and can hold one more rank."""
+        self.settle()
         slots = self.slots + len(self.used)
         if slots > len(self.outcomes):
             self.outcomes = grown(self.outcomes, slots, np.nan)
@@ -264,3 +275,10 @@ def _store(
             used[options[i]] = max(used[options[i]], slot // count + 1)
             highest = max(highest, outcomes[i])
     return int(used.max() * count), highest
+
+
+@compiled
+def _clear(events: Array, rows: Array) -> None:
+    for event in events:
+        for row in rows:
+            event[row] = 0

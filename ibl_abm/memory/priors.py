@@ -4,6 +4,7 @@ The prior is there to exceed every outcome, so that each option gets tried. How 
 how much IBL explores, so it is measured in the task's own payoffs and not in any fixed unit.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
 
@@ -46,7 +47,7 @@ class Priors:
     def __init__(self, rows: int, seen_on: Callable[[int], Floats]) -> None:
         self.given: dict[int, PerRow] = {}
         self._size, self._seen_on = rows, seen_on
-        self._late: dict[int, list[tuple[Array, Floats] | int]] = {}
+        self._late = defaultdict[int, list[tuple[Array, Floats] | int]](list)
         self._counted = 0
         self._by_trial: list[PerRow] = []
         self.settle_by(partial(np.full, 1, np.nan), known=False)
@@ -63,12 +64,12 @@ class Priors:
 
     def add(self, completed: int, rows: Array, outcomes: Floats) -> None:
         """Note outcomes that became known between two trials: told, or shown late."""
-        self._late.setdefault(completed, []).append((rows, outcomes))
+        self._late[completed].append((rows, outcomes))
         del self._by_trial[completed:]
 
     def restart(self, completed: int, row: int) -> None:
         """Forget what a row has seen so far."""
-        self._late.setdefault(completed, []).append(row)
+        self._late[completed].append(row)
         del self._by_trial[completed:]
 
     def add_rows(self, like: int, count: int) -> None:

@@ -6,7 +6,6 @@ import mesa
 
 from ibl_abm.core.errors import InputError
 from ibl_abm.engine.engine import Engine
-from ibl_abm.engine.policy import Policy
 from ibl_abm.simulation.clock import TrialClock
 from ibl_abm.simulation.networks import Linker
 from ibl_abm.simulation.participant import Participant
@@ -46,12 +45,11 @@ class LazyAgents(TrialClock):
             agent: The new agent. The first participants are numbered from 1. Other agents and
                 newcomers get the next numbers.
         """
-        seating = self._seating
         if isinstance(agent, Participant):
-            number = seating.next[1]
+            number = self._seating.next[1]
         else:
             self.participants_by_row()
-            number = seating.last_id = seating.last_id + 1
+            number = self.next_id_number()
         super().register_agent(agent)
         agent.unique_id = number
         _MESAS_IDS.pop(self, None)
@@ -62,7 +60,8 @@ class LazyAgents(TrialClock):
         Args:
             agent: The agent. A participant leaves its place vacant.
         """
-        if isinstance(agent, Participant) and (row := agent.depart()) is not None:
+        if isinstance(agent, Participant):
+            row = agent.depart()
             self._seating.by_row[row] = None
             self.engine.population.leave(row)
             self._linker.vacate(row)
@@ -85,30 +84,21 @@ class LazyAgents(TrialClock):
         return seating.by_row
 
     def participant_in(self, row: int) -> Any:
-        """Find who holds a place. The engine calls this method.
+        """Find who holds a place.
 
         Args:
-            row: The index of the place in the engine's arrays, counting from 0.
+            row: The index of the place, counting from 0. The first participants have the places
+                in the order of their ids.
 
         Returns:
             The participant, or None if the place is vacant.
         """
         return self.participants_by_row()[row]
 
-    def admit(self, row: int, policy: Policy) -> Participant:
-        """Give a place to a newcomer. `renew` and `add_participants` call this method.
-
-        Args:
-            row: The index of the place in the engine's arrays, counting from 0.
-            policy: The newcomer's policy.
-
-        Returns:
-            The newcomer.
-        """
-        seating = self._seating
-        seating.last_id += 1
-        self.engine.population.enter(row, seating.last_id, policy)
-        return self._make(row, seating.last_id)
+    def next_id_number(self) -> int:
+        """Return an id that no agent has had. The simulation and its agents call this method."""
+        self._seating.last_id += 1
+        return self._seating.last_id
 
     def claim_row(self, participant: Participant) -> int:
         """Give a new participant its row in the engine's arrays. `Participant` calls this method.

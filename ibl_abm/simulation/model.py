@@ -339,8 +339,11 @@ class Simulation(Swappable):
         rows = engine.vacancies(list(map(labels.index, wanted)), count, settings.check_size)
         agents += [None] * (engine.history.rows - len(agents))
         engine.population.inherits |= policy is not None
-        numbers = engine.history.places.numbers
-        return [self.admit(row, dealt[numbers[row] % len(dealt)]) for row in rows]
+        for row in rows:
+            engine.population.policies[row] = dealt[engine.history.places.numbers[row] % len(dealt)]
+            engine.population.enter(row, number := self.next_id_number())
+            self._make(row, number)
+        return [agents[row] for row in rows]
 
     def linked(self) -> Linker:
         """Bring the links between participants up to date. `Participant` calls this method.

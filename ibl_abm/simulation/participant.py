@@ -1,7 +1,7 @@
 """`Participant`: one row of the engine, as a Mesa agent."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import mesa
 import numpy as np
@@ -45,6 +45,7 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
     """
 
     _cell: Any = None
+    unique_id: int
     _past: tuple[int, int, Policy] | None = None  # once it has left: from when, to when, and how
 
     def __init_subclass__(cls) -> None:
@@ -56,6 +57,8 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
             )
 
     def __init__(self, model: mesa.Model) -> None:
+        if hasattr(self, "_row"):  # `renew` is running a subclass's __init__ again
+            return
         self._engine: Engine = model.engine
         self._history = self._engine.history
         self._row = model.claim_row(self)
@@ -178,19 +181,21 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         if self._past is None:
             super().remove()
 
-    def renew(self, policy: Policy | None = None) -> "Participant":
-        """Leave, and give this place to a newcomer with a new id and an empty memory.
+    def renew(self, policy: Policy | None = None) -> Self:
+        """Be replaced by a newcomer, who has a new id, an empty memory and traits of its own.
 
-        The newcomer has the same problem, group, role and node or cell. It draws its own traits.
+        The newcomer has the same problem, group, role and node or cell. This agent object stands
+        for the newcomer from now on. If its class has an `__init__`, that runs again. Attributes
+        that you assigned elsewhere stay as they are.
 
         Args:
             policy: The newcomer's policy. By default it is the policy of this participant.
 
         Returns:
-            The newcomer, which is a new agent of the same class.
+            This agent.
 
         Raises:
-            InputError: If this participant has already left, or `policy` is not a policy.
+            InputError: If this participant has been removed, or `policy` is not a policy.
 
         Examples:
             >>> from ibl_abm import IBL, RiskySafe, Simulation
@@ -201,24 +206,24 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
             >>> newcomer.unique_id, newcomer.choices
             (6, [])
         """
-        row, cell = self._present_row(), self.cell
-        given = self.policy if policy is None else self._checked(policy)
-        self.depart()
-        super().remove()
-        self._engine.population.inherits |= policy is not None
-        newcomer: Participant = self.model.admit(row, given)
-        if cell is not None:
-            newcomer.cell = cell
-        return newcomer
+        row, engine = self._present_row(), self._engine
+        engine.check_turnover()
+        if policy is not None:
+            engine.population.policies[row] = self._checked(policy)
+            engine.population.inherits = True
+        self.unique_id = number = self.model.next_id_number()
+        engine.population.enter(row, number)
+        if type(self).__init__ is not Participant.__init__:
+            type(self).__init__(self, self.model)
+        return self
 
-    def depart(self) -> int | None:
+    def depart(self) -> int:
         """Become a record of the past. The simulation calls this method: use `remove` instead.
 
         Returns:
-            The row that the participant held, or None if it had already left.
+            The row that the participant held.
         """
-        if self._past is not None:
-            return None
+        self._present_row()
         self._engine.check_turnover()
         self._past, self.cell = (self._born(), self._history.completed, self.policy), None
         return self._row
@@ -245,8 +250,8 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
     def _present_row(self) -> int:
         if self._past is not None:
             raise InputError(
-                f"Participant {self.unique_id} left after trial {self._past[1]}. Use an agent from "
-                "the simulation's `agents`, or the newcomer that renew() returned."
+                f"Participant {self.unique_id} left after trial {self._past[1]}. Use one of those "
+                "who are still in the simulation's `agents`."
             )
         return self._row
 

@@ -36,9 +36,10 @@ class Strengths:
         Rank 0 has the strength of the prior, an instance that is as old as the row's memory.
         """
         memory = self._memory
+        memory.settle()
         if memory.born is not None and memory.births != self._births:
             born, self._births = memory.born[self._rows], memory.births
-            self._ahead[:, :, born != self._born], self._born = 0, born
+            self._ahead[:, :, np.flatnonzero(born != self._born)], self._born = 0, born
         if memory.edits != self._edits or not 0 <= time - self._first_time < LANES:
             self._start(time)
         strengths = np.empty((memory.slots, len(self._rows)))
@@ -58,7 +59,7 @@ class Strengths:
             self._which,
         )
         if self._births:
-            strengths[: len(memory.used)] = self._weights[self._which, (time - self._born).clip(1)]
+            _age_priors(strengths[: len(memory.used)], time, self._born, self._weights, self._which)
         return strengths
 
     def rest(self) -> None:
@@ -187,6 +188,14 @@ def _catch_up(
             else:
                 for i in tile:
                     strengths[option, i] = weights[which[i], np.uint64(time)]
+
+
+@compiled
+def _age_priors(priors: Floats, time: int, born: Array, weights: Floats, which: Array) -> None:
+    """Give each option's prior the strength of the row's own age."""
+    for option in range(len(priors)):
+        for i in range(len(born)):
+            priors[option, i] = weights[which[i], np.uint64(max(time - born[i], 1))]
 
 
 @compiled
