@@ -4,6 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import episodes
 import populations
 import scaling
 from scipy import stats
@@ -42,6 +43,9 @@ def recovery():
 ANALYSES = {
     "1,000,020 participants on one core, with rates by trial": lambda: scaling.million,
     "100,000 participants who observe four neighbours": lambda: populations.peak_memory,
+    "A decision with 100 and with 10,000 states, each visited ten times": lambda: (
+        episodes.cost_by_states
+    ),
     "Empty tasks on a Dask scheduler with two workers": scaling.empty_tasks,
     "4, 100 and 400 simulations: our workers against a plain loky pool": lambda: (
         scaling.beside_plain_loky

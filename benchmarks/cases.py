@@ -4,6 +4,7 @@ import runpy
 from functools import cache, partial
 from pathlib import Path
 
+import episodes
 import peers
 import populations
 from scipy import stats
@@ -134,6 +135,7 @@ CASES = {
     "`replay`, 120,000 choices with 256 draws each": (replayed, peers.py_ibl_replay),
     "`DecisionMaker`": (partial(peers.play, lambda: Mind(IBL(6.71, 1.4)), 30, 100), peers.py_ibl),
     **populations.CASES,
+    **episodes.CASES,
 }
 
 COMMANDS = [

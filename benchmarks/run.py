@@ -21,11 +21,16 @@ ROUNDS = 5
 
 
 def rate(job):
-    """Decisions a second. A short job is repeated for a fifth of a second."""
+    """Decisions a second. A short job is repeated for a fifth of a second.
+
+    A job returns its decisions, and also its seconds if only a part of its time counts.
+    """
     gc.collect()
-    start, decisions = time.perf_counter(), 0
-    while (seconds := time.perf_counter() - start) < 0.2:
-        decisions += job()
+    decisions = seconds = 0
+    while seconds < 0.2:
+        start, done = time.perf_counter(), job()
+        done = done if isinstance(done, tuple) else (done, time.perf_counter() - start)
+        decisions, seconds = decisions + done[0], seconds + done[1]
     return decisions / seconds
 
 

@@ -31,6 +31,7 @@ from ibl_abm import (
     Simulation,
     TitForTat,
     Trials,
+    check_problem,
     fit,
     parameter,
     read_trials,
@@ -544,3 +545,61 @@ def test_mesas_habits_work_or_say_what_to_do():
     ):
         with pytest.raises(InputError, match="rng="):
             call()
+
+
+def test_a_fork_keeps_people_who_share_a_cell_in_that_cell():
+    sim = Simulation(
+        EVEN, IBL(), 4, 5, network=OrthogonalVonNeumannGrid((2, 2), random=random.Random(1))
+    )
+    sim.step()
+    sim.agents[0].cell = sim.agents[1].cell
+    for copy in (sim.fork(), pickle.loads(pickle.dumps(sim))):
+        copy.step()
+        assert [x.cell.coordinate for x in copy.agents] == [(0, 1), (0, 1), (1, 0), (1, 1)]
+        assert copy.network[0, 1].agents == [copy.agents[1], copy.agents[0]]
+
+
+def test_rewiring_moves_no_bystander():
+    sim = Simulation(EVEN, IBL(), 5, 5, network=nx.path_graph(5))
+    sim.network.remove_node(1)
+    sim.network.add_edge(1, 4)
+    sim.step()
+    assert [agent.node for agent in sim.agents] == [0, 1, 2, 3, 4]
+    sim.network.remove_node(1)
+    sim.network.add_edge(9, 0)
+    assert [agent.node for agent in sim.agents] == [0, 9, 2, 3, 4]
+
+
+def test_saved_runs_are_read_as_different_people(tmp_path):
+    for seed in range(3):
+        Rewiring(rng=seed).run().save(tmp_path / f"{seed}.csv")
+    found = read_trials(tmp_path).rate("defect", interval=0.95)
+    assert found["participants"] == 24 and found["low"] < found["high"]
+
+
+def test_what_comes_from_the_network_or_the_game_cannot_be_assigned():
+    sim = Simulation(Inspection(), IBL(), 4, network=nx.path_graph(4))
+    for name in ("role", "node", "neighbours"):
+        with pytest.raises(InputError, match="cannot be assigned"):
+            setattr(sim.agents[0], name, 1)
+    assert sim.run().rate("work", "role").index.tolist() == ["worker"]
+
+
+def test_seats_that_changed_are_not_replayed_and_group_states_are_not_mixed():
+    class BySeat(Policy):
+        def probabilities(self, batch):
+            return [batch.seat == 1, batch.seat == 2]
+
+    with pytest.raises(InputError, match="a replay does not have them"):
+        replay(BySeat(), Simulation(DILEMMA, BySeat(), matching="random", rng=1).run())
+    sim = Simulation(Markov(DILEMMA, {"reward": (1, 2)}), IBL())
+    sim.step()
+    with pytest.raises(InputError, match="cannot be mixed"):
+        sim.matching = "random"
+
+
+def test_classes_that_read_the_world_can_be_checked():
+    assert check_problem(Crowds(), network=nx.cycle_graph(6)) is None
+    assert check_problem(Shop(), scenario=Town) is None
+    with pytest.raises(InputError, match="there is no network"):
+        check_problem(Crowds())

@@ -151,8 +151,9 @@ def test_participants_keep_their_identity_and_attributes():
 
 @pytest.mark.parametrize("call", ["step", "advance"])
 def test_mesa_calls_that_cannot_work_say_what_to_do(call):
+    sim = small()
     with pytest.raises(InputError, match="Participant 1 cannot"):
-        getattr(small().agents[0], call)()
+        getattr(sim.agents[0], call)()
 
 
 def test_a_participant_cannot_be_added():

@@ -13,8 +13,10 @@ from mesa.discrete_space import OrthogonalMooreGrid
 from ibl_abm import (
     IBL,
     ISAW,
+    Blocks,
     Delayed,
     Gambles,
+    Game,
     Inertia,
     InputError,
     Markov,
@@ -406,3 +408,85 @@ def test_turnover_is_refused_where_it_has_no_meaning():
     assert len(sim.agents) == 20
     with pytest.raises(InputError, match="lets people come and go"):
         replay(IBL(), Churn(policy=IBL(), rng=1).run(), scenario=Churn)
+
+
+class Late(Problem):
+    """Its state is first read on trial 6."""
+
+    options = ("a",)
+
+    def initial_state(self, batch):
+        return {"done": 0}
+
+    def next_state(self, state, batch):
+        return {"done": state["done"] + 1}
+
+    def payoffs(self, batch):
+        return [batch.state(self)["done"] if batch.trial > 5 else 0]
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [Late(), Blocks([Markov(GAMBLE, {"p_high": (0.9, p)}, switch=0.1) for p in (0.1, 0.2)], 3)],
+)
+def test_a_departure_changes_nothing_for_the_others(problem):
+    sim = Simulation(problem, ISAW(), 30, 8, rng=1)
+    for _ in range(4):
+        sim.step()
+    fork = sim.fork()
+    fork.agents[29].remove()
+    one, other = (x.run().where(participant=range(30)).to_frame() for x in (sim, fork))
+    pd.testing.assert_frame_equal(one, other.drop(columns="own_trial"))
+
+
+def test_a_games_state_stays_with_its_group_in_a_fork_too():
+    class Dwindling(Late, Game):
+        costs: list
+
+        def payoffs(self, batch):
+            return [batch.state(self)["done"]]
+
+    sim = Simulation(Dwindling([1]), RandomChoice(), 4, 7, rng=1)
+    sim.step(), sim.step(), sim.add_participants(2), sim.step(), sim.step()
+    for own in (sim.fork(), sim):
+        own.participant_in(4).remove()
+        (newcomer,) = own.add_participants(1)
+        own.run()
+        assert newcomer.outcomes == [2, 3, 4]
+
+
+def test_turnover_before_the_first_trial():
+    sim = Simulation(GAMBLE, ISAW(), 4, 5, rng=1)
+    sim.add_participants(1), sim.agents[0].renew()
+    assert sorted(sim.run().to_frame().participant.unique()) == [2, 3, 4, 5, 6]
+
+
+def test_looking_at_a_node_changes_nothing():
+    found = []
+    for look in (False, True):
+        sim = Simulation(GAMBLE, IBL(), 6, 9, network=nx.path_graph(6), observe="neighbours", rng=1)
+        sim.step()
+        sim.agents[2].remove()
+        (first,) = sim.add_participants()
+        assert not look or first.node == 2
+        sim.network.add_edge(5, 6)
+        sim.add_participants()
+        found.append(sim.run().to_frame())
+    pd.testing.assert_frame_equal(*found)
+
+
+def test_agent_reporters_cover_those_who_played_and_nobody_else():
+    sim = Churn(policy=IBL(), agent_reporters={"played": lambda x: len(x.choices)}, rng=1)
+    trials = sim.run()
+    table = sim.datacollector.get_agent_vars_dataframe()
+    assert len(table) == len(trials) and (table["played"] == table["own_trial"]).all()
+
+
+def test_those_who_left_leave_no_trace_in_the_prior_and_keep_their_facts():
+    sim = Simulation(RiskySafe(-100, 0.5, -102, -101), IBL(), 4, 6, rng=1)
+    sim.agents[0].memory.add("risky", -200)
+    sim.step()
+    sim.agents[0].renew(), sim.agents[1].remove()
+    assert sim.run().info["prior"] == -96
+    with pytest.raises(InputError, match="put into memory"):
+        replay(IBL(), sim.history)

@@ -30,6 +30,7 @@ class Purpose(IntEnum):
     INERTIA = 5
     TRAIT = 6
     MATCHING = 7
+    AHEAD = 8
 
 
 def settle_seed(rng: Seed) -> int:

@@ -36,6 +36,21 @@ def plot_curves(
         left.plot(human.by_trial["r_rate"], **HUMAN)
         if "a_rate" in human.by_trial.columns:
             right.plot(human.by_trial["a_rate"], **HUMAN)
+    return _with_legend(figure, left, by)
+
+
+def plot_learning(returns: Any, steps: Any, by: str | None) -> Figure:
+    """Draw the mean return of each episode on the left, and its mean length on the right."""
+    figure, both = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
+    for axes, means, label in zip(both, (returns, steps), ("Return", "Steps"), strict=True):
+        _draw(axes, means, "")
+        limits = axes.get_ylim()
+        rate_axes(axes, label)
+        axes.set(xlabel="Episode", ylim=(min(limits[0], 0), limits[1]))
+    return _with_legend(figure, both[0], by)
+
+
+def _with_legend(figure: Figure, left: Axes, by: str | None) -> Figure:
     handles, labels = left.get_legend_handles_labels()
     if 1 < len(labels) <= _MOST_LABELS:
         figure.legend(
@@ -60,7 +75,7 @@ def plain(text: str) -> str:
 def _draw(axes: Axes, rates: pd.Series | pd.DataFrame, name: str) -> None:
     table = rates.to_frame("rate") if isinstance(rates, pd.Series) else rates
     for label, curve in _lines(table, name):
-        (line,) = axes.plot(curve["rate"], label=plain(label), linewidth=1.6)
+        (line,) = axes.plot(curve.iloc[:, 0], label=plain(label), linewidth=1.6)
         if "low" in curve:
             band = curve.index, curve["low"], curve["high"]
             axes.fill_between(*band, color=line.get_color(), alpha=0.18, linewidth=0)

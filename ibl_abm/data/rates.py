@@ -35,7 +35,9 @@ def share(
         hits = np.where(counted, hits, 0)
     names = [by] if isinstance(by, str) else list(by or ())
     if interval is not None:
-        return _with_interval(grid, hits, counted, names, interval)
+        return _with_interval(
+            grid, hits, counted, names, interval, "rate" if hits.dtype == bool else name
+        )
     if not names:
         count = np.count_nonzero(counted)
         return float(hits.sum() / count) if count else np.nan
@@ -94,11 +96,12 @@ def _total(values: Array, axis: int) -> Array:
 
 
 def _with_interval(
-    grid: Grid, hits: Array, counted: Array, names: list[str], level: float
+    grid: Grid, hits: Array, counted: Array, names: list[str], level: float, name: str
 ) -> pd.DataFrame | pd.Series:
     """Give the t interval of a ratio, over people or groups of players."""
     if not isinstance(level, float) or not 0 < level < 1:
         raise InputError(f"interval is {level!r}. Give a level between 0 and 1, such as 0.95.")
+    ends = (0, 1) if hits.dtype == bool else (-np.inf, np.inf)
     grid, keys = grid.with_column(_UNIT, grid.units()), [*names, _UNIT, "participant"]
     index, hits, counted = _sums(grid, hits, counted, list(dict.fromkeys(keys)))
     people = pd.DataFrame({"hits": hits, "count": counted, "participants": 1}, index)
@@ -109,6 +112,6 @@ def _with_interval(
     if (few := sets.size() < FEWEST_UNITS).any():
         place = f"For {few.sum():,} of these rates there is none. " if names else ""
         warnings.warn(place + too_few(int(sets.size().min()), grid.unit), stacklevel=4)
-    ends = {"rate": rate, "low": low.clip(0, 1), "high": high.clip(0, 1)}
-    table = pd.DataFrame(ends | {"participants": sets["participants"].sum()})
+    found = {name: rate, "low": low.clip(*ends), "high": high.clip(*ends)}
+    table = pd.DataFrame(found | {"participants": sets["participants"].sum()})
     return table if names else table.reindex([0]).iloc[0].rename(None)

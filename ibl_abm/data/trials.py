@@ -17,9 +17,11 @@ from ibl_abm.core.files import staged, write_csv
 from ibl_abm.data import grid as grids
 from ibl_abm.data import storage
 from ibl_abm.data.description import describe, suspicions
+from ibl_abm.data.episodes import returns_of, steps_of
 from ibl_abm.data.facts import FACTS, OPTIONS, POPULATION
 from ibl_abm.data.measures import Rates
 from ibl_abm.data.rates import share
+from ibl_abm.engine.episodes import Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -107,6 +109,11 @@ class Trials:
     def columns(self) -> list[str]:
         """The names of the columns."""
         return self.grid.names
+
+    @property
+    def has_episodes(self) -> bool:
+        """Whether the trials have the columns `episode` and `step`."""
+        return {"episode", "step"} <= self.grid.columns.keys()
 
     def __len__(self) -> int:
         return self.grid.size
@@ -212,7 +219,7 @@ class Trials:
         """Return the share of choices in which an option was chosen.
 
         Forced choices and missed trials are not counted. In a game with roles, only the roles that
-        have the option are counted, unless you ask for the rates by role.
+        have the option are counted.
 
         Args:
             option: The name of an option, or a list or set of options to count together.
@@ -236,7 +243,7 @@ class Trials:
                 raise unknown("option", name, self.options, "rate()")
             hits |= choices == self.options.index(name)
         counted = self.grid.free()
-        if (roles := self._roles) and "role" not in ([by] if isinstance(by, str) else by or ()):
+        if roles := self._roles:
             own = [role for role, options in roles.items() if options & set(names)]
             counted &= pd.Index(self.grid.by_row("role")).isin(own) | pd.isna(
                 self.grid.by_row("role")
@@ -299,6 +306,43 @@ class Trials:
         known = self.grid.free() & ~np.isnan(outcomes)
         return share(self.grid, outcomes, known, by, None, "mean_outcome")
 
+    def mean_return(self, by: By = None, interval: float | None = None) -> Any:
+        """Return the mean return of an episode, which is the sum of its outcomes.
+
+        An episode counts if its last step is in the table, and belongs where that step does.
+
+        Args:
+            by: The name of a column, or a list of names, to get a mean for each of their values.
+                "episode" gives the learning curve.
+            interval: A confidence level such as 0.95, to get a confidence interval too.
+
+        Returns:
+            A number, a Series or a DataFrame, as for `rate`.
+
+        Raises:
+            InputError: If there is no column `episode`, or a column in `by` does not exist.
+        """
+        steps = self._steps
+        is_last = steps.done | steps.cut_off
+        return share(self.grid, returns_of(self.grid, steps), is_last, by, interval, "mean_return")
+
+    def mean_steps(self, by: By = None, interval: float | None = None) -> Any:
+        """Return the mean number of steps of an episode.
+
+        Args:
+            by: The name of a column, or a list of names, to get a mean for each of their values.
+            interval: A confidence level such as 0.95, to get a confidence interval too.
+
+        Returns:
+            A number, a Series or a DataFrame, as for `rate`.
+
+        Raises:
+            InputError: If there is no column `episode`, or a column in `by` does not exist.
+        """
+        steps = self._steps
+        is_last = steps.done | steps.cut_off
+        return share(self.grid, steps.step.astype(float), is_last, by, interval, "mean_steps")
+
     def summary(self, by: By = None) -> dict[str, Any]:
         """Return the rate of each option, the A-rate and the mean outcome.
 
@@ -309,7 +353,8 @@ class Trials:
             A dict with the keys `<option>_rate` for each option, `a_rate` and `mean_outcome`. The
             key for the option "risky" is `r_rate`. In a game with roles there are also
             `<role>_a_rate`, `<role>_mean_outcome`, and `<role>_<option>_rate` for an option that
-            several roles have. Each value is a number, or a Series if `by` is given.
+            several roles have. With episodes there are `mean_return` and `mean_steps`.
+            Each value is a number, or a Series if `by` is given.
 
         Raises:
             InputError: If a column does not exist.
@@ -319,6 +364,8 @@ class Trials:
             for option in self.options
         }
         rates |= {"a_rate": self.a_rate(by), "mean_outcome": self.mean_outcome(by)}
+        if self.has_episodes:
+            rates |= {"mean_return": self.mean_return(by), "mean_steps": self.mean_steps(by)}
         for role, options in self._roles.items():
             own = self.where(role=[role])
             for option in self.options:
@@ -403,6 +450,8 @@ class Trials:
     ) -> "Figure":
         """Plot the choice rates and the A-rate over trials.
 
+        With episodes, the plot shows the return and the steps of each episode instead.
+
         Args:
             by: The name of a column, to draw a line for each of its values.
             interval: A confidence level such as 0.95, to draw a confidence band around each line.
@@ -414,8 +463,13 @@ class Trials:
         Raises:
             InputError: If the column does not exist, or `interval` is not between 0 and 1.
         """
-        from ibl_abm.data.plots import plot_curves  # Matplotlib is slow to import
+        from ibl_abm.data.plots import plot_curves, plot_learning  # Matplotlib is slow to import
 
+        if self.has_episodes and human is None:
+            each = [by, "episode"] if by else "episode"
+            return plot_learning(
+                self.mean_return(each, interval), self.mean_steps(each, interval), by
+            )
         keys = [by, "trial"] if by else "trial"
         shown: Sequence[Any] = self.options
         if human or len(shown) <= 2 or "risky" in shown:
@@ -447,6 +501,10 @@ class Trials:
             write_csv(frame, path)
         else:
             storage.save(self.grid, self.info, path)
+
+    @cached_property
+    def _steps(self) -> Steps:
+        return steps_of(self.grid)
 
     @cached_property
     def _roles(self) -> dict[str, set[Hashable]]:

@@ -94,9 +94,14 @@ class ParticipantView(Player):
 
     @property
     def trial(self) -> int:
-        """The number of this trial, from 1. A policy counts from the participant's own first."""
+        """The number of this trial, from 1. A policy gets `own_trial`, and a problem the run's."""
         batch = self._turn.batch
         return batch.run_trial - (self._born() if batch.cohort.purpose is Purpose.POLICY else 0)
+
+    @property
+    def own_trial(self) -> int:
+        """The number of this trial, counting from the participant's own first trial."""
+        return self._turn.batch.run_trial - self._born()
 
     @property
     def trials(self) -> int:
@@ -142,6 +147,11 @@ class ParticipantView(Player):
     def neighbours(self) -> Company:
         """The participant's neighbours in the network. With no network, this raises an error."""
         return Company(self._turn.neighbours, self._i, self._row)
+
+    @property
+    def kept(self) -> dict[Any, Any]:
+        """A dict for objects that belong to this place, such as an outside environment."""
+        return self._history.kept.setdefault(self._row, {})
 
     def publish(self, name: str, value: float) -> None:
         """Make a number available to `explain()` and to `record=`.

@@ -11,6 +11,7 @@ import pandas as pd
 from ibl_abm.core.arrays import Floats
 from ibl_abm.core.display import Table, html
 from ibl_abm.core.errors import InputError
+from ibl_abm.core.parameters import Range
 from ibl_abm.engine.history import History, Option
 
 
@@ -37,7 +38,7 @@ class InstanceMemory:
         """
         owner, history = self._owner, self._owner._history
         return history.memory.to_frame(
-            owner._row, history.options, owner._prior(), owner._known()[0]
+            owner._row, history.all_options, owner._prior(), owner._known()[0]
         )
 
     def add(
@@ -121,10 +122,11 @@ class Experience:
     @property
     def choices(self) -> list[Option]:
         """The options chosen so far, oldest first."""
-        options = self._history.options
-        return [
-            options[i] for i in self._history.choices[self._choosing_trials(), self._row].tolist()
-        ]
+        history, options = self._history, self._history.options
+        chosen = history.choices[self._choosing_trials(), self._row].tolist()
+        if history.earlier_options:
+            return [history.options_on(t)[i] for t, i in enumerate(chosen, self._born() + 1)]
+        return [options[i] for i in chosen]
 
     @property
     def outcomes(self) -> list[float]:
@@ -155,6 +157,13 @@ class Experience:
         places = self._history.places
         born: int = places.born.item(self._row) if places.version else 0
         return born
+
+    def _run_time(self, time: int | None, option: Option) -> int | None:
+        """Return the trial of the run that was one of the participant's own."""
+        if time is None or not (born := self._born()):
+            return time
+        lived = Range(0, self._history.completed - born, whole=True)
+        return born + int(lived.check(time, f"An instance for {option!r}: the time"))
 
     def _now(self) -> int:
         """Return the number of the run's trial that is in view."""

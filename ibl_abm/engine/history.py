@@ -10,11 +10,12 @@ from ibl_abm.core.arrays import Array, Floats, PerRow, grown, widened
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Parameterised
 from ibl_abm.core.random import child_seed
+from ibl_abm.engine.episodes import Steps
 from ibl_abm.engine.observation import sightings
 from ibl_abm.engine.places import Places
 from ibl_abm.engine.scene import Scene
 from ibl_abm.engine.ties import Groups, Neighbours, Ties
-from ibl_abm.memory import Memory
+from ibl_abm.memory import DenseMemory, IndexedMemory, Memory, Situations
 from ibl_abm.memory.priors import Priors
 
 Option = Hashable
@@ -24,8 +25,8 @@ CORE = ("participant", "problem", "trial", "choice", "outcome")
 
 MAX_OPTIONS = 1000
 NO_TURNOVER = (
-    "People cannot come and go where the problem ends their trials, as Sampling does. "
-    "Make a new simulation for the next participants."
+    "People cannot come and go where the problem ends their trials, as Sampling does, or after "
+    "so many episodes. Make a new simulation for the next participants."
 )
 _NEVER = 2**31 - 1
 
@@ -62,6 +63,11 @@ class History:
         delayed: For each trial with delayed outcomes, whether each row's was.
         due: For those still awaited, after which trial each row's arrives; 0 if none is to come.
         expected: What memory holds for each row's last delayed outcome, until that arrives.
+        all_options: Every option that there has been, by the code that memory has for it.
+        earlier_options: For each trial whose arrays refer to other options than now, those.
+        steps: For each trial of a task with episodes, where each row was in its episode.
+        has_episodes: Whether the trials are the steps of episodes.
+        episodes: The number of episodes after which a row ends, or None.
         last_trial: Each row's, once a problem has ended some. Their entries past it mean nothing.
         made: In a replay, whether a choice was made, by trial and row. Where none was, `choices`
             has the one before, or -1, and so does `last_shown` of `shown`.
@@ -77,6 +83,7 @@ class History:
         neighbours: For each trial that had a network, its links.
         observed: The trials on which people remembered what others got.
         ties_known: False in a replay of people who played together, if it is not known who did.
+        kept: By row, the objects that a problem keeps for it.
         model: The Mesa model that the participants belong to, if there is one.
         priors: Each row's, for policies that set none.
         mean_outcomes: Gives the mean payoff of random play for each row, or NaN.
@@ -88,7 +95,7 @@ class History:
         self.planned = planned
         self.root = child_seed(seed)
         self.completed = 0
-        self.choices: Array = np.empty((planned, rows), _index_type(options))
+        self.choices: Array = np.empty((planned, rows), index_type(options))
         self.outcomes: Floats = np.empty((planned, rows))
         self.shown = self.outcomes
         self.seen: dict[int, Floats] = {}
@@ -97,7 +104,12 @@ class History:
         self.delayed: dict[int, Array] = {}
         self.due: dict[int, Array] = {}
         self.expected: Floats = np.empty(0)
-        self.memory = Memory(len(options), rows, planned)
+        self.memory: Memory = DenseMemory(len(options), rows, planned, Situations())
+        self.all_options: Sequence[Option] = options
+        self.earlier_options: dict[int, tuple[Option, ...]] = {}
+        self.steps: dict[int, Steps] = {}
+        self.has_episodes = False
+        self.episodes: int | None = None
         self.last_trial: Array | None = None
         self.made: Array | None = None
         self.last_shown: Floats | None = None
@@ -115,6 +127,7 @@ class History:
         self.observed: set[int] = set()
         self.ties_known = True
         self.model: Any = None
+        self.kept: dict[int, dict[Any, Any]] = {}
         self.priors = Priors(rows, self._seen_on)
         self.mean_outcomes: Callable[[], Floats] = partial(np.full, rows, np.nan)
 
@@ -130,11 +143,7 @@ class History:
 
     def others_on(self, trial: int) -> Ties:
         """Return who plays with whom on a trial."""
-        if not self.ties_known:
-            raise InputError(
-                "it reads the other players, and a replay does not have them where groups or "
-                "people changed. Use a policy that learns from its own outcomes, or calibrate."
-            )
+        self._require_ties()
         if trial in self.matched:
             return self.matched[trial]
         if self._fixed.members.shape != (self.rows // self.players, self.players):
@@ -143,6 +152,7 @@ class History:
 
     def seats(self, rows: Any, trial: int) -> tuple[Any, Any]:
         """Return the group and the seat that some rows have on a trial, from 0."""
+        self._require_ties()
         if isinstance(ties := self.matched.get(trial), Groups):
             return ties.place_of(rows)
         if ties is not None and self.places.roles is not None:
@@ -230,22 +240,11 @@ class History:
 
     def commit(self, observe: str | None = None) -> None:
         """Store what was seen in memory, of oneself and of others, and count the trial."""
-        memory, now, trial = self.memory, self.completed, self.completed + 1
-        memory.check_room()
+        memory, trial = self.memory, self.completed + 1
         memory.forget_from(trial)  # Ctrl-C may have cut an earlier try short
-        chosen = self.chosen_situations(trial) if self.scenes else None
-        if trial not in self.seen:
-            memory.store(trial, self.choices[now], self.outcomes[now], chosen)
-        else:
-            if trial in self.delayed:
-                memory.store(trial, self.choices[now], self.expected, chosen)
-            ids = self.scenes[trial].ids if trial in self.scenes else None
-            for option, outcomes in enumerate(self.seen[trial]):
-                if not np.isnan(outcomes).all():
-                    options = np.full(self.rows, option, self.choices.dtype)
-                    memory.store(trial, options, outcomes, None if ids is None else ids[option])
+        self.store_in(memory, trial)
         if observe is not None:
-            self._observe(observe, trial, chosen)
+            self._observe(observe, trial, self.chosen_situations(trial))
         memory.situations.settled, self.completed = True, trial
 
     def add_rows(self, like: int, count: int) -> None:
@@ -260,38 +259,54 @@ class History:
         for scene in self.scenes.values():
             scene.codes = {name: wider(codes) for name, codes in scene.codes.items()}
             scene.ids = None if scene.ids is None else wider(scene.ids)
+        self.steps = {trial: Steps(*map(wider, steps)) for trial, steps in self.steps.items()}
         self.memory.add_rows(count)
         self.places.add_rows(like, count)
         self.rows += count
 
     def reveal(self, trial: int, outcomes: Floats) -> None:
         """Show a trial's delayed outcomes, to the rows for which they are not NaN."""
-        self.memory.replace(trial, self.choices[trial - 1], outcomes, self.chosen_situations(trial))
+        self.memory.replace(trial, self.choices[trial - 1], outcomes)
         np.copyto(self.shown[trial - 1], outcomes, where=~np.isnan(outcomes))
         rows = np.flatnonzero(~np.isnan(outcomes))
         self.priors.add(self.completed, rows, outcomes[rows])
 
+    def store_in(self, memory: Memory, trial: int, rows: slice | Array = slice(None)) -> None:
+        """Store what some rows were shown on a trial, in a memory that has just those rows."""
+        choices, scene = self.choices[trial - 1], self.scenes.get(trial)
+        is_indexed = isinstance(memory, IndexedMemory)
+
+        def store(options: Array, outcomes: Floats, chosen: bool) -> None:
+            ids = None if scene is None else scene.ids_of(options)
+            if is_indexed and self.last_trial is not None:
+                options = np.where(self.last_trial < trial, np.int8(-1), options)
+            memory.store(trial, options[rows], outcomes[rows], _of(ids, rows), None, chosen)
+
+        if trial not in self.seen:
+            return store(choices, self.outcomes[trial - 1], True)
+        if trial in self.delayed or is_indexed:
+            store(
+                choices,
+                self.expected if trial in self.delayed else np.full(self.rows, np.nan),
+                True,
+            )
+        for option, outcomes in enumerate(self.seen[trial]):
+            if not np.isnan(outcomes).all():
+                store(np.full(self.rows, option, choices.dtype), outcomes, False)
+
+    def index_memory(self) -> None:
+        """Change to the memory that finds instances by situation, before the first trial."""
+        if not isinstance(self.memory, IndexedMemory):
+            assert not self.completed
+            self.memory = IndexedMemory.like(self.memory, len(self.options))
+
     def chosen_situations(self, trial: int) -> Array | None:
         """Return the situation of each row's choice on a trial, if there were any."""
-        if trial not in self.scenes or (ids := self.scenes[trial].ids) is None:
-            return None
-        chosen: Array = ids[self.choices[trial - 1], np.arange(self.rows)]
-        return chosen
+        return self.scenes[trial].ids_of(self.choices[trial - 1]) if trial in self.scenes else None
 
-    def add_options(self, names: Sequence[Option]) -> None:
-        """Add options, which were closed on all trials so far."""
-        options = checked_options((*self.options, *names), "This run")
-        padding = ((0, len(names)), (0, 0))
-        self.memory.add_options(len(names))
-        all_open = np.ones((len(self.options), self.rows), bool)
-        for trial in range(1, self.completed + 1):
-            self.open[trial] = np.pad(self.open.get(trial, all_open), padding)
-            if trial in self.seen:
-                self.seen[trial] = np.pad(self.seen[trial], padding, constant_values=np.nan)
-            if trial in self.scenes:
-                self.scenes[trial].add_options(len(names))
-        self.choices = self.choices.astype(_index_type(options), copy=False)
-        self.options = options
+    def options_on(self, trial: int) -> tuple[Option, ...]:
+        """Return the options that a trial's arrays refer to."""
+        return self.earlier_options.get(trial, self.options)
 
     def prior_at(self, trial: int) -> PerRow:
         """Return each row's prior on a trial, for policies that set none."""
@@ -309,6 +324,13 @@ class History:
     def _fixed(self) -> Groups:
         return Groups(np.arange(self.rows, dtype=np.int32).reshape(-1, self.players), self.rows)
 
+    def _require_ties(self) -> None:
+        if not self.ties_known:
+            raise InputError(
+                "it reads seats or other players, and a replay does not have them where groups or "
+                "people changed. Use a policy that learns from its own outcomes, or calibrate."
+            )
+
     def _observe(self, whom: str, trial: int, ids: Array | None) -> None:
         if trial in self.delayed:
             raise InputError(
@@ -317,7 +339,6 @@ class History:
             )
         ties = self.others_on(trial) if whom == "group" else self.neighbours_on(trial)
         for seen in sightings(ties, self.choices[trial - 1], self.shown[trial - 1], ids):
-            self.memory.check_room()
             self.memory.store(trial, *seen)
         self.observed.add(trial)
 
@@ -326,5 +347,10 @@ class History:
         return self.seen[trial] if trial in self.seen else self.outcomes[trial - 1 : trial]
 
 
-def _index_type(options: Sequence[Option]) -> type:
+def index_type(options: Sequence[Option]) -> type:
+    """Return the smallest type that can hold the index of any of these options."""
     return np.int8 if len(options) < 128 else np.int16
+
+
+def _of(values: Array | None, rows: slice | Array) -> Array | None:
+    return None if values is None else values[rows]

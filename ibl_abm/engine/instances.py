@@ -45,6 +45,8 @@ def tell(
         known = memory.situations.ids(codes).item() if codes else 0
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
-    memory.forget_from(history.completed + 1)
-    memory.tell(time, rows, history.options.index(option), outcome, known)
+    if known:
+        history.index_memory()
+    history.memory.forget_from(history.completed + 1)
+    history.memory.tell(time, rows, history.options.index(option), outcome, known)
     history.priors.add(history.completed, rows, np.full(len(rows), outcome))

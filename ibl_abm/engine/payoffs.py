@@ -9,6 +9,7 @@ from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Range
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.delays import expectations
+from ibl_abm.engine.episodes import Steps
 from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
 from ibl_abm.engine.pairs import against_neighbours
@@ -54,6 +55,8 @@ def pay(
     if isinstance(ties, Neighbours):  # a participant with no neighbour played no game
         alone = ties.sizes(np.arange(history.rows)) == 0
         obtained[alone] = payoffs[:, alone] = np.nan
+    if batches[0][1].steps is not None:
+        _draft_steps(history, batches)
     if plain:
         history.draft_outcomes(obtained)
         return batches
@@ -67,6 +70,29 @@ def pay(
         if batch.ending is not None:
             history.draft_end(batch.cohort.rows[batch.ending])
     return batches
+
+
+def _draft_steps(history: History, batches: Sequence[tuple[Problem, Batch]]) -> None:
+    """Note where each row is in its episode, and end the rows that have played all theirs."""
+    parts = [(batch.cohort.index, batch.steps) for _, batch in batches if batch.steps is not None]
+    steps = parts[0][1]
+    if len(steps.step) < history.rows:
+        steps = Steps(*(np.zeros(history.rows, values.dtype) for values in steps))
+        for index, part in parts:
+            for values, own in zip(steps, part, strict=True):
+                values[index] = own
+    for problem, batch in batches:
+        if batch.feedback == "full" or batch.delay is not None or batch.ending is not None:
+            fault = InputError(
+                "a task with episodes has no forgone outcomes, delay or sampling. Use it as it is, "
+                "with partial feedback or none."
+            )
+            raise blamed(fault, problem, batch.run_trial)
+    history.steps[history.completed + 1] = steps
+    if history.episodes is not None:
+        ends = np.flatnonzero((steps.done | steps.cut_off) & (steps.episode == history.episodes))
+        if len(ends):
+            history.draft_end(ends)
 
 
 def _delays(history: History, batches: Sequence[tuple[Problem, Batch]]) -> Array | None:

@@ -21,6 +21,7 @@ class Policy(Rule):
 
     Attributes:
         reads_memory: False if instances that are put into memory have no effect on the policy.
+        looks_ahead: True if `revise` needs the situation that follows a step.
 
     Raises:
         InputError: If a parameter is unknown, or its value is outside the declared range.
@@ -35,6 +36,7 @@ class Policy(Rule):
     """
 
     reads_memory = True
+    looks_ahead = False
     # Optional: a class that only mixes the choices of its parts may say so, which speeds replays.
     # Subclasses do not inherit that.
     _linear = False
@@ -86,6 +88,13 @@ class Policy(Rule):
                     ) from None
         return result
 
+    def revise(self, batch: Batch) -> None:
+        """Change the outcomes in memory after a trial. The engine calls this for a `Credit` rule.
+
+        Args:
+            batch: The participants, who have just played the trial and stored its outcome.
+        """
+
     _forms = (("choose", "probabilities"),)
 
 
@@ -103,6 +112,12 @@ class Wrapper(Policy):
 def uses_memory(policy: Policy) -> bool:
     """Return whether instances that are put into memory can have an effect on a policy."""
     return any(getattr(part, "reads_memory", False) for part in policy.parts())
+
+
+def revisers(policy: Policy) -> list[Policy]:
+    """Return the parts of a policy that change outcomes in memory, the innermost first."""
+    parts = [part for part in policy.parts() if isinstance(part, Policy)]
+    return [part for part in parts[::-1] if type(part).revise is not Policy.revise]
 
 
 def checked_policy(policy: object, place: str) -> Policy:

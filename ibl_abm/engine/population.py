@@ -44,6 +44,12 @@ class Population:
         self.observe: str | None = None
         self.kept: dict[Any, Any] = {}
 
+    @property
+    def has_running_problem(self) -> bool:
+        """Whether a problem has a running state that has left its start."""
+        parts = (part for problem in self.problems.values for part in problem.parts())
+        return self._history.completed > 0 and any(getattr(x, "has_state", False) for x in parts)
+
     def set_policies(self, policies: Sequence[Policy], which: Array) -> None:
         """Give row i the policy `policies[which[i]]`."""
         self.policies = Roster(self._history, Purpose.POLICY, policies, which)
@@ -57,11 +63,14 @@ class Population:
         self.presents = bool(self.roles) or any(problem.presents for problem in problems)
         self.columns = tuple(dict.fromkeys(x for problem in problems for x in problem.columns))
         self._deal_roles()
+        self._history.has_episodes = problems[0].has_episodes
+        if self._history.has_episodes:
+            self._history.index_memory()
 
-    def role_offers(self) -> Array | bool:
-        """Return whether each row's role has each option, by option and row."""
+    def role_offers(self) -> Array | None:
+        """Return whether each row's role has each option, by option and row; None with no roles."""
         if not self.roles:
-            return True
+            return None
         options, numbers = self._history.options, self._history.places.numbers
         has = np.array([[option in own for own in self.roles.values()] for option in options])
         return has.take(numbers % len(self.roles), axis=1)

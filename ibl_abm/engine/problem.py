@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import product
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Problem(Rule):
             prior if it is above the highest outcome.
         players: The number of players in a group, if the problem is a game.
         roles: The options of each role, by the name of the role, if the game has roles.
+        has_episodes: Whether the problem is `Episodic`, or is built from one that is.
         columns: The names of published quantities that are always added to the trials.
         hidden: The names of the situation's attributes that participants do not see.
 
@@ -70,11 +71,14 @@ class Problem(Rule):
         @property
         def roles(self) -> Mapping[str, Sequence[Option]] | None: ...
         @property
+        def has_episodes(self) -> bool: ...
+        @property
         def columns(self) -> tuple[str, ...]: ...
         @property
         def hidden(self) -> tuple[str, ...]: ...
     else:
         highest_outcome = mean_outcome = standard_prior = roles = None
+        has_episodes = False
         players = 1
         columns = hidden = ()
 
@@ -237,7 +241,11 @@ class Problem(Rule):
                 "not the method for one participant."
             )
 
-    _forms = (("pay", "payoffs"), ("situation", "situations"), ("offer", "offers"))
+    _forms: ClassVar[tuple[tuple[str, str], ...]] = (
+        ("pay", "payoffs"),
+        ("situation", "situations"),
+        ("offer", "offers"),
+    )
 
 
 def checked_problem(problem: object, place: str) -> Problem:

@@ -77,7 +77,9 @@ class Recorder:
     def _column(self, name: str) -> Array:
         history = self._history
         column = self._columns.get(name, np.empty((0, history.rows)))
-        self._columns[name] = grown(column, history.planned, np.nan)
+        self._columns[name] = grown(
+            column, history.completed + 1 if history.episodes else history.planned, np.nan
+        )
         return self._columns[name]
 
 

@@ -1,7 +1,8 @@
 """Which policy, or which problem, each row has."""
 
 import zlib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Generic
 
 import numpy as np
@@ -14,6 +15,19 @@ from ibl_abm.engine.history import History
 
 Kind = tuple[Hashable, int | None]
 """What a cohort's rows share: the shape of their values, and if need be their time of birth."""
+
+
+@dataclass
+class _Served(Generic[Value]):
+    """A cohort with its stacked value.
+
+    A shape may rest on ids, which a fork changes. So it is found anew from an example.
+    """
+
+    value: Value
+    cohort: Cohort
+    example: Value
+    born: int | None
 
 
 class Roster(Generic[Value]):
@@ -30,9 +44,10 @@ class Roster(Generic[Value]):
         self.history, self.purpose = history, purpose
         self.values = list(values)
         self.which = which
-        self._served: dict[Kind, tuple[Value, Cohort]] | None = None
+        self._served: list[_Served[Value]] | None = None
+        self._cohorts: list[tuple[Value, Cohort]] = []
         self.changed: set[int] = set()
-        self._by_age: set[Hashable] = set()  # the shapes whose cohorts must be of one age
+        self._by_age: list[Value] = []  # an example of each shape whose cohorts must be of one age
         self.is_personal = False
 
     def __getitem__(self, row: int) -> Value:
@@ -71,15 +86,16 @@ class Roster(Generic[Value]):
     def cohorts(self) -> list[tuple[Value, Cohort]]:
         """Return each stacked value with the rows that it serves."""
         if self._served is None or self.changed:
-            self._served = self._regrouped(self._served)
-        return list(self._served.values())
+            self._served = self._regrouped()
+            self._cohorts = [(own.value, own.cohort) for own in self._served]
+        return self._cohorts
 
     def keep_ages_apart(self, row: int) -> bool:
         """From now on, split a row's cohort by age. Return whether that is a change."""
-        if (shape := shape_of(self[row])) in self._by_age:
+        if shape_of(self[row]) in map(shape_of, self._by_age):
             return False
         before = self.cohorts()
-        self._by_age.add(shape)
+        self._by_age.append(self[row])
         self._served, self.is_personal = None, True
         self.take_over(before)
         return True
@@ -87,23 +103,19 @@ class Roster(Generic[Value]):
     def drop_ended(self) -> None:
         """Leave the rows that have ended out of the cohorts, once more than half have ended."""
         history, before = self.history, self.cohorts()
+        if sum(len(cohort.rows) for _, cohort in before) <= 256:
+            return
         playing = [history.is_playing(cohort.index) for _, cohort in before]
-        served = sum(map(len, playing))
-        if served > 256 and 0 < sum(map(np.count_nonzero, playing)) < served / 2:
-            self._served = {
-                kind: (part_of(value, kept), Cohort(history, cohort.rows[kept], self.purpose))
-                for kind, (value, cohort), kept in zip(
-                    self._served or (), before, playing, strict=True
-                )
-                if kept.any()
-            }
-            self.take_over(before)
+        if 0 < sum(map(np.count_nonzero, playing)) < sum(map(len, playing)) / 2:
+            pairs = zip(self._served or (), playing, strict=True)
+            self._served = [self._part(own, kept) for own, kept in pairs if kept.any()]
+            self._cohorts = [(own.value, own.cohort) for own in self._served]
 
     def rest(self) -> None:
         """Free the caches that only speed up further trials."""
-        for _, cohort in (self._served or {}).values():
+        for _, cohort in self._cohorts:
             for blender in cohort.blenders.values():
-                blender.strengths.rest()
+                blender.retrieval.rest()
 
     def take_over(self, earlier: Sequence[tuple[Value, Cohort]]) -> None:
         """Go on with the running states of the problems that these replace. Policies replay."""
@@ -112,45 +124,57 @@ class Roster(Generic[Value]):
             for _, cohort in self.cohorts():
                 cohort.states.take_over(states, self.history.completed + 1)
 
-    def _regrouped(
-        self, before: dict[Kind, tuple[Value, Cohort]] | None
-    ) -> dict[Kind, tuple[Value, Cohort]]:
+    def _part(self, whole: _Served[Value], kept: Array) -> _Served[Value]:
+        value, cohort = (
+            part_of(whole.value, kept),
+            Cohort(self.history, whole.cohort.rows[kept], self.purpose),
+        )
+        cohort.succeed(whole.cohort, whole.value, value)
+        return replace(whole, value=value, cohort=cohort)
+
+    def _regrouped(self) -> list[_Served[Value]]:
         if len(self.values) > 1:
             held, self.which = np.unique(self.which, return_inverse=True)
             self.values = [self.values[index] for index in held.tolist()]
-        places, changed = self.history.places, np.full(len(self.which), before is None)
+        history, changed = self.history, np.full(len(self.which), self._served is None)
         changed[list(self.changed)] = True
-        served, pieces = dict(before or {}), dict[Kind, list[tuple[Value, Array]]]()
-        for kind, value, rows in self._kinds(
-            changed & (places.ids > 0) if places.vacant else changed
-        ):
-            pieces.setdefault(kind, []).append((value, rows))
-        for kind, (value, cohort) in (before or {}).items():
-            if not (stays := ~changed[cohort.index]).any():
-                del served[kind]
-            elif kind in pieces or not stays.all():
-                pieces.setdefault(kind, []).insert(0, (part_of(value, stays), cohort.rows[stays]))
-        for kind, own in pieces.items():
-            value, rows = own[0]
-            if len(own) > 1:
-                rows = np.sort(np.concatenate([some for _, some in own]))
-                value = joined([x for x, _ in own], [rows.searchsorted(some) for _, some in own])
-            served[kind] = value, Cohort(self.history, rows, self.purpose)
+        before = {(shape_of(own.example), own.born): own for own in self._served or ()}
+        pieces, served = self._pieces(changed), {}
+        for kind, own in before.items():
+            if (stays := ~changed[own.cohort.index]).all() and kind not in pieces:
+                served[kind] = own
+            elif stays.any():
+                part = part_of(own.value, stays), own.cohort.rows[stays]
+                pieces.setdefault(kind, []).insert(0, part)
+        for kind, parts in pieces.items():
+            value, rows = parts[0]
+            if len(parts) > 1:
+                rows = np.sort(np.concatenate([some for _, some in parts]))
+                value = joined([x for x, _ in parts], [rows.searchsorted(x) for _, x in parts])
+            cohort = Cohort(history, rows, self.purpose)
+            served[kind] = _Served(value, cohort, self[rows.item(0)], kind[1])
             # A policy that was swapped in must work out its state from the row's whole past.
-            swapped = changed[rows] & (places.born[rows] < self.history.completed) if before else ()
-            if before and kind in before and not np.any(swapped):
-                served[kind][1].succeed(before[kind][1])
+            if kind in before and history.completed:
+                is_old = history.places.born[rows] < history.completed
+                if self.purpose is Purpose.PROBLEM or not (changed[rows] & is_old).any():
+                    cohort.succeed(before[kind].cohort, before[kind].value, value)
         self.changed.clear()
-        return served
+        return list(served.values())
 
-    def _kinds(self, wanted: Array) -> Iterator[tuple[Kind, Value, Array]]:
-        for value, rows in self.stacked(np.flatnonzero(wanted)):
-            if (shape := shape_of(self[rows.item(0)])) not in self._by_age:
-                yield (shape, None), value, rows
+    def _pieces(self, changed: Array) -> dict[Kind, list[tuple[Value, Array]]]:
+        """Return the stacks of the changed rows that someone holds, by kind."""
+        places, pieces = self.history.places, dict[Kind, list[tuple[Value, Array]]]()
+        by_age = set(map(shape_of, self._by_age))
+        for value, rows in self.stacked(
+            np.flatnonzero(changed & (places.ids > 0) if places.vacant else changed)
+        ):
+            if (shape := shape_of(self[rows.item(0)])) not in by_age:
+                pieces[shape, None] = [(value, rows)]
                 continue
-            born = self.history.places.born[rows]
+            born = places.born[rows]
             for time in np.unique(born).tolist():
-                yield (shape, time), part_of(value, born == time), rows[born == time]
+                pieces[shape, time] = [(part_of(value, born == time), rows[born == time])]
+        return pieces
 
     def _quantiles(self, trait: str, rows: Array) -> Floats:
         history, self.is_personal = self.history, True

@@ -21,20 +21,19 @@ class Scene:
     Attributes:
         codes: By attribute: one line of codes by row, or a line for each option if they differ.
         hidden: The attributes that only the problem sees.
-        ids: The situation that memory gets, by option and row; None if all is hidden.
+        ids: The situation that memory gets, with lines as in `codes`; None if all is hidden.
     """
 
     codes: dict[str, Array]
     hidden: Collection[str]
     ids: Array | None
 
-    def add_options(self, count: int) -> None:
-        """Make room for further options, which had no situation."""
-        padding = ((0, count), (0, 0))
-        for name, codes in self.codes.items():
-            if len(codes) > 1:
-                self.codes[name] = np.pad(codes, padding, constant_values=-1)
-        self.ids = None if self.ids is None else np.pad(self.ids, padding)
+    def ids_of(self, options: Array | int) -> Array | None:
+        """Return the situation that each row has with an option."""
+        if self.ids is None or len(self.ids) == 1:
+            return None if self.ids is None else self.ids[0]
+        found: Array = self.ids[options, np.arange(self.ids.shape[1])]
+        return found
 
 
 def scene_of(
@@ -46,8 +45,7 @@ def scene_of(
 ) -> Scene:
     """Return the scene of these codes, or raise if an open option lacks a value."""
     for name, own in codes.items():
-        lacking = (own < 0) & (True if is_open is None else is_open)
-        if lacking.any():
+        if len(own) > 1 and (lacking := (own < 0) & (True if is_open is None else is_open)).any():
             option, row = np.argwhere(lacking)[0]
             raise InputError(
                 f"the situation lacks {name!r} for option {options[option]!r} and participant "
@@ -58,7 +56,7 @@ def scene_of(
         situations.expect(())
         return Scene(codes, hidden, None)
     ids = situations.ids(shown)
-    return Scene(codes, hidden, np.broadcast_to(ids, (len(options), ids.shape[1])))
+    return Scene(codes, hidden, ids)
 
 
 def coded(
@@ -116,8 +114,7 @@ def _by_row(vocabulary: Vocabulary, values: Any, size: int, name: str) -> Array:
             "last axis, or one for all. To give all rows the same vector, use a tuple."
         )
     if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
-        distinct, which = np.unique(values, return_inverse=True)
-        return vocabulary.codes(distinct.tolist())[which]
+        return vocabulary.codes_of_array(values)
     listed = list(np.moveaxis(values, -1, 0)) if isinstance(values, np.ndarray) else values
     codes = np.full(size, -1, np.int32)
     codes[[value is not _ABSENT for value in listed]] = vocabulary.codes(

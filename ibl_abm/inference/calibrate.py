@@ -292,7 +292,8 @@ def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates
     human = simulation.human if target is None else target
     if isinstance(human, Trials):
         lengths = human.to_frame().groupby(["participant", "problem"])["trial"].max()
-        if "final" not in human.columns and lengths.mean() < 0.98 * lengths.max():
+        ends_vary = human.has_episodes or {"final", "own_trial"} & set(human.columns)
+        if not ends_vary and lengths.mean() < 0.98 * lengths.max():
             raise InputError(
                 f"People played from {lengths.min()} to {lengths.max()} trials, and simulated ones "
                 "all play equally many. Keep only the trials that everyone played, with "

@@ -236,7 +236,11 @@ def _folds(data: Dataset, holdout: str, folds: int, seed: int) -> Array:
         one = holdout if holdout == "problem" or data.grid.unit == "person" else data.grid.unit
         raise InputError(
             f"There is one {one}, so none can be held out. "
-            "Change holdout from participant to problem, or from problem to participant."
+            + (
+                "Run it with further seeds, and join the runs with Trials.concat."
+                if one == "population"
+                else "Change holdout from participant to problem, or from problem to participant."
+            )
         )
     dealt = np.random.default_rng(seed).permutation(len(labels))
     return np.where(codes < 0, -1, dealt[codes] % Range(2, 1000, whole=True).check(folds, "folds"))

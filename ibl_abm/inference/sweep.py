@@ -122,7 +122,10 @@ def _labelled(name: str, values: Any) -> list[tuple[Any, Any]]:
         )
     if isinstance(values, Mapping):
         return list(values.items())
-    return [(repr(x) if isinstance(x, Parameterised | list | dict) else x, x) for x in values]
+    labelled = [(repr(x) if isinstance(x, Parameterised | list | dict) else x, x) for x in values]
+    if any(isinstance(label, str) for label, _ in labelled):  # or None would show as missing
+        return [("none" if label is None else label, x) for label, x in labelled]
+    return labelled
 
 
 def _measured(

@@ -1,6 +1,8 @@
 """Instance memory: it keeps instances, and gives their activations and blended values."""
 
 from ibl_abm.memory.blending import Blend, Blender
+from ibl_abm.memory.dense import DenseMemory
+from ibl_abm.memory.indexed import IndexedMemory
 from ibl_abm.memory.instances import Memory
 from ibl_abm.memory.integration import FixedDraws, IntegratedBlend
 from ibl_abm.memory.matching import Recall
@@ -9,7 +11,9 @@ from ibl_abm.memory.situations import Situations, Vocabulary
 __all__ = [
     "Blend",
     "Blender",
+    "DenseMemory",
     "FixedDraws",
+    "IndexedMemory",
     "IntegratedBlend",
     "Memory",
     "Recall",

@@ -16,7 +16,6 @@ from ibl_abm.memory.candidates import Candidates
 from ibl_abm.memory.instances import Memory
 from ibl_abm.memory.kernels.blending import ALL_OPEN, NOTHING, evaluate
 from ibl_abm.memory.kernels.layout import COLDNESS, DECAY, NOISE, PRIOR
-from ibl_abm.memory.kernels.strength import Strengths
 from ibl_abm.memory.kernels.ties import COLDEST
 from ibl_abm.memory.matching import OPTION, Matcher, Recall
 
@@ -38,8 +37,7 @@ class Blender:
     ) -> None:
         self.memory, self.options, self.rows, self.recall = memory, options, rows, recall
         self.keys = keys  # what each row's noise is tied to
-        self._has_all = np.array_equal(rows, np.arange(memory.outcomes.shape[1]))
-        self.strengths = Strengths(memory, rows, decay)
+        self.retrieval = memory.retrieval(rows, decay)
         if temperature is None:
             temperature = noise * math.sqrt(2)
         self.settings = np.empty((4, len(rows)))
@@ -76,19 +74,13 @@ class Blender:
         `probes` are the situations to recall for, by option and row, if there are any.
         """
         memory, recall = self.memory, self.recall
-        strengths = self.strengths.at(time)
-        outcomes, ids = memory.outcomes[: memory.slots], memory.situation_ids
-        if not (has_all := self._has_all and len(self.rows) == outcomes.shape[1]):
-            outcomes = outcomes.take(self.rows, axis=1)
-        if ids is not None:
-            ids = ids[: memory.slots] if has_all else ids[: memory.slots].take(self.rows, 1)
-        found = Candidates(strengths, outcomes, memory.used.copy(), ids, probes)
+        found = self.retrieval.candidates(time, probes, is_open, not recall.similarity)
         if recall.prior_stays and memory.highest >= self._lowest_prior:
             found.merge_prior(self.settings[PRIOR])
         if OPTION in recall.similarity:
             found.share_among_options()
-        if probes is not None or recall.similarity:
-            found.match(self.matcher, is_open, partial=bool(recall.similarity))
+        if recall.similarity:
+            found.match(self.matcher, is_open)
         if not recall.prior_stays:
             found.drop_prior()
         return Blend(self, found, self.settings, 0 if memory.births else time, key, is_open, noisy)
@@ -115,6 +107,7 @@ class Blend:
         noisy: bool,
     ) -> None:
         self._blender, self._found, self._time = blender, found, time
+        self._options = blender.options
         self.key, self.is_open, self._given = key, is_open, settings
         outcomes = found.outcomes
         if not noisy:
@@ -174,7 +167,7 @@ class Blend:
 
     def instances(self, i: int) -> pd.DataFrame:
         """Return the i-th row's instances, with their activations and retrieval probabilities."""
-        blender, found, options = self._blender, self._found, self._blender.options
+        blender, found, options = self._blender, self._found, self._options
         ranks, owners = np.divmod(np.arange(len(found.strengths)), len(options))
         slots = np.flatnonzero((ranks < found.used[owners]) & (found.strengths[:, i] > 0))
         slots = slots[np.argsort(slots % len(options), kind="stable")]

@@ -11,12 +11,12 @@ from ibl_abm.memory.matching import Matcher, Pairs
 
 @dataclass
 class Candidates:
-    """Arrays by slot and row, laid out as in memory. A strength of 0 leaves an instance out.
+    """Arrays by slot and row, laid out as in `DenseMemory`. A strength of 0 leaves an instance out.
 
     Attributes:
         used: For each option, the number of ranks in use.
         situations: The instances' ids; None if none has a situation.
-        probes: This trial's ids, by option and row; None if it has no situation.
+        probes: This trial's ids by row, in one line or one for each option; None if it has none.
         sources: The option that each slot's instances belong to.
         penalties: The sum of w * (S - 1); None without partial matching.
     """
@@ -55,30 +55,28 @@ class Candidates:
         self.situations = None if self.situations is None else self.situations[slots]
         self.used, self.sources = np.full(options, len(held) + 1), slots % options
 
-    def match(self, matcher: Matcher, is_open: Array | None, partial: bool) -> None:
+    def match(self, matcher: Matcher, is_open: Array | None) -> None:
         """Leave out the instances that do not fit, and find the penalties of the rest."""
         by_rank = self._by_rank(self.strengths)
         if is_open is not None:
             by_rank[1:] *= is_open
         cells = np.flatnonzero(by_rank[1:] > 0) + by_rank[0].size
-        pairs = self.pairs(cells, partial)
+        pairs = self.pairs(cells)
         if (agree := matcher.exact(pairs.stored, pairs.probe)) is not None:
             self.strengths.ravel()[cells[~agree]] = 0
-            if partial:
-                pairs = self.pairs(cells := cells[agree], partial)
-        if partial:
-            self.penalties = np.zeros(self.strengths.shape)
-            self.penalties.ravel()[cells] = sum(matcher.terms(pairs).values())
+            pairs = self.pairs(cells := cells[agree])
+        self.penalties = np.zeros(self.strengths.shape)
+        self.penalties.ravel()[cells] = sum(matcher.terms(pairs).values())
 
-    def pairs(self, cells: Array, with_options: bool = True) -> Pairs:
+    def pairs(self, cells: Array) -> Pairs:
         """Return the instances at these places in the flattened arrays."""
         options, rows = len(self.used), self.strengths.shape[1]
         stored = probe = stored_option = probe_option = np.zeros(len(cells), np.int32)
         if self.situations is not None:
             stored = self.situations.take(cells)
         if self.probes is not None:
-            probe = np.tile(self.probes, (len(self.strengths) // options, 1)).take(cells)
-        if with_options and self.sources is not None:
+            probe = np.tile(self.probes, (len(self.strengths) // len(self.probes), 1)).take(cells)
+        if self.sources is not None:
             stored_option, probe_option = self.sources[cells // rows], cells // rows % options
         return Pairs(stored, probe, stored_option, probe_option)
 

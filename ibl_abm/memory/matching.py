@@ -75,12 +75,9 @@ class Matcher:
             name = min(strangers)
             raise unknown("attribute", name, names, "similarity")
         exact = [at for at, name in enumerate(names) if name not in self._recall.similarity]
-        if len(exact) == len(names):
-            agree: Array = stored == probe
-        elif exact:
-            agree = np.logical_and.reduce([codes[stored, at] == codes[probe, at] for at in exact])
-        else:
+        if not exact:
             return None
+        agree = np.logical_and.reduce([codes[stored, at] == codes[probe, at] for at in exact])
         result: Array = agree | (stored == 0)
         return result
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ibl_abm.core.arrays import EXACT_WHOLE, Array, grown
 from ibl_abm.core.errors import InputError
+from ibl_abm.core.index import Index
 
 
 class Vocabulary:
@@ -22,6 +23,7 @@ class Vocabulary:
         self._objects = np.empty(0, object)
         self._numbers: Array | None = np.empty(0)
         self._kinds: set[type] = set()
+        self._index, self._indexed = Index(), np.empty(0, np.int32)
         self._rounded = False  # whether a float fails to hold one of its whole numbers
 
     @property
@@ -43,6 +45,24 @@ class Vocabulary:
         finally:
             self._extend(new)
         return np.array(codes, np.int32)
+
+    def codes_of_array(self, values: Array) -> Array:
+        """Return the code of each value of a flat array. Python sees only those that are new."""
+        if values.dtype.kind not in "bif":
+            distinct, which = np.unique(values, return_inverse=True)
+            return self.codes(distinct.tolist())[which]
+        is_real = values.dtype.kind == "f"
+        bits = (
+            values.astype(float).view(np.int64) if is_real else values.astype(np.int64, copy=False)
+        )
+        numbers = self._index.numbers(bits, np.full(len(bits), is_real, np.int64))
+        if self._index.count > len(self._indexed):
+            self._indexed = grown(self._indexed, self._index.count, -1)
+        codes: Array = self._indexed.take(numbers)
+        if codes.min() < 0:
+            new = np.flatnonzero(codes < 0)
+            codes[new] = self._indexed[numbers[new]] = self.codes(values[new].tolist())
+        return codes
 
     def given(self, code: int) -> Any:
         """Return a value as it was given."""
@@ -121,7 +141,7 @@ class Situations:
         self.settled = False
         self.codes = np.full((1, 0), -1, np.int32)
         self._vocabularies: dict[str, Vocabulary] = {}
-        self._ids: dict[tuple[int, ...], int] = {}
+        self._indexes: list[Index] = []
 
     def vocabulary(self, name: str) -> Vocabulary:
         """Return an attribute's values."""
@@ -141,18 +161,24 @@ class Situations:
                 "instance that is put into memory. So far they are: "
                 f"{', '.join(self.names) or 'here, none'}."
             )
-        self.names, self.codes, self._ids = given, np.full((1, len(given)), -1, np.int32), {}
+        self.names, self.codes = given, np.full((1, len(given)), -1, np.int32)
+        self._indexes = [Index() for _ in given[1:] or given]
 
     def ids(self, codes: Mapping[str, Array]) -> Array:
         """Return the id of each combination of codes, which are given by attribute."""
         self.expect(codes)
-        columns = np.broadcast_arrays(*(codes[name] for name in self.names))
-        table = np.stack([column.ravel() for column in columns], axis=1)
-        known = self._ids
-        self.codes = grown(self.codes, len(known) + len(table) + 1)
-        ids = np.array([known.setdefault(tuple(row), len(known) + 1) for row in table.tolist()])
-        self.codes[ids] = table
-        return ids.astype(np.int32).reshape(columns[0].shape)
+        columns = [codes[name] for name in self.names]
+        if len({column.shape for column in columns}) > 1:
+            columns = list(np.broadcast_arrays(*columns))
+        shape, flat, known = columns[0].shape, [x.ravel() for x in columns], self._indexes[-1].count
+        ids = flat[0]
+        for index, column in zip(self._indexes, flat[1:] or flat, strict=True):
+            ids = index.numbers(ids, column)
+        ids += 1
+        if self._indexes[-1].count > known:
+            self.codes = grown(self.codes, self._indexes[-1].count + 1)
+            self.codes[ids] = np.stack(flat, axis=1)
+        return ids.reshape(shape)
 
     def columns(self, ids: Array) -> dict[str, Array]:
         """Return the attributes' values in these situations; NaN in situation 0."""

@@ -152,11 +152,16 @@ class IBL(Policy):
     def probabilities(self, batch: Batch) -> Floats:
         return batch.best(self.blended_values(batch))
 
+    @property
+    def has_utility(self) -> bool:
+        """Whether outcomes are turned into utilities before they are blended."""
+        plain = self.sensitivity is self.loss_aversion is None and type(self).utility is IBL.utility
+        return not plain
+
     @cached_property
     def _recall(self) -> Recall:
-        plain = self.sensitivity is self.loss_aversion is None and type(self).utility is IBL.utility
         return Recall(
-            utility=None if plain else self.utility,
+            utility=self.utility if self.has_utility else None,
             prior_stays=self.untried is None,
             mismatch=0.0 if self.mismatch is None else self.mismatch,
             similarity=self.similarity or {},

@@ -26,7 +26,7 @@ def joint_memory(batch: Batch, weight: PerRow) -> Memory:
         raise InputError(
             "other_weight is set, but there is no other player. Unset it, or use a game."
         )
-    if history.memory.told:
+    if history.memory.told is not None:
         raise InputError(
             _LACKS.format("an instance that was put into memory", "Leave other_weight unset")
         )
@@ -38,13 +38,13 @@ def joint_memory(batch: Batch, weight: PerRow) -> Memory:
     if key not in memories:
         if len(memories) >= 8:  # newcomers may bring new weights on every trial
             memories.clear()
-        memories[key] = Memory(len(batch.options), batch.size, 0, history.memory.situations)
-    memory: Memory = memories[key]
+        new = type(history.memory)(len(batch.options), batch.size, 0, history.memory.situations)
+        memories[key] = new, 0
+    memory: Memory = memories[key][0]
     born = history.places.born[cohort.index]
     for row in np.flatnonzero(born != (0 if memory.born is None else memory.born)).tolist():
         memory.clear(row, born[row])
-    stored = memory.times[memory.layers - 1] if memory.layers else born.min()
-    for trial in range(stored + 1, batch.run_trial):
+    for trial in range(max(memories[key][1], born.min()) + 1, batch.run_trial):
         played = Batch(cohort, trial, played=True)
         if trial in history.seen and (np.isfinite(played.seen).sum(axis=0) > 1).any():
             remedy = "Leave other_weight unset, or use partial feedback"
@@ -52,4 +52,5 @@ def joint_memory(batch: Batch, weight: PerRow) -> Memory:
         ids, choices = history.chosen_situations(trial), history.choices[trial - 1, cohort.index]
         outcomes = np.where(born < trial, joint_outcomes(played, weight), np.nan)
         memory.store(trial, choices, outcomes, None if ids is None else ids[cohort.index])
+        memories[key] = memory, trial
     return memory

@@ -70,6 +70,11 @@ class Blocks(Composite):
                     f"{place} has blocks or an end of its own. Do not put Blocks or Sampling "
                     "inside Blocks."
                 )
+            if problem.has_episodes:
+                raise InputError(
+                    f"{place} has episodes, which a block would cut in two. To change a task with "
+                    "episodes, assign new problems in a hook."
+                )
             if any(map(is_distribution, [self.length, *problem.parameters.values()])):
                 raise InputError(
                     f"{place} has a trait (a distribution) as a parameter or as its length. "

@@ -25,6 +25,10 @@ class Composite(Problem):
         return self._inner[0].roles
 
     @property
+    def has_episodes(self) -> bool:
+        return self._inner[0].has_episodes
+
+    @property
     def highest_outcome(self) -> float | None:
         return highest_of(problem.highest_outcome for problem in self._inner)
 

@@ -1,5 +1,6 @@
 """A Mesa model whose participants are made only when someone asks for them, and come and go."""
 
+from collections.abc import Callable
 from typing import Any
 
 import mesa
@@ -61,6 +62,8 @@ class LazyAgents(TrialClock):
             agent: The agent. A participant leaves its place vacant.
         """
         if isinstance(agent, Participant):
+            if self._seating.on_leaving is not None:
+                self._seating.on_leaving(agent)
             row = agent.depart()
             self._seating.by_row[row] = None
             self.engine.population.leave(row)
@@ -95,10 +98,20 @@ class LazyAgents(TrialClock):
         """
         return self.participants_by_row()[row]
 
-    def next_id_number(self) -> int:
-        """Return an id that no agent has had. The simulation and its agents call this method."""
-        self._seating.last_id += 1
-        return self._seating.last_id
+    def next_id_number(self, leaving: Participant | None = None) -> int:
+        """Give out an id that no agent has had. The simulation and its agents call this method.
+
+        Args:
+            leaving: The participant whose place the id is for, if there is one.
+
+        Returns:
+            The id.
+        """
+        seating = self._seating
+        if seating.on_leaving is not None and leaving is not None:
+            seating.on_leaving(leaving)
+        seating.last_id += 1
+        return seating.last_id
 
     def claim_row(self, participant: Participant) -> int:
         """Give a new participant its row in the engine's arrays. `Participant` calls this method.
@@ -138,6 +151,7 @@ class _Seating:
         self.founders = self.last_id = founders
         self.by_row: list[Any] = []
         self.next, self.making = (0, 1), False
+        self.on_leaving: Callable[[Participant], None] | None = None
 
 
 # Mesa 3.3 counts ids in a global dict, which would keep each model alive for ever.

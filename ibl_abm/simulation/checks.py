@@ -16,6 +16,7 @@ from ibl_abm.engine.roster import Roster
 from ibl_abm.policies.simple import RandomChoice
 from ibl_abm.problems.risky_safe import RiskySafe
 from ibl_abm.simulation.model import Simulation
+from ibl_abm.simulation.networks import is_graph
 
 _PEOPLE, _TRIALS = 12, 25
 # Gains; losses; and one outcome only, which makes ties and gaps of zero.
@@ -25,7 +26,10 @@ Build = Callable[[list[Any]], Simulation]
 
 
 def check_policy(
-    policy: Policy, problems: Problem | Sequence[Problem] = _PROBLEMS, **settings: Any
+    policy: Policy,
+    problems: Problem | Sequence[Problem] = _PROBLEMS,
+    scenario: type[Simulation] = Simulation,
+    **settings: Any,
 ) -> None:
     """Test a policy for mistakes that an ordinary run would not show.
 
@@ -38,7 +42,8 @@ def check_policy(
         policy: The policy to test.
         problems: The problems to test the policy on. The default is three problems with the options
             "risky" and "safe".
-        **settings: Further arguments of `Simulation`, such as `feedback`.
+        scenario: The class of the simulation, for a policy that needs its network or attributes.
+        **settings: Further arguments of `Simulation`, such as `feedback` or `network`.
 
     Raises:
         InputError: If the policy fails a test. The message says what to change. An error in the
@@ -49,11 +54,13 @@ def check_policy(
         >>> check_policy(RandomChoice())
     """
     checked_policy(policy, "check_policy: policy")
-    sizes: dict[str, Any] = {"participants": _PEOPLE, "trials": _TRIALS, "rng": 0} | settings
-    _check(policy, lambda policies: Simulation(problems, policies, **sizes))
+    sizes = _sizes(_PEOPLE, scenario, settings)
+    _check(policy, lambda policies: scenario(problems=problems, policy=policies, **sizes))
 
 
-def check_problem(problem: Problem, **settings: Any) -> None:
+def check_problem(
+    problem: Problem, scenario: type[Simulation] = Simulation, **settings: Any
+) -> None:
     """Test a problem for mistakes that an ordinary run would not show.
 
     The problem gets the same tests as a policy in `check_policy`. It must also not pay more than
@@ -62,17 +69,19 @@ def check_problem(problem: Problem, **settings: Any) -> None:
 
     Args:
         problem: The problem to test.
-        **settings: Further arguments of `Simulation`, such as `trials`.
+        scenario: The class of the simulation, for a problem that needs its network or attributes.
+        **settings: Further arguments of `Simulation`, such as `trials` or `network`.
 
     Raises:
         InputError: If the problem fails a test. The message says what to change. An error in the
             problem's own code keeps its type.
     """
     people = _PEOPLE * checked_problem(problem, "check_problem: problem").players
-    sizes: dict[str, Any] = {"participants": people, "trials": _TRIALS, "rng": 0} | settings
-    _check(problem, lambda problems: Simulation(problems, RandomChoice(), **sizes))
-    sizes["participants"] *= 40
-    outcomes = Simulation(problem, RandomChoice(), **sizes).run().to_frame()["outcome"]
+    sizes = _sizes(people, scenario, {"policy": RandomChoice(), **settings})
+    _check(problem, lambda problems: scenario(problems=problems, **sizes))
+    if settings.get("network", scenario.network) is None:
+        sizes["participants"] *= 40
+    outcomes = scenario(problems=[problem], **sizes).run().to_frame()["outcome"]
     declared = problem.stated_highest
     # An unbounded distribution declares its .999 quantile.
     if declared is not None and (outcomes > declared).mean() > 0.005:
@@ -80,6 +89,14 @@ def check_problem(problem: Problem, **settings: Any) -> None:
             problem,
             f"paid {outcomes.max():g}, above its highest_outcome. Increase highest_outcome.",
         )
+
+
+def _sizes(people: int, scenario: type[Simulation], settings: dict[str, Any]) -> dict[str, Any]:
+    network = settings.get("network", scenario.network)
+    people = (
+        people if network is None else len(network) if is_graph(network) else scenario.participants
+    )
+    return {"participants": people, "trials": _TRIALS, "rng": 0} | settings
 
 
 def _check(rule: Rule, build: Build) -> None:
@@ -123,6 +140,9 @@ def _check_rows_apart(rule: Rule, played: Simulation) -> None:
         if isinstance(rule, Policy)
         else played.engine.population.problems
     )
+    history = played.engine.history
+    if history.places.version or (history.has_episodes and isinstance(rule, Problem)):
+        return  # their earlier trials cannot be asked about again
     for trial in {1, min(2, played.trial), played.trial}:
         half = rows[len(rows) // 2 :]
         whole, part = (_answer(roster, some, trial) for some in (rows, half))

@@ -1,6 +1,6 @@
 """A Mesa data collector that keeps the engine's arrays instead of visiting every agent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from operator import attrgetter
 from typing import Any
@@ -50,7 +50,7 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         self._own = mesa.DataCollector(model_reporters, agent_reporters, agenttype_reporters)
         self._model: mesa.Model | None = None
         self._model_values: dict[int, dict[str, Any]] = {}
-        self._agent_values: dict[int, tuple[list[int], dict[str, list[Any]]]] = {}
+        self._agent_values: dict[int, dict[int, list[Any]]] = {}
         built_in = {name: attrgetter(source) for name, source in _AGENT_COLUMNS.items()}
         super().__init__(agent_reporters=built_in | self._own.agent_reporters, tables=tables)
         self._own_agent_reporters, self._own.agent_reporters = self._own.agent_reporters, {}
@@ -77,22 +77,27 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
                 name: seen[-1] for name, seen in self._own.model_vars.items()
             }
         if self._own_agent_reporters:
-            agents = model.all_participants()
-            self._agent_values[trial] = (
-                [agent.unique_id for agent in agents],
-                {
-                    name: [deepcopy(reporter(agent)) for agent in agents]
-                    for name, reporter in self._own_agent_reporters.items()
-                },
-            )
+            for agent in model.all_participants():
+                self._note(agent)
 
-    def attach(self, model: mesa.Model) -> None:
+    def attach(self, model: mesa.Model) -> Callable[[Any], None] | None:
         """Say whose trials the tables show. The simulation calls this method.
 
         Args:
             model: The simulation.
+
+        Returns:
+            A function to call for each participant who is about to leave, if that is needed.
         """
         self._model = model
+        return self._note if self._own_agent_reporters else None
+
+    def _note(self, agent: Any) -> None:
+        """Call the agent reporters for the last trial, once, if the participant played it."""
+        values = self._agent_values.setdefault(agent.model.trial, {})
+        if agent.last_choice is not None and agent.unique_id not in values:
+            reporters = self._own_agent_reporters.values()
+            values[agent.unique_id] = [deepcopy(reporter(agent)) for reporter in reporters]
 
     def reported(self) -> pd.DataFrame:
         """Return a table by step of your own model reporters, without the built-in columns."""
@@ -115,12 +120,12 @@ class DataCollector(mesa.DataCollector):  # type: ignore[misc]
         names = {"trial": "Step", "participant": "AgentID"}
         frame = self._model.history.to_frame().rename(columns=names)
         table: pd.DataFrame = frame.set_index(["Step", "AgentID"]).sort_index()
-        if self._agent_values:
-            steps = {
-                step: pd.DataFrame(values, pd.Index(ids, name="AgentID"))
-                for step, (ids, values) in self._agent_values.items()
-            }
-            own = pd.concat(steps, names=["Step"])
+        rows = {
+            (step, x): own for step, by_id in self._agent_values.items() for x, own in by_id.items()
+        }
+        if rows:
+            index = pd.MultiIndex.from_tuples(rows, names=table.index.names)
+            own = pd.DataFrame(list(rows.values()), index, list(self._own_agent_reporters))
             table = table.drop(columns=own.columns, errors="ignore").join(own, how="outer")
         return table
 

@@ -12,6 +12,7 @@ from ibl_abm.core.display import Table, html
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.core.parameters import Range
 from ibl_abm.core.random import Seed, settle_seed
+from ibl_abm.data.grid import MAX_CELLS
 from ibl_abm.data.measures import Rates
 from ibl_abm.data.trials import Trials
 from ibl_abm.engine.engine import Engine
@@ -22,7 +23,7 @@ from ibl_abm.policies.ibl import unset_priors
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.collector import DataCollector
 from ibl_abm.simulation.names import overridden
-from ibl_abm.simulation.networks import Linker, own_copy
+from ibl_abm.simulation.networks import Linker, own_copy, restore_cells
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.scenario import declare
 from ibl_abm.simulation.settings import ARGUMENTS, CHANGEABLE, FIXED, REPORTERS, Policies, Problems
@@ -57,6 +58,8 @@ class Simulation(Swappable):
             participants of each problem. If a game has roles, you may give a dict by role.
         participants: The number of people who play each problem. The default is 20.
         trials: The number of choices that each participant makes. The default is 100.
+        episodes: For an `Episodic` problem, the number of episodes that each participant plays, at
+            its own pace. A trial is then one step. If you give `trials` too, the run stops there.
         feedback: What participants see. "partial", the default, shows the outcome of the chosen
             option, "full" shows the forgone outcomes too, and "none" shows nothing. A dict such as
             `{1: "full", 51: "partial"}` gives the trial on which each kind starts.
@@ -99,6 +102,7 @@ class Simulation(Swappable):
     policy: Any = None
     participants: int = 20
     trials: int = 100
+    episodes: int | None = None
     feedback: Any = "partial"
     prior: Any = SettledPrior()
     record: Sequence[str] = ()
@@ -125,6 +129,7 @@ class Simulation(Swappable):
         participants: int | None = None,
         trials: int | None = None,
         *,
+        episodes: int | None = None,
         feedback: Any = None,
         prior: float | None = None,
         record: Sequence[str] | None = None,
@@ -152,8 +157,11 @@ class Simulation(Swappable):
             if inspect.ismethod(given[name]):
                 self.__dict__[name] = given[name] = given[name]()
         if given["network"] is getattr(type(self), "network", None):  # which all runs would share
-            given["network"] = own_copy(given["network"])
-        self._build(given["problems"], given["trials"])
+            given["network"] = own_copy(given["network"], self.random)
+        # Unless trials were asked for, as many are played as the episodes take.
+        owner = next(cls for cls in type(self).__mro__ if "trials" in vars(cls))
+        self._is_open_ended = self.episodes is not None and trials is None and owner is Simulation
+        given["trials"] = self._build(given["problems"], given["trials"])
         for name in CHANGEABLE:
             setattr(self, name, given[name])
         self._check_ties(ready=type(self) is Simulation)
@@ -221,10 +229,12 @@ class Simulation(Swappable):
         if not finished:
             if self.network is not None or self.observe or self.matching != "fixed":
                 self._check_ties(ready=True)
-                self._linker.follow(self.network, self.participants_by_row)
+                self._linker.follow(self.network, self.participants_by_row, settle=True)
             self.engine.step(self.feedback, self.record)
             own["steps"], finished = history.completed, self.engine.finished
-        if finished:
+        if finished and self._is_open_ended and self.engine.has_more_episodes:
+            self._extend()
+        elif finished:
             self.running = False
             self.engine.population.policies.rest()
         self._close_trial()
@@ -239,7 +249,7 @@ class Simulation(Swappable):
             InputError: If a policy or a problem returns something that is not valid, or `record`
                 names a quantity that was never published.
         """
-        self.running = not self.engine.finished
+        self.running = not self.engine.finished or self._is_open_ended
         self._close_trial()
         while self.running:
             self.step()
@@ -253,7 +263,9 @@ class Simulation(Swappable):
             An independent copy. The copy gets the same random draws as the original, so the two
             runs differ only by what you change.
         """
-        return copy.deepcopy(self)
+        fork = copy.deepcopy(self)
+        restore_cells(self, fork)
+        return fork
 
     def plot(self) -> "Figure":
         """Plot the run so far, beside any human rates. A scenario may override this method.
@@ -388,7 +400,9 @@ class Simulation(Swappable):
         history, held = self.engine.history, self.engine.population.policies.held()
         found = [policy.parameters["prior"] for policy in held if "prior" in policy.ranges]
         if any(map(unset_priors, held)):
-            found += np.unique(history.prior_at(history.completed + 1)).tolist()
+            priors = history.prior_at(history.completed + 1)
+            is_held = history.places.ids > 0 if np.ndim(priors) and history.places.vacant else ()
+            found += np.unique(np.asarray(priors)[is_held]).tolist()
         return [prior for prior in dict.fromkeys(found) if prior is not None]
 
     def _close_trial(self) -> None:
@@ -401,6 +415,18 @@ class Simulation(Swappable):
             self.datacollector.collect(self)
             progress.collected = done
 
+    def _extend(self) -> None:
+        """Plan further trials for episodes that need them, or raise if a run cannot hold more."""
+        history = self.engine.history
+        most = int(min(settings.TRIALS.high, MAX_CELLS // history.rows))
+        if history.planned >= most:
+            raise InputError(
+                f"{type(self).__name__}: some participants have not finished their episodes after "
+                f"{history.planned:,} steps, which is all that this run holds. Use "
+                "fewer episodes or participants, or a lower limit."
+            )
+        self.trials, self._is_open_ended = most, True
+
     def _call(self, hook: Callable[[int], None], trial: int) -> None:
         try:
             hook(trial)
@@ -408,7 +434,8 @@ class Simulation(Swappable):
             error.add_note(f"In {type(self).__name__}.{hook.__name__}, trial {trial}.")
             raise
 
-    def _build(self, problems: Problems, trials: int) -> None:
+    def _build(self, problems: Problems, trials: int) -> int:
+        """Make the engine, and return the number of trials that are planned."""
         name = type(self).__name__
         labelled = settings.labelled_problems(problems, name)
         self.participants = int(
@@ -416,11 +443,18 @@ class Simulation(Swappable):
         )
         trials = int(settings.TRIALS.check(trials, f"{name}: trials"))
         rows = len(labelled) * self.participants
+        if self.episodes is not None:
+            self.episodes = settings.TRIALS.check(self.episodes, f"{name}: episodes")
+            most = settings.most_steps(labelled, self.episodes, rows, name)
+            trials = most if self._is_open_ended else trials
         settings.check_size(rows, trials)
         if not (isinstance(kind := self.participant_class, type) and issubclass(kind, Participant)):
             raise InputError(f"{name}: participant_class is {kind!r}. Subclass Participant.")
         self._reserve(rows)
         self._progress = _Progress()
-        history = History(settings.shared_options(labelled), rows, trials, self.seed)
+        room = min(trials, 256) if self.episodes else trials  # episodes seldom take all they may
+        history = History(settings.shared_options(labelled), rows, room, self.seed)
+        history.episodes = self.episodes
         self.engine = Engine(history, list(labelled))
         history.model, self._linker = self, Linker(self.engine, name)
+        return trials

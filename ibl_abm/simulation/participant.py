@@ -9,7 +9,6 @@ from mesa.discrete_space import Cell
 
 from ibl_abm.core.display import html
 from ibl_abm.core.errors import InputError
-from ibl_abm.core.parameters import Range
 from ibl_abm.core.random import Purpose
 from ibl_abm.engine.batch import Batch, Cohort
 from ibl_abm.engine.batch.others import Others
@@ -23,14 +22,26 @@ from ibl_abm.engine.ties import Ties
 from ibl_abm.simulation.names import overridden
 
 
-class _default:  # noqa: N801
-    """Like `property`, but users may have an attribute of their own under the same name."""
+class _computed:  # noqa: N801
+    """Like `property`. But in a run that has no use for the name, users may take it."""
 
     def __init__(self, method: Callable[[Any], Any]) -> None:
-        self._method, self.__doc__ = method, method.__doc__
+        self._method, self._name, self.__doc__ = method, method.__name__, method.__doc__
 
-    def __get__(self, owner: object, cls: type) -> Any:
-        return self if owner is None else self._method(owner)
+    def __get__(self, agent: Any, cls: type) -> Any:
+        if agent is None:
+            return self
+        return vars(agent)[self._name] if self._name in vars(agent) else self._method(agent)
+
+    def __set__(self, agent: Any, value: Any) -> None:
+        population = agent.model.engine.population
+        on_network = agent.model.network is not None and self._name in ("node", "neighbours")
+        if on_network or (population.roles and self._name == "role"):
+            raise InputError(
+                f"agent.{self._name} comes from the {'network' if on_network else 'game'}, so it "
+                "cannot be assigned. Change that instead, or give your attribute another name."
+            )
+        vars(agent)[self._name] = value
 
 
 class Participant(Experience, mesa.Agent):  # type: ignore[misc]
@@ -72,6 +83,7 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
     @policy.setter
     def policy(self, policy: Policy) -> None:
         self._engine.population.policies[self._present_row()] = self._checked(policy)
+        self._engine.population.inherits |= self.unique_id > self._history.places.founders
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -92,29 +104,26 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         self._present_row()
         return InstanceMemory(self)
 
-    @_default
+    @_computed
     def role(self) -> str | None:
         """The name of the participant's role in the game; None if the problem has no roles."""
         roles = self._history.places.roles
         return None if roles is None else str(roles[self._row])
 
-    @_default
+    @_computed
     def node(self) -> Any:
         """The participant's node in the simulation's graph, or its cell in the space."""
-        linker = self.model.linked()
-        return linker.layout.nodes[linker.positions[self._present_row()]]
+        return self.model.linked().node_of(self._present_row())
 
-    @_default
+    @_computed
     def neighbours(self) -> Company:
         """The participants next to this one in the network, as it is now."""
         self.model.linked()
         return self._company(self._engine.population.network, "neighbours")
 
-    @_default
+    @_computed
     def others(self) -> Company:
         """The players in the places that this one met on the last trial."""
-        if not self._history.completed and self._engine.population.matching != "fixed":
-            self._refuse("name its partners before the first trial", "Take a step first.")
         return self._company(self._history.others_on(self._now()), "others")
 
     @property
@@ -131,6 +140,16 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         if isinstance(self._cell, Cell):
             self._cell.remove_agent(self)
         self._cell = cell
+
+    def be_in(self, cell: Cell) -> None:
+        """Take a cell in place of a copy of it. The simulation calls this method.
+
+        Args:
+            cell: The cell, which may already list the participant.
+        """
+        self._cell = cell
+        if self not in cell.agents:
+            cell.add_agent(self)
 
     def explain(self, noise: bool = True) -> Explanation:
         """Show how the participant made the last decision.
@@ -208,10 +227,10 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         """
         row, engine = self._present_row(), self._engine
         engine.check_turnover()
-        if policy is not None:
-            engine.population.policies[row] = self._checked(policy)
-            engine.population.inherits = True
-        self.unique_id = number = self.model.next_id_number()
+        given = None if policy is None else self._checked(policy)
+        self.unique_id = number = self.model.next_id_number(leaving=self)
+        if given is not None:
+            engine.population.policies[row], engine.population.inherits = given, True
         engine.population.enter(row, number)
         if type(self).__init__ is not Participant.__init__:
             type(self).__init__(self, self.model)
@@ -243,6 +262,11 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
     def _known(self) -> tuple[int, Any]:
         trials = self._history.trials_of(self._row) if self._past is None else self._past[1]
         return trials, self._history.outcomes
+
+    def _now(self) -> int:
+        if self._born() == self._known()[0] and self._engine.population.matching != "fixed":
+            self._refuse("have a group or partners before its first trial", "Take a step first.")
+        return super()._now()
 
     def _born(self) -> int:
         return super()._born() if self._past is None else self._past[0]
@@ -276,9 +300,7 @@ class Participant(Experience, mesa.Agent):  # type: ignore[misc]
         return self._history.prior_of(self._engine.population.policies.drawn(self._row), self._row)
 
     def _tell(self, option: Any, outcome: float, situation: Any, time: int | None) -> None:
-        if time is not None and (born := self._born()):
-            lived = Range(0, self._history.completed - born, whole=True)
-            time = born + lived.check(time, f"An instance for {option!r}: the time")
+        time = self._run_time(time, option)
         tell(self._engine, np.array([self._present_row()]), option, outcome, situation, time)
 
     def _refuse(self, action: str, remedy: str) -> NoReturn:

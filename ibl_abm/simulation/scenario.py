@@ -52,7 +52,11 @@ def _check_names(cls: type, base: type, settings: Collection[str]) -> None:
             advice = f"Did you mean {meant}?" if meant else "Use another name."
             raise InputError(f"{place} is a name that the simulation itself uses. {advice}")
         # Words such as `observed` and `networks` are likelier the scenario's own than slips.
-        known = [*(x for x in settings if x not in SOCIAL), "before_trial", "after_trial"]
+        known = [
+            *(x for x in settings if x not in (*SOCIAL, "episodes")),
+            "before_trial",
+            "after_trial",
+        ]
         for meant in get_close_matches(name, known, n=1, cutoff=0.85):
             if meant not in vars(cls) and not isinstance(value, Field):
                 raise InputError(f"{place} would be ignored. Did you mean {meant}? Rename it.")

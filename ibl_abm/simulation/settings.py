@@ -9,13 +9,14 @@ from ibl_abm.data.grid import MAX_CELLS
 from ibl_abm.engine.history import Option, checked_options
 from ibl_abm.engine.policy import Policy, checked_policy
 from ibl_abm.engine.problem import Problem, checked_problem
+from ibl_abm.problems.episodic import Episodic
 
 Problems = Problem | Sequence[Problem] | Mapping[Any, Problem]
 Policies = Policy | Sequence[Policy] | Mapping[str, Policy]
 
 REPORTERS = ("model_reporters", "agent_reporters", "agenttype_reporters")
 SOCIAL = ("matching", "observe", "network")
-FIXED = ("participants", "participant_class", *REPORTERS)
+FIXED = ("participants", "episodes", "participant_class", *REPORTERS)
 CHANGEABLE = ("trials", *SOCIAL, "problems", "policy", "feedback", "prior", "record")
 ARGUMENTS = (*FIXED, *CHANGEABLE, "rng")
 
@@ -104,6 +105,26 @@ def listed_policies(policy: Any, participants: int, roles: Any, place: str) -> l
             "Give at most one policy for each participant."
         )
     return [checked_policy(item, f"{place}: policy") for item in listed]
+
+
+def has_episodes(problems: Mapping[Hashable, Problem], place: str) -> bool:
+    """Return whether the problems have episodes, which all or none must."""
+    if len(kinds := {problem.has_episodes for problem in problems.values()}) > 1:
+        raise InputError(f"{place} has problems with and without episodes. Run them separately.")
+    return kinds.pop()
+
+
+def most_steps(problems: Mapping[Hashable, Problem], episodes: int, rows: int, place: str) -> int:
+    """Return how many trials some episodes may take, up to the most that a run can hold."""
+    if not has_episodes(problems, place):
+        raise InputError(
+            f"{place}: episodes is {episodes}, and the problems have none. Give trials instead, or "
+            "an Episodic problem."
+        )
+    most = int(min(TRIALS.high, max(MAX_CELLS // rows, episodes)))
+    parts = (part for problem in problems.values() for part in problem.parts())
+    limits = [part.limit for part in parts if isinstance(part, Episodic)]
+    return min(episodes * max(x if type(x) is int else most for x in limits), most)
 
 
 def check_size(rows: int, trials: int) -> None:

@@ -48,13 +48,14 @@ class Swappable(LazyAgents):
 
     participants: int
     network: Any
+    _is_open_ended: bool
 
     # Properties would be hidden by a scenario's class attributes of the same names.
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in _GUARDED or "engine" not in vars(self):
             super().__setattr__(name, value)
             if name == "datacollector" and isinstance(value, DataCollector):
-                value.attach(self)
+                self._seating.on_leaving = value.attach(self)
         elif name in CHANGEABLE:
             self.__dict__[name] = getattr(self, f"_set_{name}")(value, type(self).__name__)
             if name == "prior" and value is None:  # an unset prior, which the class works out
@@ -94,6 +95,8 @@ class Swappable(LazyAgents):
                 f"{place}: groups cannot change in mid-run. "
                 "Give problems with the same number of players, and the same roles."
             )
+        if settings.has_episodes(labelled, place) != history.has_episodes and history.completed:
+            raise InputError(f"{place}: episodes cannot begin or stop in mid-run. Make a new run.")
         population.set_problems(listed := tuple(labelled.values()))
         if not history.completed:
             history.players = players
@@ -109,6 +112,7 @@ class Swappable(LazyAgents):
         limits = Range(max(history.completed, 1), settings.TRIALS.high, whole=True)
         trials = int(limits.check(trials, f"{place}: trials"))
         settings.check_size(history.rows, trials)
+        self._is_open_ended &= "datacollector" not in vars(self)  # it is being made
         history.planned, self.running = trials, history.completed < trials
         return trials
 
@@ -130,13 +134,19 @@ class Swappable(LazyAgents):
     def _set_network(self, network: Any, place: str) -> Any:
         # A space waits for the first trial, so that a scenario can put people in its cells.
         if is_graph(checked_network(network, place)) or network is None:
-            self._linker.follow(network, self.participants_by_row)
+            self._linker.follow(network, self.participants_by_row, settle=True)
         return network
 
     def _set_matching(self, matching: str, place: str) -> str:
         Range(choices=MATCHINGS).check(matching, f"{place}: matching")
         settings.check_groups(self.participants, self.engine.history.players, matching, place)
-        self.engine.population.matching = matching
+        population = self.engine.population
+        if matching == "random" != population.matching and population.has_running_problem:
+            raise InputError(
+                f"{place}: each group has a running state of its own by now, so the groups "
+                "cannot be mixed. Use matching='random' from the first trial."
+            )
+        population.matching = matching
         return matching
 
     def _set_observe(self, whom: str | None, place: str) -> str | None:

@@ -15,6 +15,7 @@ from ibl_abm.data.facts import (
 )
 from ibl_abm.data.grid import OWN_TRIAL, Grid
 from ibl_abm.engine.engine import Engine
+from ibl_abm.engine.episodes import Steps
 from ibl_abm.engine.history import History
 from ibl_abm.engine.ties import Neighbours
 
@@ -28,6 +29,7 @@ def grid_of(engine: Engine) -> Grid:
         "trial": np.arange(1, done + 1)[:, None],
         "outcome": history.outcomes[:done],
         **_seating(history),
+        **_steps(history),
         **_situations(history),
         **_open(history),
         **_forgone(history),
@@ -37,6 +39,7 @@ def grid_of(engine: Engine) -> Grid:
     choices, present = history.choices[:done], None
     if history.last_trial is not None:
         present = columns["trial"] <= history.last_trial
+        choices = np.where(present, choices, np.int8(-1))
     if history.matched or history.neighbours or population.inherits:
         columns[POPULATION] = history.places.problems[None, :] + 1
     if done and min(history.places.changes, default=done + 1) <= done:
@@ -68,6 +71,15 @@ def _seating(history: History) -> dict[str, Array]:
     return columns
 
 
+def _steps(history: History) -> dict[str, Array]:
+    """Return each row's episode and step, and whether the episode was over."""
+    steps = [history.steps[trial] for trial in range(1, history.completed + 1) if history.steps]
+    if not steps:
+        none = np.zeros((0, history.rows), int)
+        return dict.fromkeys(Steps._fields, none) if history.has_episodes else {}
+    return dict(zip(Steps._fields, map(np.array, zip(*steps, strict=True)), strict=True))
+
+
 def _facts(history: History) -> dict[str, Array]:
     """Return what a replay must know of each row, beyond its choices and outcomes."""
     memory, facts = history.memory, dict[str, Array]()
@@ -77,8 +89,8 @@ def _facts(history: History) -> dict[str, Array]:
         facts[SITUATION] = situation_fact(memory.situations.names)
     if delayed := [x for trial, x in history.delayed.items() if trial <= history.completed]:
         facts[DELAYED] = np.logical_or.reduce(delayed)[None]
-    if memory.told:
-        facts[TOLD] = np.logical_or.reduce(memory.events[memory.told])[None]
+    if memory.told is not None:
+        facts[TOLD] = memory.told[None].copy()
     if history.observed:
         facts[OBSERVED] = np.ones((1, 1), bool)
     if history.last_trial is not None or history.places.version:

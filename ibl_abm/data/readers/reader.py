@@ -106,6 +106,9 @@ def read_trials(
         else:
             named = [name for names in given.values() for name in names_in(names)]
             table = files.read_files(paths, partial(header_score, named=named), sheet)
+            if len(paths) > 1 and not given and _is_ours(table.cells):  # each is a run of its own
+                how = {"where": where, "missed": missed, "options": options, "situation": situation}
+                return Trials.concat([read_trials(path, **how) for path in paths])  # type: ignore[arg-type]
         if not given and _is_ours(table.cells):
             given = {
                 role: role

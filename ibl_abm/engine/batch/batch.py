@@ -12,6 +12,7 @@ from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Parameterised
 from ibl_abm.engine.batch.choice_rules import Choosing
 from ibl_abm.engine.batch.state import State
+from ibl_abm.engine.episodes import Steps
 
 
 class Batch(Choosing):
@@ -28,6 +29,7 @@ class Batch(Choosing):
         feedback: What this trial shows: "partial", "full" or "none". A problem may change it.
         ending: Whether this trial is the participant's last, by row. A problem may set it.
         delay: How many trials late the outcome is shown, for all or by row. A problem may set it.
+        steps: Where each row is in its episode. An `Episodic` problem sets it.
         earlier_trials: For a problem, how many trials were played before its block began.
         decided: For a problem, the batches in which the policies chose.
     """
@@ -35,6 +37,7 @@ class Batch(Choosing):
     feedback = "partial"
     ending: Array | None = None
     delay: Any = None
+    steps: Steps | None = None
     earlier_trials = 0
     decided: Sequence["Batch"] = ()
 

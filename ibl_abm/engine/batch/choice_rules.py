@@ -24,6 +24,8 @@ class Choosing(Chance):
         blends: This trial's blendings, by their settings.
     """
 
+    looks_ahead = False  # whether this trial is only being imagined, after the one before
+
     def __init__(self, cohort: Cohort, trial: int, played: bool = False) -> None:
         Chance.__init__(self, cohort, trial, played)
         self.quantities: dict[str, Any] = {}
@@ -78,12 +80,14 @@ class Choosing(Chance):
             self._note_draw()
         if (blend := self.blends.get(key)) is not None:
             return blend
-        if (blender := cohort.blenders.get(key)) is None:
+        history, trial = cohort.history, self.run_trial
+        blender = cohort.blenders.get(key)
+        if blender is None or blender.memory is not (memory or cohort.memory or history.memory):
             # A policy may make up new parameters on every trial.
             if len(cohort.blenders) >= 8:
                 cohort.blenders.clear()
             blender = cohort.blenders[key] = self._blender(memory, quiet, *settings)
-        history, trial = cohort.history, self.run_trial
+        blender.options = self.options
         step, probes, is_open = self.size // len(blender.rows), None, history.open.get(trial)
         if prior is None:
             blender.use_prior(self.prior, step)
@@ -94,7 +98,7 @@ class Choosing(Chance):
             )
             probes = None if scene is None or scene.ids is None else scene.ids[:, index]
             is_open = None if is_open is None else is_open[:, index]
-        noise_key = self._stream(Purpose.ACTIVATION)
+        noise_key = self._stream(Purpose.AHEAD if self.looks_ahead else Purpose.ACTIVATION)
         if integration and integration.draws and step == integration.copies and not quiet:
             still = blender.blend(trial, noise_key, probes, is_open, noisy=False)
             blend = cast(Blend, IntegratedBlend(still, blender, integration.draws, step == 1))
@@ -231,6 +235,8 @@ class Choosing(Chance):
         if step > 1 and any(np.ptp(x.reshape(-1, step), axis=1).any() for x in by_row):
             step = 1
         rows = cohort.rows if memory is None else np.arange(self.size, dtype=np.uint32)
+        if memory is None and (memory := cohort.memory) is not None:
+            rows = np.arange(memory.rows, dtype=np.uint32).repeat(self.size // memory.rows)
         rows, keys = (
             np.ascontiguousarray(x[::step]) for x in (rows, cohort.keys // np.uint32(step))
         )

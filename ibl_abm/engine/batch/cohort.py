@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ibl_abm.core.arrays import Array
+from ibl_abm.core.parameters import Parameterised
 from ibl_abm.core.random import Purpose
 from ibl_abm.engine.batch.state import MixedAgesError, States
 from ibl_abm.engine.history import History
 from ibl_abm.engine.ties import Partners, Ties
-from ibl_abm.memory import Blender, FixedDraws
+from ibl_abm.memory import Blender, FixedDraws, IndexedMemory
 
 
 @dataclass
@@ -44,11 +45,13 @@ class Cohort:
         purpose: Whether the cohort serves a policy or a problem.
         kept: A cache of values that need to be computed only once.
         partners: If a row stands here once for each of its games, its partner in each.
+        memory: In a replay that rewrites outcomes, a memory of these rows alone.
         absent: If these are the n-th neighbours of some rows, which of those have too few.
     """
 
     partners: Partners | None = None
     absent: Array | None = None
+    memory: IndexedMemory | None = None
     _born = (0, 0)
 
     def __init__(
@@ -113,12 +116,9 @@ class Cohort:
         found: Cohort = known[1]
         return found
 
-    def succeed(self, earlier: "Cohort") -> None:
-        """Go on where a cohort left off. Any rows that it lacks must be newcomers."""
-        trial = self.history.completed + 1
-        if self.purpose is Purpose.PROBLEM:
-            self.states.take_over([earlier.states], trial)
-        else:
-            self.states.carry_on(earlier.states, trial)
+    def succeed(self, earlier: "Cohort", old: Parameterised, new: Parameterised) -> None:
+        """Go on where a cohort left off, whose rule was `old`. Any further rows are newcomers."""
+        owners = dict(zip(map(id, old.parts()), new.parts(), strict=True))
+        self.states.carry_on(earlier.states, owners, self.history.completed + 1)
         if np.array_equal(self.rows, earlier.rows):
             self.blenders, self.kept = earlier.blenders, earlier.kept

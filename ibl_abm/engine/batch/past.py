@@ -76,6 +76,13 @@ class Past:
     def choices(self) -> Array:
         """Earlier choices, as indices into `options`, by trial and row; -1 where none was made."""
         history, choices = self.cohort.history, self._earlier(self.cohort.history.choices, -1)
+        if history.earlier_options:  # an option that is no longer among these becomes -1
+            places, choices = (
+                {name: at for at, name in enumerate(self.options)},
+                choices.astype(int),
+            )
+            for trial, own in enumerate(choices, self.run_trial - len(choices)):
+                own[:] = np.array([places.get(name, -1) for name in history.options_on(trial)])[own]
         if history.made is not None:
             choices = np.where(self._earlier(history.made, False), choices, -1)
         return read_only(choices).view(_Choices)
@@ -210,6 +217,23 @@ class Past:
         """
         picked: Floats = values.take(np.asarray(choices, int) * self.size + np.arange(self.size))
         return picked
+
+    def is_playing(self) -> Array:
+        """Return whether each row still plays. One that has ended may stay in the batch a while."""
+        ends = self.cohort.history.last_trial
+        return (
+            np.ones(self.size, bool) if ends is None else ends[self.cohort.index] >= self.run_trial
+        )
+
+    def is_starting(self) -> Array:
+        """Return whether each row is a newcomer on this trial, or True for all if none is."""
+        new = self.cohort.history.places.newcomers(self.run_trial)
+        own = (
+            np.zeros(self.size, bool)
+            if new is None or self.run_trial == 1
+            else new[self.cohort.index]
+        )
+        return own if own.any() else ~own
 
     def missed(self) -> Array | None:
         """Return whether each row missed this trial in a replay, or None if nobody missed it."""

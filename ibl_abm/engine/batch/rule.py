@@ -28,12 +28,18 @@ class Rule(Parameterised):
                 if meant not in vars(cls) and not name.startswith("_"):
                     raise InputError(f"{cls.__name__}: {name} would be ignored. Rename it {meant}.")
         if "_forms" in vars(cls):
-            cls._adapters = {name: vars(cls)[name] for pair in cls._forms for name in pair}
+            own = {name: getattr(cls, name) for pair in cls._forms for name in pair}
+            cls._adapters = own | cls._adapters
         # A class that writes one form gets the adapter as its other form. Otherwise a subclass of
         # IBL that writes `choose` would still be run by IBL's `probabilities`.
         for pair in cls._forms:
             if len(unwritten := [name for name in pair if name not in vars(cls)]) == 1:
                 setattr(cls, unwritten[0], cls._adapters[unwritten[0]])
+
+    @property
+    def has_state(self) -> bool:
+        """Whether the class keeps a running state, by overriding `initial_state`."""
+        return type(self).initial_state is not Rule.initial_state
 
     def initial_state(self, batch: Batch) -> Mapping[str, Any]:
         """Give the running state before the first trial. Override this to use `batch.state`.

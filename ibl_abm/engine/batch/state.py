@@ -53,7 +53,10 @@ class States:
 
     def __init__(self, history: History, rows: Array, purpose: Purpose) -> None:
         self._history, self._rows, self._purpose = history, rows, purpose
-        self._carried: dict[str, dict[int, State]] = {}
+        self._joined: tuple[int, Any] = (
+            0,
+            None,
+        )  # a trial, and the rows that came to the cohort then
         self.running: list[_Running] = []
         self._first_trial = 1
         self._starts: list[tuple[Any, int]] = []
@@ -64,8 +67,7 @@ class States:
         running = next((x for x in self.running if origin(x.owner) is origin(owner)), None)
         if running is None:
             earlier = sum(type(x.owner) is type(owner) for x in self.running)
-            label = f"{type(owner).__name__} {earlier}"
-            self.running.append(running := _Running(owner, label, self._carried.pop(label, {})))
+            self.running.append(running := _Running(owner, f"{type(owner).__name__} {earlier}"))
         running.owner = owner
         if trial not in running.by_trial:
             known = max((earlier for earlier in running.by_trial if earlier < trial), default=0)
@@ -109,13 +111,21 @@ class States:
                 if trial in running.by_trial
             ]
 
-    def carry_on(self, earlier: "States", trial: int) -> None:
-        """Spare a replay, by taking the states that the same rules had in an earlier cohort."""
+    def carry_on(self, earlier: "States", owners: Mapping[int, Any], trial: int) -> None:
+        """Go on with the states that the same rules had in an earlier cohort.
+
+        `owners` gives the present part of the rule for the id of each earlier part.
+        """
         there = earlier._rows.searchsorted(self._rows).clip(max=len(earlier._rows) - 1)
+        self._joined = trial, earlier._rows[there] != self._rows
+        self._first_trial, self._inherited = earlier._first_trial, earlier._inherited
+        self._starts = [(owners.get(id(part), part), first) for part, first in earlier._starts]
         for running in earlier.running:
+            own = _Running(owners.get(id(origin(running.owner)), running.owner), running.label)
             state = running.by_trial.get(trial, {"": None})
             if all(type(x) is np.ndarray or hasattr(x, "of_rows") for x in state.values()):
-                self._carried[running.label] = {trial: {k: _of(x, there) for k, x in state.items()}}
+                own.by_trial[trial] = {key: _of(value, there) for key, value in state.items()}
+            self.running.append(own)
 
     @property
     def _is_personal(self) -> bool:
@@ -125,12 +135,15 @@ class States:
     def _welcome(self, running: _Running, trial: int, batches: Batches) -> None:
         """Give the initial state to the rows whose first trial this is."""
         places = self._history.places
-        if running.renewed == (trial, places.version) or not self._is_personal:
+        if running.renewed == (trial, places.version) or (new := places.newcomers(trial)) is None:
             return
-        if (new := places.newcomers(trial)) is not None and (is_new := new[self._rows]).any():
+        is_new = new[self._rows]
+        if not self._is_personal:  # only a group that is new as a whole has no state yet
+            is_new = is_new & (self._joined[0] == trial and self._joined[1])
+        if is_new.any():
             given = running.owner.initial_state(batches(running.label, trial, False))
             state, old = self._checked(given, "initial_state"), running.by_trial[trial]
-            if not is_new.all():
+            if not is_new.all() and trial > 1:
                 if any(type(value) is not np.ndarray for value in state.values()):
                     raise MixedAgesError(self._purpose, self._rows.item(0))
                 for key, value in state.items():

@@ -10,10 +10,12 @@ import pandas as pd
 
 from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.core.errors import InputError, unknown
+from ibl_abm.data.episodes import steps_of
 from ibl_abm.data.facts import DELAYED, OBSERVED, PLANNED, PRIOR, SITUATION, attributes_in
 from ibl_abm.data.grid import OWN_TRIAL, Grid
 from ibl_abm.data.trials import Trials
 from ibl_abm.engine.engine import Engine, Given, Offer, Outcomes
+from ibl_abm.engine.episodes import Steps
 from ibl_abm.engine.history import History, checked_options
 
 _ENOUGH_FOR_A_SPAN = 20
@@ -169,6 +171,9 @@ class Dataset:
             priors[rows] = own
             history.priors.give(trial, priors)
         history.expect_misses()
+        if self.steps is not None:
+            history.has_episodes = True
+            history.index_memory()
         lengths = np.ones(history.rows, int)
         lengths[rows] = self.lengths
         history.planned_by_row = lengths if np.ptp(lengths[rows]) else None
@@ -196,7 +201,15 @@ class Dataset:
         plain = np.array_equal(~np.isnan(seen), chosen) and not np.isnan(outcomes[made]).any()
         paid = np.where(made, outcomes, np.nan)
         shown = None if plain else spread(seen, np.nan)
-        return Given(offer, spread(choices, -1), Outcomes(spread(paid, np.nan), shown))
+        steps = self.steps and Steps(*(spread(values[now], False) for values in self.steps))
+        return Given(offer, spread(choices, -1), Outcomes(spread(paid, np.nan), shown, steps=steps))
+
+    @cached_property
+    def steps(self) -> Steps | None:
+        """Where each row was in its episode, by trial and row; None unless the trials say so."""
+        if not {"episode", "done"} <= self.grid.columns.keys():
+            return None
+        return steps_of(self.grid)
 
     def open_on(self, now: int) -> Array:
         """Return whether each option was open, by option and row. On a missed trial all were."""

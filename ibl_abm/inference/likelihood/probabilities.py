@@ -17,7 +17,8 @@ from ibl_abm.engine.batch.cohort import Integration
 from ibl_abm.engine.choices import draw
 from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
-from ibl_abm.engine.policy import Policy
+from ibl_abm.engine.policy import Policy, revisers
+from ibl_abm.inference.likelihood.rewriting import Rewriter
 from ibl_abm.memory import FixedDraws
 
 _COLUMNS = 30_000  # more would fall out of the processor's cache
@@ -101,6 +102,8 @@ class Chances:
         cohort = Cohort(history, rows.repeat(how.copies), Purpose.POLICY, how)
         stacked = part_of(policy, np.arange(len(rows)).repeat(how.copies))
         chosen = history.choices[:, rows].copy()
+        tutor = Rewriter(history, policy, rows, trials) if revisers(policy) else None
+        cohort.memory = None if tutor is None else tutor.memory
         for trial in trials:
             batch = Batch(cohort, trial)
             try:
@@ -115,6 +118,8 @@ class Chances:
             self.of_choice[trial - 1, units] = found
             if self.wanted:
                 self._note({"probabilities": probabilities, **batch.quantities}, batch, units)
+            if tutor is not None:
+                tutor.learn(trial)
         self.approximate |= how.state_drew
         return True
 

@@ -1,30 +1,28 @@
 """The strength of an instance: the sum of (t - t_i)^-decay over the times that it was seen."""
 
+from typing import Any
+
 import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, span
-from ibl_abm.core.errors import InputError
 from ibl_abm.core.simd import LANES, add_lanes, lanes_at
-from ibl_abm.memory.instances import Memory
+from ibl_abm.memory.kernels.weights import Weights
 
 _CACHE_LINES = 768  # what the fastest cache has room for
 _TILE = 512
 
 
 class Strengths:
-    """The strengths of some rows' instances under one decay, trial after trial.
+    """The strengths of some rows' instances in a `DenseMemory`, trial after trial.
 
     The sum is exact. One pass over the history gives its share of the next `LANES` trials'
     strengths, and each of those trials adds only what has been seen since.
     """
 
-    def __init__(self, memory: Memory, rows: Array, decay: PerRow) -> None:
+    def __init__(self, memory: Any, rows: Array, decay: PerRow) -> None:
         self._memory = memory
         self._rows = rows
-        shared = type(decay) is float
-        self._decays, which = (np.array([decay]), 0) if shared else np.unique(decay, False, True)
-        self._which = np.full(len(rows), which, np.uint32)
-        self._weights = np.empty((0, 0))
+        self._weights = Weights(decay, len(rows))
         self._ahead = np.empty((0, LANES, len(rows)))
         self._first_time = -LANES
         self._edits, self._births = memory.edits, 0
@@ -55,11 +53,17 @@ class Strengths:
             self._layers,
             memory.layers,
             self._rows,
-            self._weights,
-            self._which,
+            self._weights.table,
+            self._weights.which,
         )
         if self._births:
-            _age_priors(strengths[: len(memory.used)], time, self._born, self._weights, self._which)
+            _age_priors(
+                strengths[: len(memory.used)],
+                time,
+                self._born,
+                self._weights.table,
+                self._weights.which,
+            )
         return strengths
 
     def rest(self) -> None:
@@ -68,8 +72,7 @@ class Strengths:
 
     def _start(self, time: int) -> None:
         memory = self._memory
-        if time + LANES > self._weights.shape[1]:
-            self._tabulate_weights(oldest=2 * time + 16 * LANES)
+        self._weights.cover(time + LANES)
         self._first_time, self._edits = time, memory.edits
         self._layers, self._used = memory.layers_before(time), memory.used.copy()
         held = sum(self._used.tolist()) - len(self._used)
@@ -84,14 +87,9 @@ class Strengths:
             memory.counts[first:],
             time - memory.times[first : self._layers],
         )
-        _look_ahead(self._ahead, self._used, *past, self._rows, self._weights, self._which)
-
-    def _tabulate_weights(self, oldest: int) -> None:
-        """Tabulate by decay and by age."""
-        if self._decays[-1] * np.log(oldest) > 700:
-            raise InputError(f"A decay of {self._decays[-1]} is too high to compute. Lower it.")
-        self._weights = np.zeros((len(self._decays), oldest))
-        self._weights[:, 1:] = np.arange(1.0, oldest) ** -self._decays[:, None]
+        _look_ahead(
+            self._ahead, self._used, *past, self._rows, self._weights.table, self._weights.which
+        )
 
 
 @compiled
