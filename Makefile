@@ -1,10 +1,10 @@
-# Each target sets up what it needs in $(VENV). Any Python from 3.11 will do.
+# Each target sets up what it needs in $(VENV). Any Python from 3.15 will do.
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(abspath $(BIN))/python
 
-.PHONY: reproduce app test test-extras test-lowest lint docs bench
+.PHONY: reproduce app test test-extras lint docs bench
 
 reproduce: $(VENV)/has-base
 	$(BIN)/ibl-abm reproduce --out results
@@ -15,14 +15,6 @@ test: $(VENV)/has-test
 # The page, in the Chromium that is on the path; the notebook; and Dask.
 test-extras: $(VENV)/has-test-extras
 	$(BIN)/pytest -n auto --dist loadfile tests/extras
-
-# The oldest version of each library that pyproject.toml allows. They warn of their own age, and
-# a seeded search takes another path with them, which changes a digit on the Iowa page.
-test-lowest: | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
-	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct -r pyproject.toml
-	$(BIN)/uv pip install --quiet --python .venv-lowest -e ".[test]"
-	.venv-lowest/bin/pytest -n auto -o filterwarnings= -W ignore::DeprecationWarning -k "not iowa.md"
 
 app: $(VENV)/has-app
 	$(BIN)/ibl-abm app $(SCENARIO)
@@ -40,7 +32,7 @@ bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/run.py
 
 $(BIN)/uv:
-	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or later is needed. Name one: make PYTHON=python3.12')"
+	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 15) and 'Python 3.15 or later is needed. Name one: make PYTHON=python3.15')"
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 

@@ -53,10 +53,10 @@ def speedy_episodes():
             mark = LAYOUT[row][column] if 0 <= row < 11 and 0 <= column < 11 else "#"
             cell, paid = (cell, -0.05) if mark == "#" else ((row, column), GOALS.get(mark, -0.01))
             agent.respond(paid)
-            steps.append((option, paid, agent.t))
+            steps.append((*option, paid, agent.t))
         if mark in GOALS:
             agent.equal_delay_feedback(paid, steps)
-        yield sum(step[1] for step in steps), len(steps)
+        yield sum(step[2] for step in steps), len(steps)
 
 
 def speedy_maze():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+lazy from scipy.stats import geom
 
 from ibl_abm.core.errors import unknown
 from ibl_abm.core.installation import DATA
@@ -71,8 +72,6 @@ def sampling_problems(name: str) -> list[Sampling]:
     Raises:
         InputError: If there is no set with this name.
     """
-    from scipy.stats import geom  # slow to import
-
     means = _read("problem", name, "sampling")["mean_samples"]
     pairs = zip(problems(name), means, strict=True)
     return [

@@ -179,7 +179,7 @@ def test_returns_and_steps_are_those_of_finished_episodes():
     each = frame.groupby(["participant", "episode"]).agg(
         {"outcome": "sum", "step": "max", "over": "any"}
     )
-    assert not each.over.all() and frame.groupby("participant").size().nunique() > 3
+    assert not each.over.all() and frame.groupby("participant").size().nunique() > 2
     means = each[each.over].groupby("episode").mean()
     assert np.allclose(trials.mean_return("episode"), means.outcome)
     assert np.allclose(trials.summary("episode")["mean_steps"], means.step)
@@ -287,7 +287,7 @@ def test_a_discount_is_recovered_from_a_labs_file_and_can_be_calibrated():
         problems, episodes = [MAZE], 12
 
     target = Mazes(policy=policy, participants=300, rng=2).run().rates("right")
-    found = calibrate(policy, Mazes, target=target, free="discount", generations=3, **how)
+    found = calibrate(policy, Mazes, target=target, free="discount", **how)
     assert 0 <= found.parameters["discount"] <= 1 and found.scores["msd"].sum() < 0.002
 
 

@@ -49,8 +49,8 @@ def test_an_edit_to_one_kernel_reaches_the_cached_kernels_that_call_it(tmp_path)
 def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    listed = [*project["dependencies"], *extras["app"], *extras["cluster"]]
+    listed = [*project["dependencies"], *extras["app"], *extras["cluster"], *extras["gym"]]
     declared = {"bs4"} | {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in listed}
     source = "\n".join(path.read_text() for path in (ROOT / "ibl_abm").rglob("*.py"))
-    lines = re.findall(r"^ *(?:import (\w+)|from (\w+)\S* import )", source, re.M)
+    lines = re.findall(r"^ *(?:lazy )?(?:import (\w+)|from (\w+)\S* import )", source, re.M)
     assert set(map("".join, lines)) - declared - sys.stdlib_module_names == {"ibl_abm"}

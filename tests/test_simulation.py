@@ -234,7 +234,7 @@ def test_time_is_the_trial_after_a_failed_or_an_idle_step():
     def note():
         fired.append(sim.trial)
 
-    events = [4.5, 5, 10] if hasattr(sim, "schedule_event") else []  # Mesa 3.5
+    events = [4.5, 5, 10]
     for time in events:
         sim.schedule_event(note, at=time)
     for _ in range(12):

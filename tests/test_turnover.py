@@ -174,7 +174,9 @@ def test_newcomers_with_policies_of_their_own_and_swaps_keep_every_state_right()
 
         def after_trial(self, trial):
             super().after_trial(trial)
-            self.agents.shuffle()[0].policy = NormalizedRL(self.random.random(), start=1)
+            self.random.choice(self.all_participants()).policy = NormalizedRL(
+                self.random.random(), start=1
+            )
 
     sim = Evolving(policy=NormalizedRL(start=1), record=["probabilities"], trials=25, rng=3)
     for _ in range(24):

@@ -18,9 +18,9 @@ if not all(map(find_spec, ("solara", "altair", "networkx"))):
 
 
 def page(
-    scenario: "type[Simulation] | str" = "tpt-estimation",
-    policies: "Mapping[str, Policy] | None" = None,
-    data: "Trials | None" = None,
+    scenario: type[Simulation] | str = "tpt-estimation",
+    policies: Mapping[str, Policy] | None = None,
+    data: Trials | None = None,
 ) -> Any:
     """Return the browser app as a widget, to show in a notebook.
 

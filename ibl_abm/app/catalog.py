@@ -21,7 +21,7 @@ class Coded(NamedTuple):
     value: Any
     code: str
 
-    def replace(self, values: Mapping[str, Any]) -> "Coded":
+    def replace(self, values: Mapping[str, Any]) -> Coded:
         """Return a policy or problem with other values."""
         if not values:
             return self

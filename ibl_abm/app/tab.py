@@ -253,7 +253,7 @@ class Tab:
         run = Run(setup)
         try:
             self._policies(run)[self.policy_name].replace(self._policy_values)
-        except (KeyError, InputError):  # the scenario now has another kind of policy
+        except KeyError, InputError:  # the scenario now has another kind of policy
             self.policy_name, self._policy_values = OWN, {}
         self.setup, self._next = setup, run
         self._settle()

@@ -209,7 +209,7 @@ def recover(
     output.write(found.table.assign(seed=seed), seed)
 
 
-def _with_settings(names: Sequence[str], settings: dict[str, Any]) -> dict[str, "Policy"]:
+def _with_settings(names: Sequence[str], settings: dict[str, Any]) -> dict[str, Policy]:
     """Return policies by name, each with those of the settings that it has."""
     from ibl_abm.simulation.loading import load_policy
 
@@ -224,7 +224,7 @@ def _with_settings(names: Sequence[str], settings: dict[str, Any]) -> dict[str, 
     }
 
 
-def _not_set(policy: "Policy", settings: dict[str, Any], given: dict[str, Any]) -> list[str]:
+def _not_set(policy: Policy, settings: dict[str, Any], given: dict[str, Any]) -> list[str]:
     """Return what is fitted by default, but for what the options have set."""
     from ibl_abm.inference.fit import fixed_by
     from ibl_abm.inference.models import Defaults, Model

@@ -26,7 +26,7 @@ class Commands(click.Group):
             except Exception as error:
                 pass_on_interrupt(error)
                 raise
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except click.ClickException, click.exceptions.Exit, BrokenPipeError:
             raise
         except KeyboardInterrupt as interrupt:
             click.echo(f"\nInterrupted. {interrupt}".rstrip(), err=True)

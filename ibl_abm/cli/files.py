@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ibl_abm.data.trials import Trials
 
 
-def read(paths: Sequence[Path], given: dict[str, Any]) -> "Trials | None":
+def read(paths: Sequence[Path], given: dict[str, Any]) -> Trials | None:
     """Read trials by the options of `options.reading`, which are taken out of `given`."""
     from ibl_abm.data.readers.archives import is_tpt, read_tpt
     from ibl_abm.data.readers.questions import UnclearFileError
@@ -30,7 +30,7 @@ def read(paths: Sequence[Path], given: dict[str, Any]) -> "Trials | None":
         raise InputError(error.worded(for_command=True)) from None
 
 
-def required(paths: Sequence[Path], given: dict[str, Any]) -> "Trials":
+def required(paths: Sequence[Path], given: dict[str, Any]) -> Trials:
     """Read the trials of a command that cannot go without."""
     trials = read(paths, given)
     assert trials is not None

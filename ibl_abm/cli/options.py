@@ -4,13 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from ibl_abm.core.parsing import parse_value
-
-Command = TypeVar("Command")
 
 PATH = click.Path(path_type=Path)
 POLICY = "A name from `ibl-abm list`, or file.py[:Class]."
@@ -87,7 +85,7 @@ def _ranges(_context: Any, _option: Any, items: Sequence[str]) -> dict[str, Any]
     return ranges
 
 
-def _together(*decorators: Any) -> Callable[[Command], Command]:
+def _together[Command](*decorators: Any) -> Callable[[Command], Command]:
     return lambda command: reduce(lambda done, option: option(done), decorators[::-1], command)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -21,10 +21,8 @@ EXACT_WHOLE = 2**53
 
 _FLOAT = np.dtype(float)
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(function: Function, **flags: Any) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, **flags: Any) -> Function:
     """Compile a function with Numba, and keep the result on disk if there is a place for it."""
     # Of the fast-math flags only fused multiply-add is safe: infinities and NaN carry meaning.
     jit = numba.njit(

@@ -4,12 +4,11 @@ import base64
 import io
 from collections.abc import Iterable
 from html import escape
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.figure import Figure
 
 
 class Table(NamedTuple):
@@ -36,12 +35,12 @@ class Displayed:
         return html(*self.parts())
 
 
-def html(*parts: "str | Table | Figure") -> str:
+def html(*parts: str | Table | Figure) -> str:
     """Return lines, tables and figures as HTML. Users' text stays text."""
     return f"<div>{''.join(map(_html, parts))}</div>"
 
 
-def _html(part: "str | Table | Figure") -> str:
+def _html(part: str | Table | Figure) -> str:
     if isinstance(part, str):
         # Jupyter would set what stands between two dollars as mathematics.
         return f'<p class="tex2jax_ignore mathjax_ignore">{escape(part)}</p>'
@@ -54,8 +53,6 @@ def _html(part: "str | Table | Figure") -> str:
             na_rep="",
             classes="tex2jax_ignore mathjax_ignore",
         )
-    import matplotlib.pyplot as plt  # slow to import
-
     picture = io.BytesIO()
     part.savefig(picture, format="png", dpi=150)
     plt.close(part)  # or the notebook would show it again

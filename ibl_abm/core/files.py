@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import pandas as pd
+lazy from filelock import SoftFileLock, Timeout
 
 from ibl_abm.core.errors import InputError
 
@@ -58,8 +59,6 @@ def staged(folder: Path, names: Sequence[str], keep: bool = False) -> Iterator[P
 
 def _alone_in(folder: Path) -> AbstractContextManager[object]:
     """Make commands that finish together take turns."""
-    from filelock import SoftFileLock, Timeout  # slow to import
-
     lock = SoftFileLock(path := folder / ".unfinished-lock", timeout=60)
     try:
         return lock.acquire()

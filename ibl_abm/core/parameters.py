@@ -228,7 +228,7 @@ class Parameterised:
         require_known("parameter", changes, paths, type(self).__name__)
         return self._replace_at({paths[name]: value for name, value in changes.items()})
 
-    def parts(self) -> Iterator["Parameterised"]:
+    def parts(self) -> Iterator[Parameterised]:
         """Yield this object, and then every policy or problem that it wraps."""
         yield self
         for name in self._field_ranges:

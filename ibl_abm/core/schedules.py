@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from immutabledict import immutabledict
 
 from ibl_abm.core.errors import InputError, unknown
 
@@ -27,7 +26,7 @@ def stages(schedule: Any, place: str) -> Stages:
             f"{place} is {schedule!r}. Give a list with a value for each trial, or a dict by the "
             "trial from which each value holds, counting from 1: {1: ..., 51: ...}."
         )
-    return immutabledict(sorted(schedule.items()))
+    return frozendict(sorted(schedule.items()))
 
 
 def stage_at(schedule: Stages, trial: int) -> int | None:

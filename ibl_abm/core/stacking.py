@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +11,11 @@ from ibl_abm.core.distributions import at_quantile, is_distribution
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Parameterised, Range, field_ranges
 
-Value = TypeVar("Value", bound=Parameterised)
 Quantiles = Callable[[str, Array], Floats]
 """Gives the place of some rows in the distribution of a named trait."""
 
 
-def stacks(
+def stacks[Value: Parameterised](
     values: Sequence[Value], which: Array, rows: Array, quantiles: Quantiles
 ) -> Iterator[tuple[Value, Array]]:
     """Yield as few stacked objects as possible, each with its part of the rows.
@@ -41,7 +40,7 @@ class _Stacker:
         self._which, self._rows, self._quantiles = which, rows, quantiles
         self._traits: list[str] = []
 
-    def stack(self, values: Sequence[Value]) -> Value:
+    def stack[Value: Parameterised](self, values: Sequence[Value]) -> Value:
         changes: dict[str, Any] = {}
         # What is wrapped comes first, so that a wrapper added later leaves its traits as they were.
         for name, limits in sorted(field_ranges(values[0]).items(), key=lambda x: x[1] is not None):
@@ -69,7 +68,7 @@ class _Stacker:
         return read_only(values.astype(int) if limits.whole else values)
 
 
-def unstacked(value: Value, size: int) -> list[Value]:
+def unstacked[Value: Parameterised](value: Value, size: int) -> list[Value]:
     """Return the object of each row. Each remembers the stack, which `stack_of` gives back."""
     columns = {}
     for name, limits in field_ranges(value).items():
@@ -85,7 +84,7 @@ def unstacked(value: Value, size: int) -> list[Value]:
     return [_copied(value, row | {"_stack": value}) for row in rows]
 
 
-def part_of(value: Value, kept: Array) -> Value:
+def part_of[Value: Parameterised](value: Value, kept: Array) -> Value:
     """Return the stack for some of its rows."""
     changes: dict[str, Any] = {}
     for name, limits in field_ranges(value).items():
@@ -98,7 +97,7 @@ def part_of(value: Value, kept: Array) -> Value:
     return _copied(value, changes) if changes else value
 
 
-def joined(values: Sequence[Value], places: Sequence[Array]) -> Value:
+def joined[Value: Parameterised](values: Sequence[Value], places: Sequence[Array]) -> Value:
     """Return one stack made of several that have one shape. Each fills the given places in it."""
     changes: dict[str, Any] = {}
     for name, limits in field_ranges(values[0]).items():
@@ -116,13 +115,13 @@ def joined(values: Sequence[Value], places: Sequence[Array]) -> Value:
     return _copied(values[0], changes) if changes else values[0]
 
 
-def stack_of(value: Value) -> Value:
+def stack_of[Value: Parameterised](value: Value) -> Value:
     """Return the stack that a row's object was taken from, or else the object."""
     stack: Value = vars(value).get("_stack", value)
     return stack
 
 
-def varied(value: Value, changes: Mapping[str, Any]) -> Value:
+def varied[Value: Parameterised](value: Value, changes: Mapping[str, Any]) -> Value:
     """Return the object with other values, unchecked, for a while. It keeps its running state."""
     own = {name: changes[name] for name in changes.keys() & field_ranges(value).keys()}
     for name in field_ranges(value):
@@ -134,7 +133,7 @@ def varied(value: Value, changes: Mapping[str, Any]) -> Value:
     return changed
 
 
-def origin(value: Value) -> Value:
+def origin[Value: Parameterised](value: Value) -> Value:
     """Return the object that this one was varied from, or else the object."""
     first: Value = vars(value).get("_origin", value)
     return first
@@ -169,7 +168,7 @@ def _identity(field: object) -> Hashable:
     return field
 
 
-def _copied(value: Value, changes: dict[str, Any]) -> Value:
+def _copied[Value: Parameterised](value: Value, changes: dict[str, Any]) -> Value:
     """Copy it, unchecked. What a cached property made of the old values is left behind."""
     changed, cls = object.__new__(type(value)), type(value)
     for name, field in vars(value).items():

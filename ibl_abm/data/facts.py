@@ -35,7 +35,7 @@ def attributes_in(cell: object) -> list[str]:
     """Return the attributes that a cell of that column names."""
     try:
         return [str(name) for name in json.loads(cell)] if isinstance(cell, str) else []
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f'The column {SITUATION} has {cell!r}. Give a list of columns, such as ["size"].'
         ) from None

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import coo_array, csgraph
 
 from ibl_abm.core.arrays import Array, fits_floats
 from ibl_abm.core.errors import InputError, unknown
@@ -95,8 +96,6 @@ class Grid:
         people = _codes(self.columns["participant"])
         if self.unit == "person":
             return people
-        from scipy.sparse import coo_array, csgraph  # slow to import
-
         shared = _codes(self.by_row(POPULATION)[None])
         if self.in_groups and (shared < 0).any():
             groups, problems = _codes(self.columns["group"]), _codes(self.by_row("problem")[None])
@@ -110,7 +109,7 @@ class Grid:
         units: Array = csgraph.connected_components(links, directed=False)[1][people]
         return units
 
-    def by_person(self) -> "Grid":
+    def by_person(self) -> Grid:
         """Return the same table with a row for each person, which starts at its own first trial."""
         if OWN_TRIAL not in self.columns:
             return self

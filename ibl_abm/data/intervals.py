@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.special import stdtrit
 
 from ibl_abm.core.arrays import Array, Floats
 
@@ -103,6 +104,4 @@ def profile_drop(level: float = LEVEL) -> float:
 
 
 def _t(degrees: ArrayLike, level: float) -> Floats:
-    from scipy.special import stdtrit  # slow to import
-
     return np.asarray(stdtrit(np.asarray(degrees, float), (1 + level) / 2))

@@ -68,7 +68,7 @@ class Rates:
                     )
 
     @classmethod
-    def mean(cls, runs: Sequence["Rates"]) -> "Rates":
+    def mean(cls, runs: Sequence[Rates]) -> Rates:
         """Average the rates of several runs.
 
         Args:

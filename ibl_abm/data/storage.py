@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
+lazy from pyarrow import ArrowException, parquet
 
 from ibl_abm.core.errors import InputError
 from ibl_abm.data import facts
@@ -18,9 +20,6 @@ _KEY = b"ibl-abm"
 
 def save(grid: grids.Grid, info: Mapping[str, Any], path: Path) -> None:
     """Write it. A column of values that Parquet has no one type for is written as JSON."""
-    import pyarrow as pa  # slow to import
-    from pyarrow import parquet
-
     frame = grids.with_hidden(grid)
     as_json = [
         name
@@ -37,8 +36,6 @@ def save(grid: grids.Grid, info: Mapping[str, Any], path: Path) -> None:
 
 def is_saved(path: Path) -> bool:
     """Return whether `save` wrote a file."""
-    from pyarrow import ArrowException, parquet
-
     try:
         return _KEY in (parquet.read_schema(path).metadata or {})
     except ArrowException:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from ibl_abm.core.arrays import Array
 from ibl_abm.core.display import Table, html
@@ -22,9 +23,7 @@ from ibl_abm.data.facts import FACTS, OPTIONS, POPULATION
 from ibl_abm.data.measures import Rates
 from ibl_abm.data.rates import share
 from ibl_abm.engine.episodes import Steps
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from ibl_abm.data.plots import plot_curves, plot_learning
 
 By = str | Sequence[str] | None
 Options = Hashable | set[Any] | list[Any]
@@ -74,7 +73,7 @@ class Trials:
 
     @classmethod
     def concat(
-        cls, parts: Sequence["Trials"] | Mapping[Any, "Trials"], column: str = "condition"
+        cls, parts: Sequence[Trials] | Mapping[Any, Trials], column: str = "condition"
     ) -> Self:
         """Join the trials of different people into one table.
 
@@ -447,7 +446,7 @@ class Trials:
 
     def plot(
         self, by: str | None = None, interval: float | None = None, human: Rates | None = None
-    ) -> "Figure":
+    ) -> Figure:
         """Plot the choice rates and the A-rate over trials.
 
         With episodes, the plot shows the return and the steps of each episode instead.
@@ -463,8 +462,6 @@ class Trials:
         Raises:
             InputError: If the column does not exist, or `interval` is not between 0 and 1.
         """
-        from ibl_abm.data.plots import plot_curves, plot_learning  # Matplotlib is slow to import
-
         if self.has_episodes and human is None:
             each = [by, "episode"] if by else "episode"
             return plot_learning(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,17 +16,15 @@ from ibl_abm.engine.company import Companies, Company
 from ibl_abm.engine.experience import Experience
 from ibl_abm.engine.history import Option
 
-Value = TypeVar("Value", bound=Parameterised)
-
 
 class Player(Experience):
     """A read-only view of a participant, valid only during one call of a policy or problem."""
 
     __slots__ = ("_history", "_i", "_row", "_turn")
     _i: int
-    _turn: "_Turn"
+    _turn: _Turn
 
-    def __init__(self, turn: "_Turn", i: int, row: int) -> None:
+    def __init__(self, turn: _Turn, i: int, row: int) -> None:
         for name, value in zip(Player.__slots__, (turn.history, i, row, turn), strict=True):
             object.__setattr__(self, name, value)
 
@@ -239,7 +237,9 @@ class _Turn:
         return generator
 
 
-def each(rule: Value, batch: Batch) -> Iterator[tuple[Value, ParticipantView]]:
+def each[Value: Parameterised](
+    rule: Value, batch: Batch
+) -> Iterator[tuple[Value, ParticipantView]]:
     """Return each participant of a batch, paired with the rule at that participant's values."""
     # By depth too, since a rule may wrap another of its own class.
     kept, key = batch.cohort.kept, (type(rule), len(list(rule.parts())))

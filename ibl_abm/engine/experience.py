@@ -26,7 +26,7 @@ class PastTrial(NamedTuple):
 class InstanceMemory:
     """One participant's instances."""
 
-    def __init__(self, owner: "Experience") -> None:
+    def __init__(self, owner: Experience) -> None:
         self._owner = owner
 
     def to_frame(self) -> pd.DataFrame:
@@ -138,7 +138,7 @@ class Experience:
     def history(self) -> list[PastTrial]:
         """The participant's own trials, numbered from 1, each with its `choice` and `outcome`."""
         trials = np.arange(1, self._known()[0] + 1)[self._choosing_trials()] - self._born()
-        return list(map(PastTrial, trials.tolist(), self.choices, self.outcomes))
+        return list(map(PastTrial, trials.tolist(), self.choices, self.outcomes, strict=True))
 
     @property
     def memory(self) -> InstanceMemory:

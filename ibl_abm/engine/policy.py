@@ -81,7 +81,7 @@ class Policy(Rule):
             for option, p in chosen.items() if isinstance(chosen, dict) else ((chosen, 1),):
                 try:
                     places[option][i] = p
-                except (KeyError, TypeError, ValueError):
+                except KeyError, TypeError, ValueError:
                     raise InputError(
                         f"choose returned {chosen!r} for participant {participant.unique_id}. "
                         f"Return one of {participant.options}, or a dict of their probabilities."

@@ -99,7 +99,7 @@ class Problem(Rule):
         is_number = isinstance(first, Real) and math.isfinite(first)
         return float(first) if is_number and all(mean == first for mean in rest) else None
 
-    def forms_during(self, trials: range) -> list[tuple["Problem", int]]:
+    def forms_during(self, trials: range) -> list[tuple[Problem, int]]:
         """List the forms that the problem takes, if its parameters change during a run.
 
         Args:
@@ -111,7 +111,7 @@ class Problem(Rule):
         """
         return [(self, len(trials))]
 
-    def _extremes(self) -> list["Problem"]:
+    def _extremes(self) -> list[Problem]:
         """Return a copy of the problem for each combination of its traits' extreme values."""
         values, ranges = self.parameters, self.ranges
         traits = {name: extremes(values[name]) for name in ranges if is_distribution(values[name])}

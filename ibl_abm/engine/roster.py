@@ -3,13 +3,13 @@
 import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic
 
 import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, widened
+from ibl_abm.core.parameters import Parameterised
 from ibl_abm.core.random import Purpose, stream, uniforms
-from ibl_abm.core.stacking import Value, joined, part_of, shape_of, stacks, unstacked
+from ibl_abm.core.stacking import joined, part_of, shape_of, stacks, unstacked
 from ibl_abm.engine.batch import Cohort
 from ibl_abm.engine.history import History
 
@@ -18,7 +18,7 @@ Kind = tuple[Hashable, int | None]
 
 
 @dataclass
-class _Served(Generic[Value]):
+class _Served[Value: Parameterised]:
     """A cohort with its stacked value.
 
     A shape may rest on ids, which a fork changes. So it is found anew from an example.
@@ -30,7 +30,7 @@ class _Served(Generic[Value]):
     born: int | None
 
 
-class Roster(Generic[Value]):
+class Roster[Value: Parameterised]:
     """Row i has `values[which[i]]`. After a change, only the rows that changed are regrouped.
 
     Attributes:

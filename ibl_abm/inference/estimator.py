@@ -89,7 +89,7 @@ class Estimator:
         policies = {x: with_prior(self._model.at(values, x), priors) for x in self._levels}
         return Estimate(row, policies, differences, self._approximate, interrupted, self._cautions)
 
-    def _with_own_priors(self, starts: int) -> "Estimator | None":
+    def _with_own_priors(self, starts: int) -> Estimator | None:
         """Return the fit to make instead, if problems of different scales share no prior well."""
         model, data = self._model.with_own_priors(), self._likelihood.data
         if model is None or one_prior(data.priors) is not None or not data.differs_in_scale:

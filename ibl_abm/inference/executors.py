@@ -22,6 +22,8 @@ _SECONDS_ALONE = 0.3
 _SECONDS_TO_CONNECT = 5
 # Each worker has one core, for which threads of its own would only fight.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# loky would take a worker that compiles the engine, or runs a large simulation, for one that leaks.
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
 
 class Pool(Protocol):
@@ -56,7 +58,7 @@ class Processes:
 
     def _start(self) -> None:
         self.executor = loky.ProcessPoolExecutor(
-            self._count, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+            self._count, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD | _NO_RESTARTS
         )
         if os.name == "posix":
             # They inherit this thread's mask, and so are deaf to Ctrl-C even while they start.

@@ -46,7 +46,7 @@ class Model:
         free: Free,
         differs: Mapping[str, str] | None = None,
         fixed: Collection[str] = (),
-    ) -> "Model":
+    ) -> Model:
         """Check the names and the bounds. What is `fixed` is not among the defaults."""
         ranges, differs = policy.ranges, differs or {}
         if not isinstance(differs, Mapping) or len(set(differs.values())) > 1:
@@ -82,11 +82,11 @@ class Model:
         """Return the likelihood, without its fixed lapse if this model fits a lapse."""
         return replace(likelihood, lapse=0.0) if self.adds_lapse else likelihood
 
-    def under(self, likelihood: Likelihood) -> "Model":
+    def under(self, likelihood: Likelihood) -> Model:
         """Return the model with a lapse that stays out of the way of any hooks."""
         return replace(self, wrapper=LastingLapse) if likelihood.recipe else self
 
-    def with_own_priors(self) -> "Model | None":
+    def with_own_priors(self) -> Model | None:
         """Return the model with each problem's own prior, if a shared one is only the default."""
         free = {name: x for name, x in self.free.items() if name not in self.default_priors}
         return replace(self, free=free, default_priors=()) if self.default_priors else None

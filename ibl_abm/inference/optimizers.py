@@ -7,6 +7,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from cmaes import CMA
+lazy from pymoo.algorithms.soo.nonconvex.ga import GA
+lazy from pymoo.core.problem import Problem
+lazy from pymoo.core.termination import NoTermination
+lazy from scipy.stats.qmc import LatinHypercube
 
 from ibl_abm.core.arrays import Floats
 
@@ -19,8 +24,6 @@ _GA_POPULATION, _GA_GENERATIONS, _GA_PATIENCE = 20, 1000, 200
 
 def scan(start: Floats, count: int, rng: Any) -> Floats:
     """Return the starting point, and so many more that are spread evenly over the cube."""
-    from scipy.stats.qmc import LatinHypercube  # slow to import
-
     return np.vstack([start, LatinHypercube(len(start), rng=rng).random(count)])
 
 
@@ -35,8 +38,6 @@ def evolve(
         goes_on: Given a search and its losses by generation and point, says whether it continues.
         **how: Further arguments of `cmaes.CMA`.
     """
-    from cmaes import CMA  # slow to import
-
     searches = [CMA(start, seed=seed, **how) for seed, start in starts.items()]
     going = [(search, np.empty((0, search.population_size))) for search in searches]
     while going:
@@ -68,10 +69,6 @@ def genetic(losses: Losses, start: Floats, seed: int) -> None:
     Points are rounded to a thousandth of each range, so a change is one that would show in the
     paper's two decimals. A point that comes up again is not simulated again.
     """
-    from pymoo.algorithms.soo.nonconvex.ga import GA
-    from pymoo.core.problem import Problem
-    from pymoo.core.termination import NoTermination
-
     box = Problem(n_var=len(start), n_obj=1, xl=0.0, xu=1.0)
     search = GA(pop_size=_GA_POPULATION).setup(box, termination=NoTermination(), seed=seed)
     best, unchanged, known = np.inf, 0, dict[tuple[float, ...], float]()

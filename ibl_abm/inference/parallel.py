@@ -11,7 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import suppress
 from functools import lru_cache
 from queue import SimpleQueue
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import cloudpickle
 import loky
@@ -20,9 +20,6 @@ from ibl_abm.core.errors import InputError, explained
 from ibl_abm.core.installation import versions
 from ibl_abm.core.parameters import Range
 from ibl_abm.inference.executors import LOST, Cluster, Pool, Processes
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _JOBS = Range(1, 1024, whole=True)
 # Tasks are sent in chunks of about this length, so that sending costs little and progress shows.
@@ -70,7 +67,9 @@ class Workers:
         if self._pool is None and self.jobs > 1:
             self._pool = Processes(self.jobs - 1)
 
-    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    def map[Task, Result](
+        self, function: Callable[[Task], Result], tasks: Sequence[Task]
+    ) -> Iterator[Result]:
         """Yield each task's result, in order. Classes from scripts and notebooks travel too."""
         waiting, ready = deque(range(len(tasks))), dict[int, Result]()
         arrived: SimpleQueue[bytes | BaseException] = SimpleQueue()

@@ -38,7 +38,7 @@ class Scale(NamedTuple):
     spread: float = 1.0
 
     @classmethod
-    def of(cls, outcomes: Floats) -> "Scale":
+    def of(cls, outcomes: Floats) -> Scale:
         """Measure some outcomes. Where they do not vary, their size stands for the spread."""
         if not len(outcomes):
             return cls()

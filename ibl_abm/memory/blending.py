@@ -68,7 +68,7 @@ class Blender:
 
     def blend(
         self, time: int, key: int, probes: Array | None, is_open: Array | None, noisy: bool = True
-    ) -> "Blend":
+    ) -> Blend:
         """Blend what was seen before this time, with the noise that this key stands for.
 
         `probes` are the situations to recall for, by option and row, if there are any.
@@ -146,7 +146,7 @@ class Blend:
         return read_only(np.logical_not(by_rank[1:].any(axis=0)))
 
     @cached_property
-    def without_noise(self) -> "Blend":
+    def without_noise(self) -> Blend:
         """This blending with the random term left out, at the same temperature."""
         trial = self._time, self.key, self.is_open
         return Blend(self._blender, self._found, self._given, *trial, noisy=False)

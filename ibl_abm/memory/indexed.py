@@ -35,7 +35,7 @@ class IndexedMemory(Memory):
         self._latest = -1
 
     @classmethod
-    def like(cls, memory: Memory, options: int) -> "IndexedMemory":
+    def like(cls, memory: Memory, options: int) -> IndexedMemory:
         """Return one with the instances that were put into another memory before any trial."""
         memory.settle()
         made = cls(options, memory.rows, 0, memory.situations)

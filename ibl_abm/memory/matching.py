@@ -39,7 +39,7 @@ class Recall:
     similarity: Mapping[str, Callable[[Any, Any], Any]] = field(default_factory=dict)
     weights: Mapping[str, float] = field(default_factory=dict)
 
-    def for_every(self, step: int) -> "Recall":
+    def for_every(self, step: int) -> Recall:
         """Return it for the first of every so many rows, which are all alike."""
         if step == 1:
             return self
@@ -134,7 +134,7 @@ def _asked(
     function: Callable[[Any, Any], Any], name: str, vocabulary: Vocabulary, pairs: Array
 ) -> Any:
     a, b = np.divmod(pairs, 2**32)
-    answers = list(map(function, vocabulary.objects(a), vocabulary.objects(b)))
+    answers = list(map(function, vocabulary.objects(a), vocabulary.objects(b), strict=True))
     for kind in set(map(type, answers)):
         if not issubclass(kind, Real | np.bool_):
             i = list(map(type, answers)).index(kind)

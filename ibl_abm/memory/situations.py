@@ -119,7 +119,7 @@ class Vocabulary:
         if self._numbers is not None and all(issubclass(x, Real | np.bool_) for x in self._kinds):
             self._numbers = grown(self._numbers, places.stop)
             self._numbers[places] = new
-            self._rounded |= (
+            self._rounded |= bool(
                 self._kinds != {float} and abs(self._numbers[places]).max() >= EXACT_WHOLE
             )
         else:

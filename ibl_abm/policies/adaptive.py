@@ -75,7 +75,8 @@ class AdaptiveIBL(Policy):
         state, blend = batch.state(self), self._blend(batch)
         known = ~blend.untried if batch.open is None else ~blend.untried & batch.open
         best = blend.values.max(axis=0, where=known, initial=-np.inf)
-        behind = _share(np.maximum(best - blend.values, 0) * known, state)
+        gaps: Floats = np.maximum(best - blend.values, 0)
+        behind = _share(gaps * known, state)
         switching = state["switching"].clip(0.001, 0.999)
         stay = self.steadiness * np.log(1 / switching - 1) - self.disappointment * state["letdown"]
         batch.publish("pull_to_stay", stay)

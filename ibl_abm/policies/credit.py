@@ -100,7 +100,7 @@ class Credit(Wrapper):
         given = part_of(self, ended).credit(episode)
         try:
             outcomes = np.broadcast_to(np.asarray(given, float), paid.shape)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             outcomes = np.full(1, np.inf)
         if given is None or (abs(outcomes) > MAX_OUTCOME).any():
             raise InputError(

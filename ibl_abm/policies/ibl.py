@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from immutabledict import immutabledict
 
 from ibl_abm.core.arrays import Floats, PerRow
 from ibl_abm.core.errors import InputError, unknown
@@ -194,7 +193,7 @@ class IBL(Policy):
                 raise unknown("attribute with a similarity", name, similarity, f"{place}: weights")
             Range(low=0).check(weight, f"{place}: the weight of {name!r}")
         for name, given in (("similarity", similarity), ("weights", weights)):
-            object.__setattr__(self, name, immutabledict(given) or None)
+            object.__setattr__(self, name, frozendict(given) or None)
 
 
 class IBLWrapper(Wrapper):

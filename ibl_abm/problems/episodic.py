@@ -192,7 +192,7 @@ class Episodic(Problem):
                 raise TypeError
             outcomes = batch.by_option([move.outcome] * len(batch.options))
             done, cut_off = playing & _flags(move.done), _flags(move.cut_off)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"moves returned {describe(move) if type(move) is not Move else move}. Return a "
                 "Move with outcome= numbers and done= True or False, for all or for each of the "

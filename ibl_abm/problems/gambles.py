@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from immutabledict import immutabledict
 
 from ibl_abm.core.arrays import Floats, PerRow, pick
 from ibl_abm.core.distributions import at_quantile, extremes, is_distribution
@@ -69,7 +68,7 @@ class Gambles(Problem):
                 "{'risky': {4: 0.8, 0: 0.2}, 'safe': 3}."
             )
         checked_options(list(self.gambles), "Gambles")
-        object.__setattr__(self, "gambles", immutabledict(self.gambles))
+        object.__setattr__(self, "gambles", frozendict(self.gambles))
         for option, gamble in zip(self.options, self._distributions, strict=True):
             Range().check(extremes(gamble)[1], f"Gambles: the highest outcome of {option!r}")
 

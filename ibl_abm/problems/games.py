@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-from immutabledict import immutabledict
 
 from ibl_abm.core.arrays import PerRow, pick
 from ibl_abm.core.errors import InputError
@@ -54,7 +53,7 @@ class Game(Problem):
             "options": own.get("options", options),
             "players": own.get("players", len(roles)),
         }
-        for name, value in (settled | {"roles": immutabledict(roles)}).items():
+        for name, value in (settled | {"roles": frozendict(roles)}).items():
             setattr(cls, name, value)
 
 

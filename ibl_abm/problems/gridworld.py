@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
-from immutabledict import immutabledict
+lazy from scipy.ndimage import label
 
 from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.core.errors import InputError
@@ -107,7 +107,7 @@ class Gridworld(Episodic):
             )
         goals = {k: OUTCOME.check(x, f"Gridworld: the goal {k!r}") for k, x in self.goals.items()}
         object.__setattr__(self, "layout", tuple(rows))
-        object.__setattr__(self, "goals", immutabledict(goals))
+        object.__setattr__(self, "goals", frozendict(goals))
         if self.limit is None and not self._always_has_a_way():
             raise InputError(
                 "Gridworld: no goal can be reached from a start, so an episode would never end. "
@@ -115,8 +115,6 @@ class Gridworld(Episodic):
             )
 
     def _always_has_a_way(self) -> bool:
-        from scipy.ndimage import label  # slow to import
-
         areas = label(self._cells != "#")[0]
         with_goal = areas[np.isin(self._cells, list(self.goals))]
         return bool(np.isin(areas[self._cells == "S"], with_goal).all())

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from immutabledict import immutabledict
 
 from ibl_abm.core.errors import InputError, missing_extra
 from ibl_abm.engine.adapters import ParticipantView
@@ -99,7 +98,7 @@ class Gym(Episodic):
 
     def _check(self) -> None:
         if self.arguments is not None:
-            object.__setattr__(self, "arguments", immutabledict(self.arguments))
+            object.__setattr__(self, "arguments", frozendict(self.arguments))
         example = self._example
         from gymnasium import spaces
 

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from immutabledict import immutabledict
 
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import parameter
@@ -61,8 +60,8 @@ class Variant(Composite):
                         "the same options and the same number of players."
                     )
                 own[key] = changed.parameters[name]
-            checked[name] = immutabledict(own)
-        object.__setattr__(self, field, immutabledict(checked))
+            checked[name] = frozendict(own)
+        object.__setattr__(self, field, frozendict(checked))
 
 
 class Schedule(Variant):

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import mesa
-
 from ibl_abm.core.errors import InputError
 from ibl_abm.engine.engine import Engine
 from ibl_abm.simulation.clock import TrialClock
@@ -53,7 +51,6 @@ class LazyAgents(TrialClock):
             number = self.next_id_number()
         super().register_agent(agent)
         agent.unique_id = number
-        _MESAS_IDS.pop(self, None)
 
     def deregister_agent(self, agent: Any) -> None:
         """Remove an agent from the simulation. The agent's `remove` calls this method.
@@ -152,7 +149,3 @@ class _Seating:
         self.by_row: list[Any] = []
         self.next, self.making = (0, 1), False
         self.on_leaving: Callable[[Participant], None] | None = None
-
-
-# Mesa 3.3 counts ids in a global dict, which would keep each model alive for ever.
-_MESAS_IDS: dict[Any, Any] = getattr(mesa.Agent, "_ids", {})

@@ -25,8 +25,7 @@ class TrialClock(TakesRng, mesa.Model):  # type: ignore[misc]
 
     def _start_clock(self) -> None:
         self.time = 0.0
-        if hasattr(self, "_event_list"):  # Mesa 3.5 has scheduled a step for every unit of time
-            self._event_list.clear()
+        self._event_list.clear()  # Mesa has scheduled a step for every unit of time
 
     def reset_rng(self, rng: object = None) -> None:
         """Refuse a new seed, because the first seed fixes every draw of a run.
@@ -61,7 +60,7 @@ class TrialClock(TakesRng, mesa.Model):  # type: ignore[misc]
                 self.time = float(self.trial)
 
     def _advance_time(self, until: float) -> None:
-        """On Mesa 3.5, play the trials up to a time, and fire the events between them."""
+        """Play the trials up to a time, and fire the events between them."""
         while (trial := self.trial + 1) <= until:
             self._fire_events(math.nextafter(trial, 0))
             self.time = float(trial)

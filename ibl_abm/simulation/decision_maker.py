@@ -133,7 +133,7 @@ class DecisionMaker(TakesRng, Mind):
         """
         try:  # turning a situation into arrays takes as long as the rest of a decision
             scene = self._scenes.get(key := situation and tuple(situation.items()))
-        except (AttributeError, TypeError):
+        except AttributeError, TypeError:
             scene = key = None
         place = self._driver.decide(options, scene or self._of_batch(situation)).item()
         if key and not scene:
@@ -194,7 +194,7 @@ class DecisionMaker(TakesRng, Mind):
         choices, given = None if choice is None else [choice], self._of_batch(situation)
         driver.finish(paid, choices, others, given, (done, cut_off), outcome is not None)
 
-    def expect(self, choice: Option | None = None, outcome: float | None = None) -> "Pending":
+    def expect(self, choice: Option | None = None, outcome: float | None = None) -> Pending:
         """End the trial without its outcome, which will arrive later.
 
         Args:

@@ -171,7 +171,7 @@ class Driver:
             is_open = np.zeros((len(history.options), history.rows), bool)
             for name, own in zip(names, listed, strict=True):
                 is_open[history.options.index(name)] = np.asarray(own).astype(int, casting="safe")
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"{self.place}: open is not True or False by option and mind. Give an array of the "
                 f"shape {(len(names), history.rows)}, or a dict by option."

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.core.installation import SCENARIOS
@@ -18,8 +18,6 @@ from ibl_abm.policies.ibl import IBL
 from ibl_abm.policies.presets import preset
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.recipe import Recipe
-
-Value = TypeVar("Value", bound=Parameterised)
 
 
 def scenario_names() -> list[str]:
@@ -157,7 +155,7 @@ def _pick(names: Mapping[str, Any], wanted: str, kinds: tuple[type, ...], path: 
     return found[0]
 
 
-def _made(cls: type[Value] | Value, settings: Mapping[str, Any]) -> Value:
+def _made[Value: Parameterised](cls: type[Value] | Value, settings: Mapping[str, Any]) -> Value:
     """Return an object of the class. A policy that it wraps is made with its defaults."""
     if not isinstance(cls, type):
         return cls

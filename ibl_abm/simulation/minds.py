@@ -195,7 +195,7 @@ class Minds(TakesRng):
                 amounts = np.full(len(self), amounts.astype(float) + 0.0)
                 if not (abs(amounts) > MAX_OUTCOME).any():
                     return amounts
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         raise InputError(
             f"{self._driver.place}: {what} are {describe(given)}. Give one finite number for all, "

@@ -3,10 +3,11 @@
 import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from ibl_abm.core.display import Table, html
 from ibl_abm.core.errors import InputError, unknown
@@ -29,9 +30,6 @@ from ibl_abm.simulation.scenario import declare
 from ibl_abm.simulation.settings import ARGUMENTS, CHANGEABLE, FIXED, REPORTERS, Policies, Problems
 from ibl_abm.simulation.swaps import SettledPrior, Swappable
 from ibl_abm.simulation.tables import grid_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class _Progress:
@@ -116,7 +114,7 @@ class Simulation(Swappable):
     ranges: Mapping[str, Range] = {}
 
     arguments_given: frozenset[str] = frozenset()  # by a `Recipe`
-    _progress: "_Progress"
+    _progress: _Progress
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -267,7 +265,7 @@ class Simulation(Swappable):
         restore_cells(self, fork)
         return fork
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Plot the run so far, beside any human rates. A scenario may override this method.
 
         Returns:

@@ -3,13 +3,11 @@
 import inspect
 from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.core.parameters import Parameterised, Range
 from ibl_abm.simulation.settings import ARGUMENTS
-
-Value = TypeVar("Value", bound=Parameterised)
 
 OVERRIDES: ContextVar[tuple[type | None, Mapping[str, Any]]] = ContextVar(
     "overrides", default=(None, {})
@@ -88,7 +86,7 @@ def find_setting(simulation: Any, name: str, settings: list[Setting] | None = No
     return matches[0]
 
 
-def overridden(value: Value, owner: str, simulation: object) -> Value:
+def overridden[Value: Parameterised](value: Value, owner: str, simulation: object) -> Value:
     """Return a policy or problem with the values that a recipe under way has set for it."""
     scenario, values = OVERRIDES.get()
     if type(simulation) is not scenario or not values:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from mesa.discrete_space import Cell, DiscreteSpace
+lazy from scipy.sparse import csr_array
 
 from ibl_abm.core.arrays import Array
 from ibl_abm.core.errors import InputError
@@ -176,8 +177,6 @@ class Linker:
 
     def _links(self, layout: Layout, positions: Array) -> Neighbours:
         """Link each row to the other rows of its problem that are on the next nodes."""
-        from scipy.sparse import csr_array  # slow to import
-
         history, count = self._engine.history, len(layout.nodes)
         problems = range(len(self._engine.population.labels))
         if len(layout.sources) * len(problems) > MAX_LINKS:

@@ -127,6 +127,6 @@ class OptionAxis:
         if count > MAX_OPTIONS:
             raise InputError(
                 f"There have been {count:,} options, and a policy with a running state "
-                f"can keep track of {MAX_OPTIONS:,}. Use a policy that learns through memory alone, "
-                "such as IBL, or describe the options by attributes."
+                f"can keep track of {MAX_OPTIONS:,}. Use a policy that learns through memory "
+                "alone, such as IBL, or describe the options by attributes."
             )

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from immutabledict import immutabledict
 
 from ibl_abm.core.arrays import Floats
 from ibl_abm.core.errors import InputError
@@ -34,7 +33,7 @@ _GUARDED = {*FIXED, *CHANGEABLE, *_NEAR_MISSES}
 class SettledPrior:
     """The value of `prior` while it is unset. A property would stop a scenario from setting it."""
 
-    def __get__(self, simulation: "Swappable | None", owner: type) -> Any:
+    def __get__(self, simulation: Swappable | None, owner: type) -> Any:
         if simulation is None or "engine" not in vars(simulation):
             return None
         history, labels = simulation.engine.history, simulation.engine.population.labels.tolist()
@@ -71,7 +70,7 @@ class Swappable(LazyAgents):
         policies = [overridden(each, "policy", self) for each in policies]
         population.set_policies(policies, numbers % len(policies))
         if population.roles and isinstance(policy, Mapping):
-            return immutabledict(zip(population.roles, policies, strict=True))
+            return frozendict(zip(population.roles, policies, strict=True))
         return tuple(policies) if not isinstance(policy, Policy) else policies[0]
 
     def _set_problems(self, problems: Problems, place: str) -> Problems:
@@ -105,7 +104,7 @@ class Swappable(LazyAgents):
             settle = partial(priors_of, listed, history.planned, history.places.problems)
             history.priors.settle_by(settle, known)
         # They are frozen, since a change in place would go unnoticed.
-        return immutabledict(labelled) if isinstance(problems, Mapping) else listed
+        return frozendict(labelled) if isinstance(problems, Mapping) else listed
 
     def _set_trials(self, trials: int, place: str) -> int:
         history = self.engine.history

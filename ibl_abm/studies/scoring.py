@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+lazy from scipy.stats import pearsonr
 
 from ibl_abm import tpt
 from ibl_abm.core.arrays import Floats
@@ -26,8 +27,6 @@ def log_losses(policy: Policy, people: Trials, seed: int, **options: object) -> 
 
 def resampled(curves: Curves, losses: pd.Series | None, name: str, seed: int) -> pd.DataFrame:
     """Return the scores, and under them those of each resample. One seed pairs all models."""
-    from scipy.stats import pearsonr  # slow to import
-
     human, rng = tpt.human(name), np.random.default_rng(seed)
     weights = weights_of(curves.shape[1], rng)
     every = np.vstack([np.full(curves.shape[1], 1 / curves.shape[1]), weights])

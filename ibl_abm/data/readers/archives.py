@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+lazy import pooch
 
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.data.facts import PRIOR
@@ -47,8 +48,6 @@ def fetch_tpt(name: str) -> Path:
         InputError: If there is no set with this name, if the download fails, or if the downloaded
             file is not the expected one.
     """
-    import pooch  # slow to import
-
     if name not in ARCHIVES:
         raise unknown("TPT set", name, ARCHIVES)
     file, digest = ARCHIVES[name]

@@ -146,7 +146,7 @@ def truth(value: Any) -> bool | None:
 def _float(value: Any) -> float:
     try:
         return np.nan if "_" in str(value) else float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.nan
 
 

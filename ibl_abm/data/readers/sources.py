@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy from bs4 import UnicodeDammit
+lazy from pyarrow import Table, parquet
 
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.data.readers.formats import refuse_unread
@@ -46,7 +48,7 @@ def opening(path: Path) -> Iterator[None]:
     try:
         _check_size(path)
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         reason = str(error).strip().rstrip(".")
@@ -69,8 +71,6 @@ def _check_size(path: Path) -> None:
 
 def read_parquet(path: Path, most_rows: int = MAX_ROWS) -> Any:
     """Return an Arrow table, unless it would be too large."""
-    from pyarrow import Table, parquet  # slow to import
-
     with parquet.ParquetFile(path, page_checksum_verification=True) as file:
         rows, columns = file.metadata.num_rows, file.metadata.num_columns
         most, size, batches = _BYTES_A_ROW * max(MAX_ROWS, min(rows, most_rows)), 0, []
@@ -96,8 +96,6 @@ def numbered(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _text(path: Path, score: HeaderScore) -> pd.DataFrame:
-    from bs4 import UnicodeDammit  # slow to import
-
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     refuse_unread(path, text[:100])
     if "\0" in text:

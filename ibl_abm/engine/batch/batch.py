@@ -39,7 +39,7 @@ class Batch(Choosing):
     delay: Any = None
     steps: Steps | None = None
     earlier_trials = 0
-    decided: Sequence["Batch"] = ()
+    decided: Sequence[Batch] = ()
 
     @property
     def model(self) -> Any:
@@ -133,7 +133,7 @@ class Batch(Choosing):
         """Compute the states for the next trial. The engine calls this after the payoffs."""
         self.cohort.states.advance(self.run_trial, self._for_state)
 
-    def _for_state(self, label: str, trial: int, played: bool) -> "Batch":
+    def _for_state(self, label: str, trial: int, played: bool) -> Batch:
         batch = Batch(self.cohort, trial, played)
         batch.knows_choices, batch._for_a_state = played, True
         for at, blends in (

@@ -105,7 +105,7 @@ class Cohort:
         """Return whom the rows play with on a trial."""
         return self.history.others_on(trial) if self.partners is None else self.partners
 
-    def tied(self, ties: Ties, n: int) -> "Cohort":
+    def tied(self, ties: Ties, n: int) -> Cohort:
         """Return the n-th of those whom each row is tied to."""
         if (known := self.kept.get((type(ties), n))) is None or known[0] is not ties:
             rows = ties.nth(self.rows, n)
@@ -116,7 +116,7 @@ class Cohort:
         found: Cohort = known[1]
         return found
 
-    def succeed(self, earlier: "Cohort", old: Parameterised, new: Parameterised) -> None:
+    def succeed(self, earlier: Cohort, old: Parameterised, new: Parameterised) -> None:
         """Go on where a cohort left off, whose rule was `old`. Any further rows are newcomers."""
         owners = dict(zip(map(id, old.parts()), new.parts(), strict=True))
         self.states.carry_on(earlier.states, owners, self.history.completed + 1)

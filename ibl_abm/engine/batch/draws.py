@@ -4,6 +4,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.special import ndtri
 
 from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, is_per_row, of_row
 from ibl_abm.core.distributions import at_quantile
@@ -67,8 +68,6 @@ class Chance(Past):
         Returns:
             The drawn values by row.
         """
-        from scipy.special import ndtri  # slow to import
-
         draws: Floats = mean + sd * ndtri(self.uniform())
         return draws
 

@@ -297,7 +297,7 @@ class Past:
                 result[option] = value
             if option + 1 < shape[0]:
                 raise ValueError
-        except (IndexError, TypeError, ValueError):
+        except IndexError, TypeError, ValueError:
             raise InputError(
                 f"got {describe(values)}. Give an entry for each of the options {self.options}, "
                 f"each a number or an array of {self.size}: options first, rows last."
@@ -312,7 +312,7 @@ class Past:
         hidden = () if self.cohort.purpose is Purpose.PROBLEM else scene.hidden
         return {name: codes for name, codes in scene.codes.items() if name not in hidden}
 
-    def of_tied(self, cohort: Cohort) -> "Past":
+    def of_tied(self, cohort: Cohort) -> Past:
         """Give the same trial for other rows. The engine calls this method.
 
         Args:

@@ -99,7 +99,7 @@ class States:
                 self.running = [x for x in self.running if origin(x.owner) is not owner]
                 self._inherited = self._inherited if trial < self._first_trial else []
 
-    def take_over(self, earlier: Iterable["States"], trial: int) -> None:
+    def take_over(self, earlier: Iterable[States], trial: int) -> None:
         """Start at this trial, where owners of the same class left off, and replay nothing."""
         self._first_trial = trial
         for states in earlier:
@@ -111,7 +111,7 @@ class States:
                 if trial in running.by_trial
             ]
 
-    def carry_on(self, earlier: "States", owners: Mapping[int, Any], trial: int) -> None:
+    def carry_on(self, earlier: States, owners: Mapping[int, Any], trial: int) -> None:
         """Go on with the states that the same rules had in an earlier cohort.
 
         `owners` gives the present part of the rule for the id of each earlier part.

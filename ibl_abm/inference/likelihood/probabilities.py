@@ -76,7 +76,7 @@ class Chances:
                         many = Integration(units.ids[few], draws.count, draws)
                         self._play(history, piece, few, units.rows[few], trials, many)
 
-    def take(self, part: "Chances", units: Array) -> None:
+    def take(self, part: Chances, units: Array) -> None:
         """Fill in the results of some units."""
         self.of_choice[:, units] = part.of_choice
         self.published |= part.published

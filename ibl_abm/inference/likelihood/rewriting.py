@@ -37,8 +37,8 @@ class Rewriter:
             steps = history.steps[trial]
             if history.made is not None and (steps.cut_off & history.made[trial - 1])[rows].any():
                 raise InputError(
-                    f"{name} needs the situation after each step, and the trials do not have it for "
-                    f"the episode that was cut off on trial {trial}. Use calibrate."
+                    f"{name} needs the situation after each step, and the trials do not have it "
+                    f"for the episode that was cut off on trial {trial}. Use calibrate."
                 )
 
     def learn(self, trial: int) -> None:

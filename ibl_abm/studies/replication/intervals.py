@@ -51,7 +51,7 @@ def curve_differences(
     first, second = first[:, -len(curve) :], second[:, -len(curve) :]
     observed = _scores(first.mean(axis=0), curve) - _scores(second.mean(axis=0), curve)
     draws = _scores(weights @ first, resampled) - _scores(weights @ second, resampled)
-    return dict(zip(("mse", "r", "aic"), map(_interval, observed, draws), strict=True))
+    return dict(zip(("mse", "r", "aic"), map(_interval, observed, draws, strict=True), strict=True))
 
 
 def _scores(model: Floats, human: Floats) -> Floats:
