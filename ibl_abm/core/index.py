@@ -30,19 +30,25 @@ class Index:
             _refill(self.table, self.entries, self.count)
 
     def numbers(self, first: Array, second: Array) -> Array:
-        """Return the number of each pair. A new pair gets the next number."""
+        """Return the number of each pair. A new pair gets the next. One `second` may serve all."""
         self.reserve(len(first))
-        found, self.count = _numbers(self.table, self.entries, self.count, first, second)
+        found = np.empty(len(first), np.int32)
+        self.count = _numbers(found, self.table, self.entries, self.count, first, second)
         return found
+
+
+@compiled
+def home(buckets: int, first: int, second: int) -> int:
+    """Return the bucket in which the search for a pair starts."""
+    mixed = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32)) ^ np.uint64(second)) * np.uint64(0xBF58476D1CE4E5B9)
+    return int(np.int64(mixed >> np.uint64(32)) & (buckets - 1))
 
 
 @compiled
 def bucket(table: Array, entries: Array, first: int, second: int) -> int:
     """Return the bucket that holds a pair, or the empty one in which it belongs."""
-    mixed = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(32)) ^ np.uint64(second)) * np.uint64(0xBF58476D1CE4E5B9)
-    last = len(table) - 1
-    at = np.int64(mixed >> np.uint64(32)) & last
+    at, last = home(len(table), first, second), len(table) - 1
     while table[at] >= 0 and (entries[table[at], 0] != first or entries[table[at], 1] != second):
         at = (at + 1) & last
     return int(at)
@@ -56,13 +62,13 @@ def _refill(table: Array, entries: Array, count: int) -> None:
 
 @compiled
 def _numbers(
-    table: Array, entries: Array, count: int, first: Array, second: Array
-) -> tuple[Array, int]:
-    found = np.empty(len(first), np.int32)
+    found: Array, table: Array, entries: Array, count: int, first: Array, second: Array
+) -> int:
     for i in range(len(first)):
-        at = bucket(table, entries, first[i], second[i])
+        own = second[min(i, len(second) - 1)]
+        at = bucket(table, entries, first[i], own)
         if table[at] < 0:
-            table[at], entries[count, 0], entries[count, 1] = count, first[i], second[i]
+            table[at], entries[count, 0], entries[count, 1] = count, first[i], own
             count += 1
         found[i] = table[at]
-    return found, count
+    return count

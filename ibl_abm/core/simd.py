@@ -107,6 +107,19 @@ def add_lanes(_typing: Any, target: Any, start: Any, values: Any, times: Any) ->
     return types.void(target, types.intp, values, types.float64), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, source: Any, start: Any) -> Any:
+    """Have the processor fetch a place in a flat array in the background. Any place is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place, whole = _vector_at(context, builder, signature, arguments), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, whole, whole, whole])
+        fetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(fetch, [place, whole(0), whole(3), whole(1)])  # to read, and to keep, as data
+
+    return types.void(source, types.intp), generate
+
+
 def _vector_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())

@@ -19,7 +19,7 @@ from ibl_abm.engine.history import NO_TURNOVER, History
 from ibl_abm.engine.matching import match
 from ibl_abm.engine.offers import present
 from ibl_abm.engine.payoffs import pay
-from ibl_abm.engine.policy import Policy, revisers
+from ibl_abm.engine.policy import Policy
 from ibl_abm.engine.population import Population
 from ibl_abm.engine.problem import Problem
 from ibl_abm.engine.recorder import Recorder
@@ -196,9 +196,7 @@ class Engine:
             deliver(self.history)
         if self.history.completed in self.history.steps and self.script is None:
             pairs = zip(self._chose_by, self._chose, strict=True)
-            self._unrevised = [
-                (rule, batch) for policy, batch in pairs for rule in revisers(policy)
-            ]
+            self._unrevised = [(rule, batch) for policy, batch in pairs for rule in policy.revisers]
 
     def revise(self) -> None:
         """Let the credit rules change what memory holds of the last trial and its episode."""

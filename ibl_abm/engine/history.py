@@ -271,28 +271,26 @@ class History:
         rows = np.flatnonzero(~np.isnan(outcomes))
         self.priors.add(self.completed, rows, outcomes[rows])
 
-    def store_in(self, memory: Memory, trial: int, rows: slice | Array = slice(None)) -> None:
-        """Store what some rows were shown on a trial, in a memory that has just those rows."""
-        choices, scene = self.choices[trial - 1], self.scenes.get(trial)
+    def store_in(self, memory: Memory, trial: int, rows: Array | None = None) -> None:
+        """Store what was shown on a trial: to all, or to the rows that a memory is for."""
+        choices, scene, seen = self.choices[trial - 1], self.scenes.get(trial), self.seen.get(trial)
         is_indexed = isinstance(memory, IndexedMemory)
-
-        def store(options: Array, outcomes: Floats, chosen: bool) -> None:
+        parts = [(choices, self.expected if trial in self.delayed else self.shown[trial - 1], True)]
+        if seen is not None and is_indexed:  # which must know each row's own choice from the rest
+            seen = np.where(np.arange(len(seen))[:, None] == choices, np.nan, seen)
+        elif seen is not None and trial not in self.delayed:
+            parts = []
+        for option, outcomes in enumerate(() if seen is None else seen):
+            if not np.isnan(outcomes).all():
+                parts.append((np.full(self.rows, option, choices.dtype), outcomes, False))
+        for options, outcomes, chosen in parts:
             ids = None if scene is None else scene.ids_of(options)
             if is_indexed and self.last_trial is not None:
                 options = np.where(self.last_trial < trial, np.int8(-1), options)
-            memory.store(trial, options[rows], outcomes[rows], _of(ids, rows), None, chosen)
-
-        if trial not in self.seen:
-            return store(choices, self.outcomes[trial - 1], True)
-        if trial in self.delayed or is_indexed:
-            store(
-                choices,
-                self.expected if trial in self.delayed else np.full(self.rows, np.nan),
-                True,
-            )
-        for option, outcomes in enumerate(self.seen[trial]):
-            if not np.isnan(outcomes).all():
-                store(np.full(self.rows, option, choices.dtype), outcomes, False)
+            if rows is not None:
+                options, outcomes = options[rows], outcomes[rows]
+                ids = None if ids is None else ids[rows]
+            memory.store(trial, options, outcomes, ids, None, chosen)
 
     def index_memory(self) -> None:
         """Change to the memory that finds instances by situation, before the first trial."""
@@ -350,7 +348,3 @@ class History:
 def index_type(options: Sequence[Option]) -> type:
     """Return the smallest type that can hold the index of any of these options."""
     return np.int8 if len(options) < 128 else np.int16
-
-
-def _of(values: Array | None, rows: slice | Array) -> Array | None:
-    return None if values is None else values[rows]

@@ -90,7 +90,7 @@ def _draft_steps(history: History, batches: Sequence[tuple[Problem, Batch]]) -> 
             raise blamed(fault, problem, batch.run_trial)
     history.steps[history.completed + 1] = steps
     if history.episodes is not None:
-        ends = np.flatnonzero((steps.done | steps.cut_off) & (steps.episode == history.episodes))
+        ends = ((steps.done | steps.cut_off) & (steps.episode == history.episodes)).nonzero()[0]
         if len(ends):
             history.draft_end(ends)
 

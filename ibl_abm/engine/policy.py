@@ -1,5 +1,6 @@
 """`Policy`, the base class of all choice rules."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,12 @@ class Policy(Rule):
                     ) from None
         return result
 
+    @cached_property
+    def revisers(self) -> list[Policy]:
+        """The parts of the policy that change outcomes in memory, the innermost first."""
+        parts = [part for part in self.parts() if isinstance(part, Policy)]
+        return [part for part in parts[::-1] if type(part).revise is not Policy.revise]
+
     def revise(self, batch: Batch) -> None:
         """Change the outcomes in memory after a trial. The engine calls this for a `Credit` rule.
 
@@ -112,12 +119,6 @@ class Wrapper(Policy):
 def uses_memory(policy: Policy) -> bool:
     """Return whether instances that are put into memory can have an effect on a policy."""
     return any(getattr(part, "reads_memory", False) for part in policy.parts())
-
-
-def revisers(policy: Policy) -> list[Policy]:
-    """Return the parts of a policy that change outcomes in memory, the innermost first."""
-    parts = [part for part in policy.parts() if isinstance(part, Policy)]
-    return [part for part in parts[::-1] if type(part).revise is not Policy.revise]
 
 
 def checked_policy(policy: object, place: str) -> Policy:

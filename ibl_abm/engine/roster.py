@@ -101,12 +101,12 @@ class Roster[Value: Parameterised]:
         return True
 
     def drop_ended(self) -> None:
-        """Leave the rows that have ended out of the cohorts, once more than half have ended."""
+        """Leave the rows that have ended out of the cohorts, once 30% of them have ended."""
         history, before = self.history, self.cohorts()
         if sum(len(cohort.rows) for _, cohort in before) <= 256:
             return
         playing = [history.is_playing(cohort.index) for _, cohort in before]
-        if 0 < sum(map(np.count_nonzero, playing)) < sum(map(len, playing)) / 2:
+        if 0 < sum(map(np.count_nonzero, playing)) < sum(map(len, playing)) * 0.7:
             pairs = zip(self._served or (), playing, strict=True)
             self._served = [self._part(own, kept) for own, kept in pairs if kept.any()]
             self._cohorts = [(own.value, own.cohort) for own in self._served]

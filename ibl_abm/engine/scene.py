@@ -67,7 +67,9 @@ def coded(
     An attribute has one value for all rows, or a list or array with rows last; or a dict of those
     by option. A tuple is one value.
     """
-    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+    if not (type(given) is dict or isinstance(given, Mapping)) or not all(
+        isinstance(name, str) for name in given
+    ):
         raise InputError(f"the situation is {given!r}. Give a dict of values by attribute name.")
     codes = {}
     for name, values in given.items():
@@ -75,6 +77,9 @@ def coded(
             raise InputError(
                 f"an attribute is named {name!r}, like a column of the trials. Use another name."
             )
+        if type(values) is np.ndarray and values.shape == (size,) and values.dtype != object:
+            codes[name] = situations.vocabulary(name).codes_of_array(values)[None]
+            continue
         by_option = values if isinstance(values, Mapping) else {options[0]: values}
         codes[name] = np.full((len(options) if by_option is values else 1, size), -1, np.int32)
         for option, own in by_option.items():

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, Floats
+from ibl_abm.core.arrays import Array, Floats, compiled
 from ibl_abm.memory.matching import Matcher, Pairs
+
+_NO_IDS = np.empty((0, 0), np.int32)
 
 
 @dataclass
@@ -31,14 +33,9 @@ class Candidates:
 
     def merge_prior(self, prior: Floats) -> None:
         """Make one instance of the prior and an equal outcome in this same situation."""
-        by_rank = self._by_rank(self.strengths)
-        if not (equal := self._by_rank(self.outcomes) == prior).any():
-            return
-        equal &= by_rank > 0
-        if self.situations is not None:
-            equal &= self._by_rank(self.situations) == (0 if self.probes is None else self.probes)
-        by_rank += equal * by_rank[0]
-        by_rank[0] *= ~equal.any(axis=0)
+        ids = _NO_IDS if self.situations is None else self.situations
+        probes = _NO_IDS if self.probes is None else np.ascontiguousarray(self.probes)
+        _merge(self.strengths, self.outcomes, len(self.used), prior, ids, probes)
 
     def drop_prior(self) -> None:
         """Leave out the prior wherever an option has another instance."""
@@ -82,3 +79,17 @@ class Candidates:
 
     def _by_rank(self, values: Array) -> Any:
         return values.reshape(-1, len(self.used), values.shape[1])
+
+
+@compiled
+def _merge(
+    strengths: Floats, outcomes: Floats, options: int, prior: Floats, ids: Array, probes: Array
+) -> None:
+    for slot in range(options, len(strengths)):
+        option = slot % options
+        for i in range(len(prior)):
+            if outcomes[slot, i] == prior[i] and strengths[slot, i] > 0:
+                probe = probes[min(option, len(probes) - 1), i] if len(probes) else 0
+                if not len(ids) or ids[slot, i] == probe:
+                    strengths[slot, i] += strengths[option, i]
+                    strengths[option, i] = 0.0

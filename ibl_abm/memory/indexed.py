@@ -10,7 +10,16 @@ from ibl_abm.memory.candidates import Candidates
 from ibl_abm.memory.instances import Event, Memory, Retrieval, check_room
 from ibl_abm.memory.kernels import lists as kernels
 from ibl_abm.memory.kernels.blending import ALL_OPEN
-from ibl_abm.memory.kernels.lists import ADD, LENGTH, OWNER, REPLACE, REPLACE_ALL, SITUATION, START
+from ibl_abm.memory.kernels.lists import (
+    ADD,
+    CHOOSE,
+    LENGTH,
+    OWNER,
+    REPLACE,
+    REPLACE_ALL,
+    SITUATION,
+    START,
+)
 from ibl_abm.memory.kernels.weights import Weights
 from ibl_abm.memory.situations import Situations
 
@@ -29,8 +38,8 @@ class IndexedMemory(Memory):
     def __init__(self, options: int, rows: int, layers: int, situations: Situations) -> None:
         super().__init__(options, rows, layers, situations)
         self.codes, self.has_general = np.arange(options), False
-        self.index, self.by_row = Index(columns=8), np.zeros((rows, 3), np.int64)
-        self.events, self.amounts, self._end = np.empty((64, 3), np.int32), np.empty(64), 0
+        self.index, self.by_row = Index(columns=6), np.zeros((rows, 3), np.int64)
+        self.events, self._end = np.empty((64, 2), np.int64), 0
         self._choices = np.empty((0, rows), np.int32)  # the list of each choice, by time and row
         self._latest = -1
 
@@ -65,7 +74,8 @@ class IndexedMemory(Memory):
         given = self.by_row, self.codes, options, _NO_IDS if ids is None else ids
         index.count = kernels.lists_of(which, index.table, index.entries, index.count, *given)
         self._latest = max(time, self._latest)
-        self._write(which, np.array([time]), outcomes, ADD, _ONCE if counts is None else counts)
+        how = CHOOSE if chosen else ADD
+        self._write(which, np.array([time]), outcomes, how, _ONCE if counts is None else counts)
 
     def replace(self, time: int, options: Array, outcomes: Floats) -> None:
         self.rewrite(np.full(self.rows, time), np.arange(self.rows), outcomes)
@@ -92,10 +102,10 @@ class IndexedMemory(Memory):
     def events_of(self, row: int) -> Iterator[Event]:
         lists = self.index.entries
         for own in lists[kernels.lists_by_row(lists, self.by_row, np.array([row]))].tolist():
-            span = slice(own[START], own[START] + own[LENGTH])
-            events = zip(self.events[span].tolist(), self.amounts[span].tolist(), strict=True)
-            for (time, _, count), outcome in events:
-                yield Event(own[OWNER] % 2**32, own[SITUATION], outcome, time, count)
+            bits, stamps = self.events[own[START] : own[START] + own[LENGTH]].T.copy()
+            for outcome, stamp in zip(bits.view(float).tolist(), stamps.tolist(), strict=True):
+                count, time = divmod(stamp, 2**32)
+                yield Event(own[OWNER] % 2**32, own[SITUATION], outcome, time, max(count, 1))
 
     def retrieval(self, rows: Array, decay: PerRow) -> Retrieval:
         return _Lookup(self, rows, decay)
@@ -113,23 +123,31 @@ class IndexedMemory(Memory):
     def _write(
         self, which: Array, times: Array, outcomes: Floats, how: int, counts: Array = _ONCE
     ) -> None:
-        done, given = 0, (which, times, outcomes, counts, how)
+        done = 0
         while True:
             done, self._end, highest = kernels.write(
-                self.index.entries, self.events, self.amounts, self._end, *given, done
+                self.index.entries,
+                self.events,
+                self._end,
+                which,
+                times,
+                outcomes,
+                counts,
+                how,
+                done,
             )
             if highest > self.highest:
                 self.highest = highest
             if done == len(which):
                 return
-            longer = 2 * len(self.amounts)
-            self.events, self.amounts = grown(self.events, longer), grown(self.amounts, longer)
+            longer = np.empty((2 * len(self.events), 2), np.int64)
+            longer[: self._end], self.events = self.events[: self._end], longer
 
 
 class _Lookup(Retrieval):
     def __init__(self, memory: IndexedMemory, rows: Array, decay: PerRow) -> None:
         self._memory, self._rows, self._weights = memory, rows, Weights(decay, len(rows))
-        self._born = np.zeros(len(rows), np.int64)
+        self._born, self._room = np.zeros(len(rows), np.int64), 4
 
     def candidates(
         self, time: int, probes: Array | None, is_open: Array | None, only_matching: bool
@@ -137,20 +155,32 @@ class _Lookup(Retrieval):
         memory, rows, weights = self._memory, self._rows, self._weights
         memory.settle()
         weights.cover(time)
-        lists = memory.index.entries
-        found, used = kernels.find(
+        used = np.empty(len(memory.codes), np.int64)
+        shape = (self._room * len(used), len(rows))
+        strengths, outcomes, ids = np.empty(shape), np.empty(shape), np.empty(shape, np.int32)
+        ranks = kernels.recall(
+            strengths,
+            outcomes,
+            ids,
+            used,
             memory.index.table,
-            lists,
+            memory.index.entries,
+            memory.events,
             memory.by_row,
             rows,
             memory.codes,
-            _NO_PROBES if probes is None else np.array(probes, order="C"),
+            _NO_PROBES if probes is None else np.ascontiguousarray(probes),
             ALL_OPEN if is_open is None else np.array(is_open, order="C"),
             only_matching,
             memory.has_general,
+            time,
+            self._born if memory.born is None else memory.born[rows],
+            weights.table,
+            weights.which,
         )
-        check_room(max(used.tolist()), len(used), len(rows))
-        born = self._born if memory.born is None else memory.born[rows]
-        held = lists, memory.events, memory.amounts, time, born, weights.table, weights.which
-        strengths, outcomes, ids = kernels.gather(found, used, *held)
-        return Candidates(strengths, outcomes, used, ids, probes)
+        if not ranks:
+            check_room(self._room + 1, len(used), len(rows))
+            self._room += self._room // 2
+            return self.candidates(time, probes, is_open, only_matching)
+        slots, self._room = ranks * len(used), max(ranks + 2, self._room - 1)
+        return Candidates(strengths[:slots], outcomes[:slots], used, ids[:slots], probes)

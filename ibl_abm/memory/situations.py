@@ -13,6 +13,8 @@ from ibl_abm.core.arrays import EXACT_WHOLE, Array, grown
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.index import Index
 
+_KINDS = np.array([0]), np.array([1])  # whole and real numbers, whose bits may be alike
+
 
 class Vocabulary:
     """The values that an attribute has had, each with its code. Code -1 stands for none."""
@@ -23,7 +25,7 @@ class Vocabulary:
         self._objects = np.empty(0, object)
         self._numbers: Array | None = np.empty(0)
         self._kinds: set[type] = set()
-        self._index, self._indexed = Index(), np.empty(0, np.int32)
+        self._index, self._indexed, self._coded = Index(), np.empty(0, np.int32), 0
         self._rounded = False  # whether a float fails to hold one of its whole numbers
 
     @property
@@ -55,13 +57,13 @@ class Vocabulary:
         bits = (
             values.astype(float).view(np.int64) if is_real else values.astype(np.int64, copy=False)
         )
-        numbers = self._index.numbers(bits, np.full(len(bits), is_real, np.int64))
-        if self._index.count > len(self._indexed):
+        numbers = self._index.numbers(bits, _KINDS[is_real])
+        if self._index.count > self._coded:  # it stays so if a value is refused
             self._indexed = grown(self._indexed, self._index.count, -1)
+            new = np.flatnonzero(self._indexed.take(numbers) < 0)
+            self._indexed[numbers[new]] = self.codes(values[new].tolist())
+            self._coded += len(set(numbers[new].tolist()))
         codes: Array = self._indexed.take(numbers)
-        if codes.min() < 0:
-            new = np.flatnonzero(codes < 0)
-            codes[new] = self._indexed[numbers[new]] = self.codes(values[new].tolist())
         return codes
 
     def given(self, code: int) -> Any:

@@ -90,25 +90,34 @@ class Credit(Wrapper):
 
     def revise(self, batch: Batch) -> None:
         history, trial = batch.cohort.history, batch.run_trial
-        steps, rows = history.steps[trial], batch.cohort.rows
-        if not len(ended := np.flatnonzero(steps.done[batch.cohort.index])):
+        steps, ended = (
+            history.steps[trial],
+            history.steps[trial].done[batch.cohort.index].nonzero()[0],
+        )
+        if not len(ended):
             return
-        lengths = steps.step[rows[ended]]
-        left = np.arange(lengths.max() - 1, -1, -1)[:, None]
-        paid = history.shown[trial - len(left) : trial].take(rows[ended], axis=1)
-        episode = Episode(np.where(left < lengths, paid, np.nan), left)
-        given = part_of(self, ended).credit(episode)
+        rows = batch.cohort.rows.take(ended)
+        lengths = steps.step.take(rows)
+        left = np.arange(max(lengths.tolist()) - 1, -1, -1)[:, None]
+        paid, counts = history.shown[trial - len(left) : trial].take(rows, axis=1), left < lengths
+        paid[~counts] = np.nan
+        given = (part_of(self, ended) if self._is_stacked else self).credit(Episode(paid, left))
+        outcomes = np.empty(paid.shape)
         try:
-            outcomes = np.broadcast_to(np.asarray(given, float), paid.shape)
+            outcomes[:] = np.inf if given is None else given
         except TypeError, ValueError:
-            outcomes = np.full(1, np.inf)
-        if given is None or (abs(outcomes) > MAX_OUTCOME).any():
+            outcomes[:] = np.inf
+        step, i = counts.nonzero()
+        if np.count_nonzero(abs(outcomes := outcomes[counts]) > MAX_OUTCOME):
             raise InputError(
                 f"credit returned {describe(given)}. Return finite numbers in the shape of "
                 f"episode.outcomes, {paid.shape}."
             )
-        step, i = np.nonzero(left < lengths)
-        self._rewrite(batch, trial - left[step, 0], ended[i], outcomes[step, i])
+        self._rewrite(batch, step + (trial + 1 - len(left)), ended.take(i), outcomes)
+
+    @cached_property
+    def _is_stacked(self) -> bool:
+        return any(isinstance(value, np.ndarray) for value in self.parameters.values())
 
     def _rewrite(
         self, batch: Batch, times: Array, i: Array, outcomes: Floats, all_times: bool = False
@@ -116,8 +125,8 @@ class Credit(Wrapper):
         """Change the outcomes of some choices of the batch's i-th rows."""
         own, shared = batch.cohort.memory, batch.cohort.history.memory
         assert isinstance(shared, IndexedMemory)
-        rows = i if own else batch.cohort.rows[i]
-        (own or shared).rewrite(times, rows, outcomes + 0.0, all_times)
+        rows = i if own else batch.cohort.rows.take(i)
+        (own or shared).rewrite(times, rows, outcomes, all_times)
 
     def _check(self) -> None:
         super()._check()

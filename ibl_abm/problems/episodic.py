@@ -169,15 +169,12 @@ class Episodic(Problem):
         return {"episode": ones, "step": ones, **_named(first, first)}
 
     def next_state(self, state: State, batch: Batch) -> State:
-        move, steps = batch.cohort.kept[Episodic.payoffs]
-        is_over, at, ahead = steps.done | steps.cut_off, move.situation, move.situation
-        if (is_new := is_over & (steps.episode != batch.cohort.history.episodes)).any():
-            at = _either(is_new, self._starting(batch, is_new, _part(state, _AT)), at)
-            ahead = _either(steps.done, at, ahead)
-        if (is_last := is_over & ~is_new).any():  # these rows have ended, and stay where they were
-            at = _either(is_last, _part(state, _AT), at)
-            ahead = _either(is_last & steps.done, at, ahead)
-        step = steps.step * ~is_over + np.int32(1)
+        at, steps = batch.cohort.kept[Episodic.payoffs]
+        is_over, ahead = steps.done | steps.cut_off, at
+        if np.count_nonzero(is_over):
+            at = _either(is_over, self._starting(batch, is_over, at), at)
+            ahead = _either(steps.cut_off, ahead, at) if np.count_nonzero(steps.cut_off) else at
+        step = steps.step * ~is_over + 1
         return {"episode": steps.episode + is_over, "step": step, **_named(at, ahead)}
 
     def situations(self, batch: Batch) -> Any:
@@ -185,27 +182,27 @@ class Episodic(Problem):
 
     def payoffs(self, batch: Batch) -> Any:
         state = batch.state(self)
-        now, step, playing = _part(state, _AT), state["step"], batch.is_playing()
+        now, step = _part(state, _AT), state["step"]
         move = self.moves(now, batch.choice, batch)
+        outcomes = np.empty((len(batch.options), batch.size))
         try:
-            if type(move) is not Move:
+            if type(move) is not Move or np.ndim(move.outcome) > 1 or move.outcome is None:
                 raise TypeError
-            outcomes = batch.by_option([move.outcome] * len(batch.options))
-            done, cut_off = playing & _flags(move.done), _flags(move.cut_off)
+            outcomes[:] = move.outcome
+            done, cut_off = _flags(move.done, batch.size), _flags(move.cut_off, batch.size)
         except TypeError, ValueError:
             raise InputError(
                 f"moves returned {describe(move) if type(move) is not Move else move}. Return a "
                 "Move with outcome= numbers and done= True or False, for all or for each of the "
                 f"{batch.size} rows."
             ) from None
-        if self.limit is None and batch.run_trial >= MOST_STEPS:
-            self._check_length(batch, step * (playing & ~done & ~cut_off))
-        cut_off = (
-            playing & ~done & (cut_off if self.limit is None else cut_off | (step >= self.limit))
-        )
-        batch.steps = Steps(state["episode"], step, done, cut_off)
+        if self.limit is not None:
+            cut_off |= step >= self.limit
+        elif batch.run_trial >= MOST_STEPS:
+            self._check_length(batch, step * (batch.is_playing() & ~done & ~cut_off))
+        batch.steps = Steps(state["episode"], step, done, cut_off > done)
         following = _by_row(move.situation, batch.size, "move", now)
-        batch.cohort.kept[Episodic.payoffs] = move._replace(situation=following), batch.steps
+        batch.cohort.kept[Episodic.payoffs] = following, batch.steps
         return outcomes
 
     def _starting(self, batch: Batch, wanted: Array, like: Situation | None = None) -> Situation:
@@ -242,10 +239,14 @@ def _part(state: State, start: str) -> Situation:
     return {key[len(start) :]: x for key, x in state.items() if key.startswith(start)}
 
 
-def _flags(given: Any) -> Array:
-    if (flags := np.asarray(given)).dtype.kind not in "biu":
-        raise TypeError
-    return flags.astype(bool, copy=False)
+def _flags(given: Any, size: int) -> Array:
+    """Return a new array by row. Words and fractions are refused."""
+    flags = np.zeros(size, bool)
+    if given is not False:
+        if np.asarray(given).dtype.kind not in "biu":
+            raise TypeError
+        flags[:] = given
+    return flags
 
 
 def _either(mask: Array, then: Situation, otherwise: Situation) -> Situation:
@@ -277,11 +278,11 @@ def _by_row(situation: Any, size: int, method: str, like: Situation | None) -> d
     _check_situation(situation, method, situation if like is None else like)
     found = {}
     for name, values in situation.items():
-        if name in Steps._fields:
+        if like is None and name in Steps._fields:
             raise InputError(f"an attribute is named {name!r}, like a column. Use another name.")
-        if not isinstance(values, list | np.ndarray):
-            values = _array([values]).repeat(size)
-        found[name] = values = _array(values) if isinstance(values, list) else values
+        if not isinstance(values, np.ndarray):
+            values = _array(values) if isinstance(values, list) else _array([values]).repeat(size)
+        found[name] = values
         if values.shape != (size,):
             raise InputError(
                 f"{method} gave {name!r} the shape {values.shape}. Give one value, or one for each "

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 lazy from scipy.ndimage import label
 
-from ibl_abm.core.arrays import Array, Floats
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import parameter
 from ibl_abm.engine.batch import Batch
@@ -56,34 +56,33 @@ class Gridworld(Episodic):
         return max(-self.step_cost, -self.wall_cost, *self.goals.values())
 
     def starts(self, batch: Batch) -> Situation:
-        cells = np.flatnonzero(self._cells == "S")
-        if len(cells) > 1:
-            cells = cells[(batch.uniform() * len(cells)).astype(int)]
-        row, column = np.divmod(cells.repeat(batch.size // len(cells)), len(self.layout[0]))
+        starts = self._starts
+        if starts.shape[1] > 1:
+            row, column = starts[:, (batch.uniform() * starts.shape[1]).astype(int)]
+        else:
+            row, column = starts.repeat(batch.size, axis=1)
         return {"row": row, "column": column}
 
     def moves(self, situation: Situation, choice: Array, batch: Batch) -> Move:
-        rows, columns, amounts, is_goal, is_blocked = self._table
-        way = (situation["row"] * len(self.layout[0]) + situation["column"]) * 4 + choice
-        done = is_goal[way]
-        costs = np.where(is_blocked[way], self.wall_cost, self.step_cost)
-        return Move({"row": rows[way], "column": columns[way]}, amounts[way] - costs * ~done, done)
+        row, column = situation["row"].copy(), situation["column"].copy()
+        paid, done = np.empty(batch.size), np.empty(batch.size, bool)
+        costs = self.step_cost, self.wall_cost
+        _move(row, column, paid, done, np.asarray(choice), self._amounts, *costs)
+        return Move({"row": row, "column": column}, paid, done)
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.argwhere(self._cells == "S").T
 
     @cached_property
     def _cells(self) -> Array:
         return np.array([list(row) for row in self.layout])
 
     @cached_property
-    def _table(self) -> tuple[Array, Array, Floats, Array, Array]:
-        """For each cell and option: where it leads, the goal's amount, and what it meets."""
-        row, column = np.indices(self._cells.shape).reshape(2, -1, 1)
-        met = np.pad(self._cells, 1, constant_values="#")[row + 1 + _DOWN, column + 1 + _RIGHT]
-        is_free, amounts = met != "#", np.zeros(met.shape)
-        for goal, amount in self.goals.items():
-            amounts[met == goal] = amount
-        ends = row + _DOWN * is_free, column + _RIGHT * is_free
-        is_goal = np.isin(met, list(self.goals))
-        return ends[0].ravel(), ends[1].ravel(), amounts.ravel(), is_goal.ravel(), ~is_free.ravel()
+    def _amounts(self) -> Floats:
+        """What a step onto each cell pays: NaN for a free cell, and minus infinity for a wall."""
+        amounts = {"#": -np.inf, **self.goals}
+        return np.array([[amounts.get(mark, np.nan) for mark in row] for row in self.layout])
 
     def _check(self) -> None:
         super()._check()
@@ -118,3 +117,25 @@ class Gridworld(Episodic):
         areas = label(self._cells != "#")[0]
         with_goal = areas[np.isin(self._cells, list(self.goals))]
         return bool(np.isin(areas[self._cells == "S"], with_goal).all())
+
+
+@compiled
+def _move(
+    row: Array,
+    column: Array,
+    paid: Floats,
+    done: Array,
+    choice: Array,
+    amounts: Floats,
+    step_cost: PerRow,
+    wall_cost: PerRow,
+) -> None:
+    height, width = amounts.shape
+    for i in range(len(row)):
+        down, right = row[i] + _DOWN[choice[i]], column[i] + _RIGHT[choice[i]]
+        amount = amounts[down, right] if 0 <= down < height and 0 <= right < width else -np.inf
+        done[i] = np.isfinite(amount)
+        if amount == -np.inf:
+            paid[i] = -of_row(wall_cost, i)
+        else:
+            row[i], column[i], paid[i] = down, right, amount if done[i] else -of_row(step_cost, i)

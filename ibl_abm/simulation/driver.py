@@ -13,7 +13,7 @@ from ibl_abm.engine.engine import Engine, Offer, Outcomes
 from ibl_abm.engine.episodes import Steps
 from ibl_abm.engine.history import History, Option, checked_options
 from ibl_abm.engine.instances import tell
-from ibl_abm.engine.policy import Policy, revisers
+from ibl_abm.engine.policy import Policy
 from ibl_abm.engine.scene import Scene
 from ibl_abm.memory import IndexedMemory
 from ibl_abm.policies.ibl import IBL
@@ -49,7 +49,7 @@ class Driver:
             if self.history.earlier_options:
                 self._require_idle()
             self._axis.keep_all()
-        self._credits |= bool(rules := revisers(policy))
+        self._credits |= bool(rules := policy.revisers)
         self._looks_ahead |= any(rule.looks_ahead for rule in rules)
 
     def decide(self, options: Sequence[Option], situation: Situation, is_open: Any = None) -> Array:

@@ -70,8 +70,10 @@ class Rule(Parameterised):
     def _own(self, name: str) -> Callable[..., Any] | None:
         """Return the nearest method of this name that is not the adapter, if there is one."""
         adapter = self._adapters[name]
-        methods = (vars(cls).get(name, adapter) for cls in type(self).__mro__)
-        return next((method for method in methods if method is not adapter), None)
+        for cls in type(self).__mro__:
+            if (method := cls.__dict__.get(name, adapter)) is not adapter:
+                return method  # type: ignore[no-any-return]
+        return None
 
     def _written(self, name: str) -> Callable[..., Any]:
         """Return the class's own version of a required method, or raise if there is none."""

@@ -16,6 +16,8 @@ State = dict[str, Any]
 Batches = Callable[[str, int, bool], Any]
 """Gives the batch that an owner sees on a trial: once it is played, or for an initial state."""
 
+_NUMBERS = (np.ndarray, np.generic, int, float, list, tuple)
+
 
 class MixedAgesError(Exception):
     """Tells the engine that a rule needs cohorts in which all came at the same time.
@@ -64,8 +66,10 @@ class States:
 
     def at(self, owner: Any, trial: int, batches: Batches) -> State:
         """Return the state at the start of a trial, replaying history as far as is needed."""
-        running = next((x for x in self.running if origin(x.owner) is origin(owner)), None)
-        if running is None:
+        for running in self.running:
+            if running.owner is owner or origin(running.owner) is origin(owner):
+                break
+        else:
             earlier = sum(type(x.owner) is type(owner) for x in self.running)
             self.running.append(running := _Running(owner, f"{type(owner).__name__} {earlier}"))
         running.owner = owner
@@ -166,7 +170,7 @@ class States:
 
     def _follow(self, running: _Running, trial: int, batches: Batches) -> None:
         state = running.by_trial[trial]
-        copy = {key: np.array(x) if type(x) is np.ndarray else x for key, x in state.items()}
+        copy = {key: x.copy("K") if type(x) is np.ndarray else x for key, x in state.items()}
         changes = running.owner.next_state(copy, batch := batches(running.label, trial, True))
         following = self._checked(changes, "next_state")
         if new := following.keys() - state.keys():
@@ -174,7 +178,8 @@ class States:
                 f"next_state returned {min(new)!r}, which initial_state lacks. "
                 "Add it to initial_state."
             )
-        following = self._checked(copy, "next_state") | following
+        if len(following) < len(copy):
+            following = self._checked(copy | following, "next_state")
         if (missed := batch.missed()) is not None:
             for key in [key for key, value in state.items() if type(value) is np.ndarray]:
                 following[key] = np.where(missed, state[key], following[key])
@@ -182,11 +187,13 @@ class States:
         running.by_trial = {trial: state, trial + 1: following}
 
     def _checked(self, state: object, method: str) -> State:
-        if not isinstance(state, Mapping):
+        if not (type(state) is dict or isinstance(state, Mapping)):
             raise InputError(f"{method} returned {state!r}. Return a dict of arrays, by name.")
         checked = dict(state)
         for key, value in state.items():
-            if isinstance(value, np.ndarray | np.generic | int | float | list | tuple):
+            if type(value) is np.ndarray and value.shape[-1:] == self._rows.shape:
+                checked[key] = read_only(value)
+            elif isinstance(value, _NUMBERS):
                 # A whole number would make an array that cuts off the fractions put into it.
                 array = np.asarray(value, None if isinstance(value, np.ndarray | bool) else float)
                 if array.shape[-1:] not in ((), (1,), (len(self._rows),)):

@@ -17,7 +17,7 @@ from ibl_abm.engine.batch.cohort import Integration
 from ibl_abm.engine.choices import draw
 from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
-from ibl_abm.engine.policy import Policy, revisers
+from ibl_abm.engine.policy import Policy
 from ibl_abm.inference.likelihood.rewriting import Rewriter
 from ibl_abm.memory import FixedDraws
 
@@ -102,7 +102,7 @@ class Chances:
         cohort = Cohort(history, rows.repeat(how.copies), Purpose.POLICY, how)
         stacked = part_of(policy, np.arange(len(rows)).repeat(how.copies))
         chosen = history.choices[:, rows].copy()
-        tutor = Rewriter(history, policy, rows, trials) if revisers(policy) else None
+        tutor = Rewriter(history, policy, rows, trials) if policy.revisers else None
         cohort.memory = None if tutor is None else tutor.memory
         for trial in trials:
             batch = Batch(cohort, trial)

@@ -8,7 +8,7 @@ from ibl_abm.core.random import Purpose
 from ibl_abm.engine.batch import Batch, Cohort
 from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
-from ibl_abm.engine.policy import Policy, revisers
+from ibl_abm.engine.policy import Policy
 from ibl_abm.memory import IndexedMemory
 
 
@@ -16,7 +16,7 @@ class Rewriter:
     """Builds the memory of some rows again, trial after trial, under one stacked policy."""
 
     def __init__(self, history: History, policy: Policy, rows: Array, trials: range) -> None:
-        self._history, self._rows, self._rules = history, rows, revisers(policy)
+        self._history, self._rows, self._rules = history, rows, policy.revisers
         self.memory = IndexedMemory(len(history.options), len(rows), 0, history.memory.situations)
         self._cohort = Cohort(history, rows, Purpose.POLICY)
         self._cohort.memory = self.memory

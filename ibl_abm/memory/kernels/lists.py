@@ -1,27 +1,32 @@
 """The compiled loops of `IndexedMemory`.
 
 Each row has a list of events for each option in each situation. A list is an entry of an `Index`,
-and its events lie together in two arrays that all lists share.
+and its events lie together in one array that all lists share. The loops take no slices of arrays,
+since Numba would count the references to each.
 """
 
 import math
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, Floats, compiled
-from ibl_abm.core.index import bucket
+from ibl_abm.core.arrays import Array, Floats, compiled, span
+from ibl_abm.core.index import bucket, home
+from ibl_abm.core.simd import prefetch
 
-OWNER, SITUATION, START, LENGTH, ROOM, RANKS, NEXT = range(7)
-"""The columns of a list. Its owner is the row times 2**32, plus the option's code. It has so many
-different outcomes, which are ranked from 0. The row's next list is numbered from 1."""
+OWNER, SITUATION, START, LENGTH, ROOM, NEXT = range(6)
+"""The columns of a list. Its owner is the row times 2**32, plus the option's code. The row's next
+list is numbered from 1."""
 
-TIME, RANK, COUNT = range(3)
-"""The columns of an event, beside its outcome."""
+BITS, STAMP = range(2)
+"""The columns of an event: the bits of its outcome, and its time plus 2**32 times its count. The
+count of a row's own choice is 0, and stands for 1."""
 
 FIRST, LAST, LISTS = range(3)
 """The columns of a row: its first and its last list, numbered from 1, and how many it has."""
 
-ADD, REPLACE, REPLACE_ALL = range(3)
+ADD, CHOOSE, REPLACE, REPLACE_ALL = range(4)
+LOW = 2**32 - 1
+_AHEAD = 8  # Lists lie far apart in memory, so each is fetched this many lists before it is read.
 
 
 @compiled
@@ -58,7 +63,6 @@ def lists_of(
 def write(
     lists: Array,
     events: Array,
-    amounts: Floats,
     end: int,
     which: Array,
     times: Array,
@@ -67,63 +71,47 @@ def write(
     how: int,
     first: int,
 ) -> tuple[int, int, float]:
-    """Add an event to each of some lists, or change the outcome of the event of that time.
+    """Add an event to each of some lists, or change the outcome of the choice of that time.
 
     Return how many were done before room ran out, where the events end, and the highest outcome.
     """
     highest = -math.inf
     for i in range(first, len(which)):
-        if which[i] < 0 or np.isnan(outcomes[i]):
+        own = which[i]
+        if own < 0 or np.isnan(outcomes[i]):
             continue
-        own, time, outcome = lists[which[i]], times[i % len(times)], outcomes[i]
-        at = own[START] + (own[LENGTH] if how == ADD else 0)
-        while at < own[START] + own[LENGTH] and events[at, TIME] != time:
-            at += 1
-        if at == own[START] + own[LENGTH]:
-            if own[LENGTH] == own[ROOM]:
-                if end + 2 * own[ROOM] + 2 > len(amounts):
+        start, length, stamp = lists[own, START], lists[own, LENGTH], times[min(i, len(times) - 1)]
+        at = start + length - 1 if how >= REPLACE else -1
+        while at >= start and events[at, STAMP] != stamp:
+            at -= 1
+        if at < start:
+            if length == lists[own, ROOM]:
+                if end + 2 * length + 4 > len(events):
                     return i, end, highest
-                for old in range(own[LENGTH]):
-                    amounts[end + old] = amounts[own[START] + old]
-                    for column in range(3):
-                        events[end + old, column] = events[own[START] + old, column]
-                own[START], own[ROOM] = end, 2 * own[ROOM] + 2
-                at, end = end + own[LENGTH], end + own[ROOM]
-            events[at, TIME], events[at, RANK] = time, -1
-            events[at, COUNT] = counts[i] if len(counts) else 1
-            own[LENGTH] += 1
-        highest = max(highest, outcome)
-        if how == REPLACE_ALL:
-            for each in range(own[START], own[START] + own[LENGTH]):
-                events[each, RANK], amounts[each] = 0, outcome
-            own[RANKS] = 1
-        elif events[at, RANK] < 0 or amounts[at] != outcome:
-            _rank(own, events, amounts, at, outcome)
+                for old in range(length):
+                    events[end + old, BITS] = events[start + old, BITS]
+                    events[end + old, STAMP] = events[start + old, STAMP]
+                start, end = end, end + 2 * length + 4
+                lists[own, START], lists[own, ROOM] = start, end - start
+            count = (np.int64(counts[i]) if len(counts) else 1) * (how == ADD)
+            at, length = start + length, length + 1
+            events[at, STAMP], lists[own, LENGTH] = stamp + (count << 32), length
+        highest, bits = max(highest, outcomes[i]), np.float64(outcomes[i] + 0.0).view(np.int64)
+        events[at, BITS] = bits
+        for each in range(start, start + length if how == REPLACE_ALL else start):
+            events[each, BITS] = bits
     return len(which), end, highest
 
 
 @compiled
-def _rank(own: Array, events: Array, amounts: Floats, at: int, outcome: float) -> None:
-    """Give an event an outcome, and the rank of that outcome. The ranks in use have no gaps."""
-    old, new, is_shared = events[at, RANK], own[RANKS], False
-    for other in range(own[START] + own[LENGTH] - 1, own[START] - 1, -1):
-        if other != at:
-            new = events[other, RANK] if amounts[other] == outcome else new
-            is_shared |= events[other, RANK] == old
-            if new < own[RANKS] and (is_shared or old < 0):
-                break
-    events[at, RANK], amounts[at] = new, outcome
-    own[RANKS] = max(own[RANKS], new + 1)
-    if old >= 0 and not is_shared:
-        own[RANKS] -= 1
-        for other in range(own[START], own[START] + own[LENGTH]):
-            events[other, RANK] -= events[other, RANK] > old
-
-
-@compiled
-def find(
+def recall(
+    strengths: Floats,
+    outcomes: Floats,
+    ids: Array,
+    used: Array,
     table: Array,
     lists: Array,
+    events: Array,
     by_row: Array,
     rows: Array,
     codes: Array,
@@ -131,94 +119,140 @@ def find(
     is_open: Array,
     only_matching: bool,
     has_general: bool,
-) -> tuple[Array, Array]:
-    """Return the lists that count, and for each option the number of ranks that any row needs.
-
-    Each list comes with its row's place among these, and the slot of its first rank.
-    """
-    options, count = len(codes), 0
-    used, ranks = np.ones(options, np.int64), np.empty(options, np.int64)
-    most = 2 * options * len(rows) if only_matching else by_row[rows, LISTS].sum()
-    found = np.empty((most, 3), np.int32)
-    for i in range(len(rows)):
-        row = np.int64(rows[i])
-        following = by_row[row, FIRST]
-        for option in range(options):
-            ranks[option] = 1
-        for turn in range((1 + has_general) * options if only_matching else by_row[row, LISTS]):
-            if only_matching:  # each option in this situation, and then in no situation
-                option = turn if turn < options else turn - options
-                situation = probes[min(option, len(probes) - 1), i] if len(probes) else 0
-                if (len(is_open) and not is_open[option, i]) or (turn >= options and not situation):
-                    continue
-                owner = (row << 32) + codes[option]
-                own = np.int64(table[bucket(table, lists, owner, situation * (turn < options))])
-            else:
-                own, following = following - 1, lists[following - 1, NEXT]
-                code, option = lists[own, OWNER] & 0xFFFFFFFF, 0
-                while option < options and codes[option] != code:
-                    option += 1
-            if own >= 0 and option < options:
-                found[count, 0], found[count, 1] = own, i
-                found[count, 2], count = ranks[option] * options + option, count + 1
-                ranks[option] += lists[own, RANKS]
-                used[option] = max(used[option], ranks[option])
-    return found[:count], used
-
-
-@compiled
-def gather(
-    found: Array,
-    used: Array,
-    lists: Array,
-    events: Array,
-    amounts: Floats,
     time: int,
     born: Array,
     weights: Floats,
     which: Array,
-) -> tuple[Floats, Floats, Array]:
-    """Return the strengths, outcomes and situations of the instances found, by slot and row."""
-    options = len(used)
-    shape = (used.max() * options, len(which))
-    strengths, outcomes = np.zeros(shape), np.full(shape, np.nan)
-    ids = np.zeros(shape, np.int32)
-    for i in range(len(which)):
-        for option in range(options):
-            strengths[option, i] = weights[which[i], max(time - born[i], 1)]
-    totals, examples = np.zeros(used.max()), np.zeros(used.max(), np.int64)
+) -> int:
+    """Fill in the instances that count, by slot and row, and the ranks that each option uses.
+
+    Return the most ranks in use, or 0 if the arrays have too few slots.
+    """
+    if only_matching:
+        found = _matching(table, lists, rows, codes, probes, is_open, has_general)
+    else:
+        found = _all(lists, by_row, rows, codes)
+    options, room, most = len(codes), len(strengths) // len(codes), 1
+    for empty in range(len(strengths)):
+        for i in range(len(rows)):
+            strengths[empty, i], outcomes[empty, i], ids[empty, i] = 0.0, np.nan, 0
+    for option in range(options):
+        used[option] = 1
+        for i in range(len(rows)):
+            strengths[option, i] = weights[which[i], np.uint64(max(time - born[i], 1))]
+    # Events with equal outcomes are one instance. A small hash table finds the rank of an outcome.
+    shift = np.uint64(62 - int(math.log2(room)))
+    known = np.zeros((1 << (64 - shift), 3), np.int64)  # for which list, the outcome, its rank
+    ranks = np.ones((options, len(rows)), np.int32)
     for hit in range(len(found)):
-        own, i, slot = lists[found[hit, 0]], found[hit, 1], found[hit, 2]
-        by_age = weights[which[i]]
-        for at in range(np.uint64(own[START]), np.uint64(own[START] + own[LENGTH])):
-            rank = np.uint32(events[at, RANK])
-            totals[rank] += by_age[np.uint64(max(time - events[at, TIME], 0))] * events[at, COUNT]
-            examples[rank] = at
-        for each in range(own[RANKS]):
-            strengths[slot, i], outcomes[slot, i] = totals[each], amounts[examples[each]]
-            ids[slot, i], totals[each], slot = own[SITUATION], 0.0, slot + options
-    return strengths, outcomes, ids
+        own, i, option = found[hit, 0], np.uint32(found[hit, 1]), np.uint32(found[hit, 2])
+        coming = found[min(hit + _AHEAD, len(found) - 1), 0]
+        for line in range(0, min(lists[coming, LENGTH] + 3, 64), 4):
+            prefetch(events, 2 * (lists[coming, START] + line))
+        decay, bits, slot, total = which[i], -1, np.uint64(option), 0.0
+        for at in span(lists[own, START], lists[own, START] + lists[own, LENGTH]):
+            age = time - (events[at, STAMP] & LOW)
+            if age <= 0:
+                continue
+            if events[at, BITS] != bits:
+                strengths[slot, i], bits, total = strengths[slot, i] + total, events[at, BITS], 0.0
+                place = np.int64((np.uint64(bits) * np.uint64(0x9E3779B97F4A7C15)) >> shift)
+                while known[place, 0] == hit + 1 and known[place, 1] != bits:
+                    place = (place + 1) & (len(known) - 1)
+                if known[place, 0] != hit + 1:
+                    if ranks[option, i] == room:
+                        return 0
+                    known[place, 0], known[place, 1] = hit + 1, bits
+                    known[place, 2], ranks[option, i] = ranks[option, i], ranks[option, i] + 1
+                slot = np.uint64(known[place, 2] * options + option)
+                outcomes[slot, i] = np.int64(bits).view(np.float64)
+                ids[slot, i] = lists[own, SITUATION]
+            total += weights[decay, np.uint64(age)] * max(events[at, STAMP] >> 32, 1)
+        strengths[slot, i] += total
+        used[option] = max(used[option], ranks[option, i])
+        most = max(most, used[option])
+    return most
+
+
+@compiled
+def _matching(
+    table: Array,
+    lists: Array,
+    rows: Array,
+    codes: Array,
+    probes: Array,
+    is_open: Array,
+    has_general: bool,
+) -> Array:
+    """Return the lists of the open options in this situation, and then those of no situation.
+
+    Each comes with the place of its row among these, and of its option.
+    """
+    wanted, count = np.empty(((1 + has_general) * len(codes) * len(rows), 5), np.int64), 0
+    for general in range(1 + has_general):
+        for i in range(len(rows)):
+            for option in range(len(codes)):
+                situation = probes[min(option, len(probes) - 1), i] if len(probes) else 0
+                if (len(is_open) and not is_open[option, i]) or (general and not situation):
+                    continue
+                owner, situation = (
+                    (np.int64(rows[i]) << 32) + codes[option],
+                    situation * (1 - general),
+                )
+                wanted[count, 0], wanted[count, 1] = home(len(table), owner, situation), i
+                wanted[count, 2], wanted[count, 3], wanted[count, 4] = option, owner, situation
+                prefetch(table, wanted[count, 0])
+                count += 1
+    for each in range(count):
+        prefetch(lists, table[wanted[each, 0]] * np.int64(lists.shape[1]))
+        prefetch(lists, table[wanted[each, 0]] * np.int64(lists.shape[1]) + LENGTH)
+    found = 0
+    for each in range(count):
+        wanted[found, 0] = table[bucket(table, lists, wanted[each, 3], wanted[each, 4])]
+        wanted[found, 1], wanted[found, 2] = wanted[each, 1], wanted[each, 2]
+        found += wanted[found, 0] >= 0
+    return wanted[:found]
+
+
+@compiled
+def _all(lists: Array, by_row: Array, rows: Array, codes: Array) -> Array:
+    """Return all the lists that some rows have of these options, in the same form."""
+    found, count = np.empty((_count(by_row, rows) + 1, 5), np.int64), 0
+    for i in range(len(rows)):
+        following = by_row[rows[i], FIRST]
+        while following:
+            own, option, following = following - 1, 0, lists[following - 1, NEXT]
+            while option < len(codes) and codes[option] != lists[own, OWNER] & LOW:
+                option += 1
+            found[count, 0], found[count, 1], found[count, 2] = own, i, option
+            count += option < len(codes)
+    return found[:count]
 
 
 @compiled
 def drop(lists: Array, events: Array, which: Array, first_time: int) -> None:
     """Drop from some lists the events of a time and later. They are always the last."""
-    for number in which:
-        own = lists[number]
-        while own[LENGTH] and events[own[START] + own[LENGTH] - 1, TIME] >= first_time:
-            own[LENGTH] -= 1
-        own[RANKS] = 0
-        for at in range(own[START], own[START] + own[LENGTH]):
-            own[RANKS] = max(own[RANKS], events[at, RANK] + 1)
+    for own in which:
+        start = lists[own, START] - 1
+        while lists[own, LENGTH] and events[start + lists[own, LENGTH], STAMP] & LOW >= first_time:
+            lists[own, LENGTH] -= 1
 
 
 @compiled
 def lists_by_row(lists: Array, by_row: Array, rows: Array) -> Array:
     """Return all the lists of some rows."""
-    found, count = np.empty(by_row[rows, LISTS].sum(), np.int64), 0
+    found, count = np.empty(_count(by_row, rows), np.int64), 0
     for row in rows:
         following = by_row[row, FIRST]
         while following:
             found[count], following = following - 1, lists[following - 1, NEXT]
             count += 1
     return found
+
+
+@compiled
+def _count(by_row: Array, rows: Array) -> int:
+    count = 0
+    for row in rows:
+        count += by_row[row, LISTS]
+    return count
