@@ -105,3 +105,20 @@ def test_imitators_keep_cooperating_on_a_grid_and_learners_do_not():
 def test_less_inertia_survives_in_a_changing_world():
     last = run("evolving-inertia").where(trial=600).to_frame().groupby("problem")["p"].mean()
     assert last["changing"] + 0.05 < last["stable"] < 0.45
+
+
+def test_td_credit_finds_the_far_goal_most_often():
+    returns = (
+        run("gridworld", participants=40, episodes=40).where(episode=40).mean_return("problem")
+    )
+    assert returns["td"] > 0.9 > 0.8 > max(returns["equal"], returns["discounted"])
+
+
+def test_false_warnings_deter_less_but_cost_the_attacker_more():
+    trials = run("insider-attack", participants=50).where(episode=range(71, 101))
+    attacks = trials.where(warned=True).rate("attack", "problem")
+    assert attacks["truthful"] < 0.3 < 0.45 < attacks["sometimes false"]
+    assert trials.where(warned=True, problem="sometimes false").mean_outcome() == pytest.approx(
+        0, abs=0.6
+    )
+    assert trials.mean_return("problem").idxmax() == "truthful"

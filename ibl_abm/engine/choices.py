@@ -66,14 +66,14 @@ def decide(history: History, policies: Roster[Policy]) -> list[Decision]:
 
 def draw(drawn: Array, batch: Batch, probabilities: Floats, key: int) -> None:
     """Fill in a choice for each row, or raise if the probabilities are not valid."""
-    if (is_open := batch.open) is not None:
-        _check_open(batch, probabilities, is_open)
+    if batch.run_trial in batch.cohort.history.open:
+        _check_open(batch, probabilities, batch.cohort.history.open[batch.run_trial])
     if (faulty := _draw(drawn, probabilities, key, batch.cohort.rows)) >= 0:
         raise _not_probabilities(batch, probabilities, faulty)
 
 
 def _check_open(batch: Batch, probabilities: Floats, is_open: Array) -> None:
-    if (faults := (probabilities > 0) & ~is_open).any():
+    if np.count_nonzero(faults := (probabilities > 0) > is_open[:, batch.cohort.index]):
         option, i = np.argwhere(faults)[0]
         raise InputError(
             f"participant {batch.cohort.id_of(i)} might choose {batch.options[option]!r}, which "

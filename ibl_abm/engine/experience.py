@@ -107,7 +107,8 @@ class Experience:
     def last_choice(self) -> Option | None:
         """The option chosen last; None before the first choice."""
         history, trials = self._history, self._known()[0]
-        index: int = history.choices.item(trials - 1, self._row) if trials > self._born() else -1
+        has_played = trials > (self._born() if history.places.version else 0)
+        index: int = history.choices.item(trials - 1, self._row) if has_played else -1
         return None if index < 0 else history.options[index]
 
     @property

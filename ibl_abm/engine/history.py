@@ -1,6 +1,6 @@
 """All that has happened in a run: choices, outcomes, and the memory that they made."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from functools import cached_property, partial
 from typing import Any
 
@@ -33,10 +33,13 @@ _NEVER = 2**31 - 1
 
 def checked_options(options: object, place: str) -> tuple[Option, ...]:
     """Return option names as a tuple, or raise if they are not a list of distinct names."""
-    is_ordered = isinstance(options, Iterable) and not isinstance(options, Set | Mapping)
-    names: tuple[Any, ...] = tuple(options) if is_ordered else ()  # type: ignore[arg-type]
-    usable = all(isinstance(name, Hashable) and name is not None for name in names)
-    if isinstance(options, str) or not names or not usable or len(set(names)) < len(names):
+    is_ordered = type(options) is list or not isinstance(options, str | Set | Mapping)
+    try:
+        names: tuple[Any, ...] = tuple(options) if is_ordered else ()  # type: ignore[arg-type]
+        distinct = set(names) - {None}
+    except TypeError:  # it cannot be listed, or a name cannot be hashed
+        names, distinct = (), set()
+    if not names or len(distinct) < len(names):
         raise InputError(
             f"{place}: options is {options!r}. Give distinct names, such as ('risky', 'safe')."
         )

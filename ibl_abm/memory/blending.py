@@ -219,7 +219,7 @@ class Blend:
             outcomes,
             found.used,
             settings,
-            ALL_OPEN if self.is_open is None else np.array(self.is_open, order="C"),
+            ALL_OPEN if self.is_open is None else np.ascontiguousarray(self.is_open),
             self._time,
             self.key,
             blender.keys,

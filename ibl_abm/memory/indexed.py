@@ -41,7 +41,7 @@ class IndexedMemory(Memory):
         self.index, self.by_row = Index(columns=6), np.zeros((rows, 3), np.int64)
         self.events, self._end = np.empty((64, 2), np.int64), 0
         self._choices = np.empty((0, rows), np.int32)  # the list of each choice, by time and row
-        self._latest = -1
+        self._latest, self._now = -1, np.zeros(1, np.int64)
 
     @classmethod
     def like(cls, memory: Memory, options: int) -> IndexedMemory:
@@ -75,7 +75,8 @@ class IndexedMemory(Memory):
         index.count = kernels.lists_of(which, index.table, index.entries, index.count, *given)
         self._latest = max(time, self._latest)
         how = CHOOSE if chosen else ADD
-        self._write(which, np.array([time]), outcomes, how, _ONCE if counts is None else counts)
+        self._now[0] = time
+        self._write(which, self._now, outcomes, how, _ONCE if counts is None else counts)
 
     def replace(self, time: int, options: Array, outcomes: Floats) -> None:
         self.rewrite(np.full(self.rows, time), np.arange(self.rows), outcomes)
@@ -170,7 +171,7 @@ class _Lookup(Retrieval):
             rows,
             memory.codes,
             _NO_PROBES if probes is None else np.ascontiguousarray(probes),
-            ALL_OPEN if is_open is None else np.array(is_open, order="C"),
+            ALL_OPEN if is_open is None else np.ascontiguousarray(is_open),
             only_matching,
             memory.has_general,
             time,

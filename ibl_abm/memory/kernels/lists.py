@@ -217,15 +217,28 @@ def _matching(
 @compiled
 def _all(lists: Array, by_row: Array, rows: Array, codes: Array) -> Array:
     """Return all the lists that some rows have of these options, in the same form."""
-    found, count = np.empty((_count(by_row, rows) + 1, 5), np.int64), 0
+    found, count, is_everyone = (
+        np.empty((_count(by_row, rows), 5), np.int64),
+        0,
+        len(rows) == len(by_row),
+    )
     for i in range(len(rows)):
+        is_everyone &= rows[i] == i
+    for own in range(len(found) if is_everyone else 0):  # far faster than following the links
+        found[own, 0], found[own, 1] = own, lists[own, OWNER] >> 32
+    for i in range(0 if is_everyone else len(rows)):
         following = by_row[rows[i], FIRST]
         while following:
-            own, option, following = following - 1, 0, lists[following - 1, NEXT]
-            while option < len(codes) and codes[option] != lists[own, OWNER] & LOW:
-                option += 1
-            found[count, 0], found[count, 1], found[count, 2] = own, i, option
-            count += option < len(codes)
+            found[count, 0], found[count, 1] = following - 1, i
+            following, count = lists[following - 1, NEXT], count + 1
+    count = 0
+    for each in range(len(found)):
+        code = lists[found[each, 0], OWNER] & LOW
+        option = code if code < len(codes) and codes[code] == code else 0
+        while option < len(codes) and codes[option] != code:
+            option += 1
+        found[count, 0], found[count, 1], found[count, 2] = found[each, 0], found[each, 1], option
+        count += option < len(codes)
     return found[:count]
 
 
