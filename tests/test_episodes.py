@@ -3,6 +3,7 @@
 import math
 import random
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pyactup
@@ -279,7 +280,7 @@ def test_a_discount_is_recovered_from_a_labs_file_and_can_be_calibrated():
     policy, how = DiscountedCredit(Softmax(QUIET, 8), 0.7), {"rng": 1, "jobs": 1, "progress": False}
     frame = Simulation(MAZE, policy, 40, episodes=12, rng=1).run().to_frame()
     names = ["participant", "trial", "episode", "row", "column", "choice", "outcome", "done"]
-    people = read_trials(frame[names], situation=["row", "column"], columns={"problem": None})
+    people = read_trials(frame[names], situation=["row", "column"])
     found = fit(policy.replace(discount=0.3), people, free="discount", by=None, **how)
     assert found.policy.discount == pytest.approx(0.7, abs=0.05)
 
@@ -344,7 +345,10 @@ class Endless(Episodic):
             lambda: Simulation(moving(({}, 1, False)), IBL()).run(),
             r"move returned \({}, 1, False\)",
         ),
-        (lambda: Simulation(moving(Move({"row": 1, "column": 1}, "x")), IBL()).run(), "a number"),
+        (
+            lambda: Simulation(moving(Move({"row": 1, "column": 1}, "x")), IBL()).run(),
+            "a finite number",
+        ),
         (lambda: Simulation(moving(Move(3)), IBL()).run(), "gave the situation 3"),
         (lambda: Simulation(moving(Move({"row": 1})), IBL()).run(), "the same attributes"),
         (
@@ -365,3 +369,76 @@ class Endless(Episodic):
 def test_mistakes_get_clear_errors(mistake, message):
     with pytest.raises(InputError, match=message):
         mistake()
+
+
+def test_those_who_have_finished_are_no_longer_observed():
+    settings = {"network": nx.complete_graph(2), "observe": "neighbours", "episodes": 2, "rng": 1}
+    sim = Simulation(Gridworld(["S.a"], {"a": 1}, 30), IBL(prior=0.4), 2, **settings)
+    sim.run()
+    short, long = sorted(sim.agents, key=lambda agent: len(agent.choices))
+    assert len(short.choices) < len(long.choices)
+    assert long.memory.to_frame().dropna()["count"].sum() == len(sim.history)
+
+
+def test_td_is_replayed_up_to_an_unfinished_last_episode():
+    policy = TDCredit(QUIET)
+    trials = Simulation(MAZE.replace(limit=None), policy, 3, 30, rng=1).run()
+    frame = trials.to_frame().drop(columns="cut_off")
+    people = read_trials(frame, situation=["row", "column"], columns={"problem": "problem"})
+    assert np.allclose(replay(policy, people).p_choice, replay(policy, trials).p_choice)
+
+
+def test_a_users_rule_gets_episodes_of_one_length_and_is_checked_for_its_axes():
+    class Share(Credit):
+        def credit(self, episode):
+            return episode.outcomes.sum(axis=0) / len(episode.outcomes)
+
+    class Pooled(Credit):
+        def credit(self, episode):
+            return episode.outcomes.sum()
+
+    sim = Simulation(Gridworld(["S.a"], {"a": 1}), Share(IBL(prior=2)), 50, 30, rng=1)
+    first = sim.run().where(episode=1, done=True).to_frame()
+    for row in first.itertuples():
+        memory = sim.participant_in(row.participant - 1).memory.to_frame().explode("times")
+        assert memory.query("times == 1").outcome.item() == pytest.approx(1 / row.step)
+    assert first.step.nunique() > 5 and check_policy(Share(IBL())) is None
+    with pytest.raises(InputError, match="who else ends an episode"):
+        check_policy(Pooled(IBL()))
+
+
+def test_a_filter_keeps_an_episodes_whole_return():
+    trials = Simulation(Stages(), RandomChoice(), 20, episodes=9, rng=1).run()
+    each = trials.to_frame().groupby(["participant", "episode"])
+    expected = each.outcome.sum().groupby(each.choice.first()).mean()
+    assert trials.where(step=1).mean_return("choice").to_dict() == pytest.approx(expected.to_dict())
+    assert trials.where(step=1).mean_steps() == 2
+
+
+def test_a_labs_episodes_read_right_or_raise_a_question(tmp_path, cli):
+    rows = ["Subject;Episode;Step;State;Choice;Reward;Done"]
+    for person in (1, 2):
+        rows += [f"{person};1;1;s0;l;0;no", f"{person};1;2;s1;r;1;yes", f"{person};2;1;s0;r;0;no"]
+        rows += [f"{person};2;2;s2;l;0;no", f"{person};2;3;s1;r;3;yes"]
+    (path := tmp_path / "lab.csv").write_text("\n".join(rows))
+    with pytest.raises(InputError, match=r"situation=\['State'\]"):
+        read_trials(path)
+    people = read_trials(path, situation="State")
+    assert people.mean_return("episode").tolist() == [1, 3] and people.mean_steps() == 2.5
+    assert "4 reached an end" in people.describe()
+    assert replay(EqualCredit(QUIET), people).p_choice[4] == 1
+    with pytest.raises(InputError, match="Episode 1 of participant 1 goes on"):
+        people.assign(done=True).mean_return()
+
+
+def test_a_scenario_with_episodes_can_be_calibrated_and_run_as_a_command(cli):
+    class Staged(Simulation):
+        problems, participants, episodes = [Stages()], 200, 6
+
+    target = Staged(policy=Inertia(TDCredit(IBL(prior=2)), 0), rng=2).run().rates("far")
+    found = calibrate(
+        TDCredit(IBL(prior=2)), Staged, target, free="rate", rng=1, jobs=1, progress=False
+    )
+    assert found.scores["msd"].sum() < 0.001
+    printed = cli("run gridworld --participants 3 --set episodes=2 --seed 1").output
+    assert "3 participants x 2 episodes" in printed and "TDCredit" in printed

@@ -20,6 +20,7 @@ from ibl_abm import (
     Minds,
     NormalizedRL,
     RandomChoice,
+    TDCredit,
     Uniform,
 )
 
@@ -163,3 +164,50 @@ def test_a_mistake_leaves_the_minds_usable(mistake, message):
     minds.choose(["a", "b"])
     minds.observe([1, 2, 3], forgone={"a": 0, "b": 0})
     assert [mind.outcomes for mind in minds] == [[1], [2], [3]]
+
+
+def test_values_borrow_from_similar_options_as_a_choice_does():
+    mind = DecisionMaker(IBL(1, 0, 1, 1, mismatch=1, similarity={"option": Linear(10)}))
+    for choice, outcome in (1, 10), (2, 0), (9, 5):
+        mind.observe(outcome, choice=choice)
+    values = mind.values([7, 2]) | mind.values([9, 1])
+    mind.choose([1, 2, 9, 7])
+    assert mind.explain().blended_values == pytest.approx(values) and values[2] > 1
+
+
+def test_options_that_were_only_told_take_no_place_and_confuse_nothing():
+    mind, chosen = DecisionMaker(IBL(prior=1), rng=1), []
+    for option in range(3000):
+        mind.memory.add(option, option)
+    for options in [["a", "b"]] * 3 + [["c", "d"], ["e", "f"], [5, 2999]]:
+        chosen.append(mind.choose(options, {"size": frozendict(dict.fromkeys(options, 1))}))
+        mind.values(options, {"size": 2})
+        mind.observe(1)
+    assert mind.choices == chosen and chosen[-1] == 2999
+    assert len(mind._history.options) < 5
+
+
+def test_a_swap_among_changing_options_keeps_the_explanation_and_the_credit():
+    mind = DecisionMaker(IBL(prior=1), rng=1)
+    for first in range(0, 24, 2):
+        mind.choose([first, first + 1])
+        mind.observe(1)
+    mind.choose([50, 51])
+    mind.policy = TDCredit(IBL(prior=2), rate=0.5, discount=1)
+    mind.observe(1, choice=50)
+    with pytest.raises(InputError, match=r"Call choose\(\) before"):
+        mind.observe(0, choice=60)
+    mind.choose(range(60, 69))
+    assert mind.memory.to_frame().query("option == 50").outcome.tolist() == [2, 2.5]
+    mind.observe(0, done=True)
+    mind.policy = NormalizedRL(start=0)
+    assert list(mind.explain().probabilities.values()) == pytest.approx([1 / 9] * 9)
+
+
+def test_reading_values_on_the_first_trial_keeps_the_attributes():
+    mind = DecisionMaker(IBL(prior=1), rng=1)
+    mind.choose(["a"], {"s": 1})
+    with pytest.raises(InputError, match="lacks 's'"):
+        mind.values(["a"])
+    mind.observe(5)
+    assert mind.values(["a"], {"s": 2}) == {"a": 1}

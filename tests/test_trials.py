@@ -123,3 +123,9 @@ def test_rates_that_lack_alternations_plot_and_are_named_in_a_score():
     assert (len(left.lines), len(right.lines)) == (2, 1)
     with pytest.raises(ibl_abm.InputError, match="have no a_rate"):
         ibl_abm.score(bare, human)
+
+
+def test_an_option_named_a_keeps_its_own_rate():
+    keys = {"participant": 1, "problem": 1, "trial": [1, 2, 3, 4], "outcome": 0}
+    found = Trials(pd.DataFrame(keys | {"choice": list("abbb")})).summary()
+    assert (found["option_a_rate"], found["a_rate"]) == (0.25, 1 / 3)

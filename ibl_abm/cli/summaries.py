@@ -10,6 +10,7 @@ import pandas as pd
 from ibl_abm.core.distributions import shown
 from ibl_abm.core.parameters import Range
 from ibl_abm.data.measures import score
+from ibl_abm.engine.policy import Policy
 from ibl_abm.inference.calibrate import Calibration
 from ibl_abm.policies.presets import PRESETS
 from ibl_abm.simulation.loading import load_scenario, scenario_names
@@ -31,6 +32,7 @@ def catalogue() -> str:
             if item.owner != "policy" and item.range
         ]
         sizes = [f"participants={simulation.participants}", f"trials={simulation.trials}"]
+        sizes[1] = f"episodes={simulation.episodes}" if simulation.episodes else sizes[1]
         question = (inspect.getdoc(simulation) or "").splitlines()[0]
         lines += _entry(name, question, [*sizes, *own])
     lines += ["", "Policies"]
@@ -45,15 +47,26 @@ def run_summary(simulation: Simulation, first_policy: Any) -> str:
     """Return what was run, its rates, and how they compare with people's."""
     trials, problems = simulation.history, len(simulation.problems)
     rates = [f"{option} {trials.rate(option):.4f}" for option in trials.options]
+    length = f"{simulation.trial:,} trials"
+    if simulation.episodes is not None:
+        length = f"{simulation.episodes:,} episodes (the slowest took {simulation.trial:,} steps)"
     lines = [
         f"{type(simulation).__name__}: {problems} problem{'s' * (problems > 1)} x "
-        f"{simulation.participants:,} participants x {simulation.trial:,} trials, "
+        f"{simulation.participants:,} participants x {length}, "
         f"{_priors(simulation.all_priors())}seed {simulation.seed}",
         f"Policy: {first_policy}",
         *([f"At the end: {simulation.policy}"] if simulation.policy != first_policy else []),
         f"Choice rates: {', '.join(rates)}",
         *([f"A-rate: {trials.a_rate():.4f}"] if simulation.trial > 1 else []),
     ]
+    held = simulation.engine.population.policies.held()
+    if isinstance(simulation.policy, Policy) and held != [simulation.policy]:
+        kinds = dict.fromkeys(type(policy).__name__ for policy in held)
+        lines.insert(2, f"The scenario gave participants policies of their own: {', '.join(kinds)}")
+    if trials.has_episodes:
+        lines.append(
+            f"Per episode: return {trials.mean_return():.4g}, steps {trials.mean_steps():.4g}"
+        )
     human = simulation.human
     if human is not None and human.by_trial is not None and len(human.by_trial) != simulation.trial:
         lines.append(f"Not scored against people, who played {len(human.by_trial)} trials.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ibl_abm.data.episodes import steps_of
 from ibl_abm.data.grid import Grid
 
 
@@ -22,6 +23,8 @@ def describe(
     forgone = made.filter(regex="^forgone_")[~unseen].notna().any(axis=1)
     forced = int(made["forced"].eq(1).sum()) if "forced" in made else 0
     offered = made.filter([f"open_{option}" for option in grid.options])
+    has_episodes = {"episode", "done"} <= set(frame)
+    pauses = [x for x in info.get("pauses", ()) if not (has_episodes and x in ("episode", "done"))]
     lines = {
         "Columns": ", ".join(f"{role} = {' + '.join(names)}" for role, names in read.items()),
         "Also kept": ", ".join(frame.columns[5:]),
@@ -31,7 +34,8 @@ def describe(
         "Trials": f"{_span(lengths)} a problem; {len(made):,} choices, "
         f"{lengths.sum() - len(made):,} missed",
         "Memory restarts": (f"at each new {restarts}" if restarts else "only with each participant")
-        + "".join(f"; {name} is only a pause" for name in info.get("pauses", ())),
+        + "".join(f"; {name} is only a pause" for name in pauses),
+        "Episodes": _episodes(grid) if has_episodes else "",
         "Feedback": f"none on {unseen.sum():,} choices; forgone outcomes on {forgone.sum():,}",
         "Forced": f"{forced:,} choices, which are learned from but not scored" * bool(forced),
         "On offer": _span(offered.eq(True).sum(axis=1)) + " options a trial"
@@ -45,6 +49,12 @@ def describe(
     }
     found = [f"{name + ':':<17}{text}" for name, text in lines.items() if text]
     return "\n".join([*found, *(f"Note: {note}" for note in suspicions(grid, info))])
+
+
+def _episodes(grid: Grid) -> str:
+    steps, shown = steps_of(grid), True if grid.present is None else grid.present
+    done, cut_off = (np.count_nonzero(x & shown) for x in (steps.done, steps.cut_off))
+    return f"{done:,} reached an end, and {cut_off:,} were cut off; memory runs on between them"
 
 
 def _counts(grid: Grid) -> pd.DataFrame:

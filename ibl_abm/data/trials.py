@@ -18,7 +18,7 @@ from ibl_abm.core.files import staged, write_csv
 from ibl_abm.data import grid as grids
 from ibl_abm.data import storage
 from ibl_abm.data.description import describe, suspicions
-from ibl_abm.data.episodes import returns_of, steps_of
+from ibl_abm.data.episodes import steps_of, totals_of
 from ibl_abm.data.facts import FACTS, OPTIONS, POPULATION
 from ibl_abm.data.measures import Rates
 from ibl_abm.data.rates import share
@@ -111,8 +111,8 @@ class Trials:
 
     @property
     def has_episodes(self) -> bool:
-        """Whether the trials have the columns `episode` and `step`."""
-        return {"episode", "step"} <= self.grid.columns.keys()
+        """Whether the trials have the columns `episode` and `done`."""
+        return {"episode", "done"} <= self.grid.columns.keys()
 
     def __len__(self) -> int:
         return self.grid.size
@@ -308,7 +308,8 @@ class Trials:
     def mean_return(self, by: By = None, interval: float | None = None) -> Any:
         """Return the mean return of an episode, which is the sum of its outcomes.
 
-        An episode counts if its last step is in the table, and belongs where that step does.
+        A finished episode counts once, with the last of its steps that is in the table. So
+        `where(step=1).mean_return("choice")` gives the return after each first choice.
 
         Args:
             by: The name of a column, or a list of names, to get a mean for each of their values.
@@ -321,9 +322,8 @@ class Trials:
         Raises:
             InputError: If there is no column `episode`, or a column in `by` does not exist.
         """
-        steps = self._steps
-        is_last = steps.done | steps.cut_off
-        return share(self.grid, returns_of(self.grid, steps), is_last, by, interval, "mean_return")
+        found = totals_of(self.grid, self._steps, self.grid.column("outcome"))
+        return share(self.grid, *found, by, interval, "mean_return")
 
     def mean_steps(self, by: By = None, interval: float | None = None) -> Any:
         """Return the mean number of steps of an episode.
@@ -338,9 +338,8 @@ class Trials:
         Raises:
             InputError: If there is no column `episode`, or a column in `by` does not exist.
         """
-        steps = self._steps
-        is_last = steps.done | steps.cut_off
-        return share(self.grid, steps.step.astype(float), is_last, by, interval, "mean_steps")
+        found = totals_of(self.grid, self._steps, np.ones(self.grid.choices.shape))
+        return share(self.grid, *found, by, interval, "mean_steps")
 
     def summary(self, by: By = None) -> dict[str, Any]:
         """Return the rate of each option, the A-rate and the mean outcome.
@@ -350,7 +349,8 @@ class Trials:
 
         Returns:
             A dict with the keys `<option>_rate` for each option, `a_rate` and `mean_outcome`. The
-            key for the option "risky" is `r_rate`. In a game with roles there are also
+            key for the option "risky" is `r_rate`, and that for an option "a" is `option_a_rate`.
+            In a game with roles there are also
             `<role>_a_rate`, `<role>_mean_outcome`, and `<role>_<option>_rate` for an option that
             several roles have. With episodes there are `mean_return` and `mean_steps`.
             Each value is a number, or a Series if `by` is given.
@@ -358,10 +358,9 @@ class Trials:
         Raises:
             InputError: If a column does not exist.
         """
-        rates = {
-            "r_rate" if option == "risky" else f"{option}_rate": self.rate(option, by)
-            for option in self.options
-        }
+        keys: dict[Hashable, str] = {"risky": "r_rate", "a": "option_a_rate"}
+        keys |= {"r": "option_r_rate"} if "risky" in self.options else {}
+        rates = {keys.get(x, f"{x}_rate"): self.rate(x, by) for x in self.options}
         rates |= {"a_rate": self.a_rate(by), "mean_outcome": self.mean_outcome(by)}
         if self.has_episodes:
             rates |= {"mean_return": self.mean_return(by), "mean_steps": self.mean_steps(by)}
@@ -369,7 +368,9 @@ class Trials:
             own = self.where(role=[role])
             for option in self.options:
                 if option in options and sum(option in x for x in self._roles.values()) > 1:
-                    rates[f"{role}_{option}_rate"] = own.rate(option, by)
+                    rates[f"{role}_{'option_' * (option == 'a')}{option}_rate"] = own.rate(
+                        option, by
+                    )
             rates |= {
                 f"{role}_a_rate": own.a_rate(by),
                 f"{role}_mean_outcome": own.mean_outcome(by),
@@ -440,7 +441,7 @@ class Trials:
         if len(self.options) > 2:
             raise InputError(
                 f"It is not clear which of the options {self.options} count as risky. "
-                f"Name them, as in trials.rates({list(self.options[:2])})."
+                f"Name them, as in trials.rates({list(self.options[:2])}), and use those rates."
             )
         return self.options[0]
 

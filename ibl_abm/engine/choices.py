@@ -22,12 +22,13 @@ _TILE = 512
 
 @dataclass
 class Decision:
-    """How the rows of one cohort chose on one trial."""
+    """How the rows of one cohort chose on one trial. `is_open` is by option, for all rows."""
 
     policy: Policy
     batch: Batch
     probabilities: Floats
     choices: Array
+    is_open: Array | None
 
     @cached_property
     def quantities(self) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def decide(history: History, policies: Roster[Policy]) -> list[Decision]:
             np.copyto(drawn, dictated, where=dictated >= 0)
         if type(cohort.index) is not slice:
             choices[cohort.index] = drawn
-        decisions.append(Decision(policy, batch, probabilities, drawn))
+        decisions.append(Decision(policy, batch, probabilities, drawn, history.open.get(trial)))
     return decisions
 
 

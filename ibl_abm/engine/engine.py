@@ -104,6 +104,11 @@ class Engine:
         return done >= self.history.planned or (ends is not None and ends.max() <= done)
 
     @property
+    def is_unrevised(self) -> bool:
+        """Whether a credit rule has yet to revise the last trial."""
+        return bool(self._unrevised)
+
+    @property
     def has_more_episodes(self) -> bool:
         """Whether some participant has not yet played all its episodes."""
         ends = self.history.last_trial

@@ -59,8 +59,9 @@ def explain(decisions: Sequence[Decision], row: int, noise: bool) -> Explanation
 
 
 def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
-    batch, is_open = decision.batch, decision.batch.open
-    offered = [name for at, name in enumerate(batch.options) if is_open is None or is_open[at, i]]
+    batch, is_open = decision.batch, decision.is_open
+    row = batch.cohort.rows[i]
+    offered = [name for at, name in enumerate(batch.options) if is_open is None or is_open[at, row]]
 
     def of_row(values: Any) -> Any:
         values = np.asarray(values)

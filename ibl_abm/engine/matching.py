@@ -17,6 +17,11 @@ def match(history: History, population: Population) -> None:
     trial, network = history.completed + 1, population.network
     for drafted in (history.neighbours, history.matched, history.paid_to_partners):
         drafted.pop(trial, None)
+    if network is not None and history.last_trial is not None:  # those who have ended are gone
+        key = network, np.count_nonzero(playing := history.last_trial >= trial)
+        if population.kept.get(match, (None,))[0] != key:
+            population.kept[match] = key, network.keeping(playing[network.targets])
+        network = population.kept[match][1]
     if network is not None:
         history.neighbours[trial] = network
     if population.matching == "random":

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ibl_abm.core.arrays import Array
-from ibl_abm.core.errors import InputError
+from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
@@ -33,6 +33,8 @@ def present(history: History, population: Population, looks_ahead: bool = False)
             codes = own if batch.size == history.rows else _merged(codes, own, batch)
             hidden.update(problem.hidden)
             batches.append((problem, batch))
+        if codes and not hidden <= codes.keys():
+            raise unknown("attribute", min(hidden - codes.keys()), codes, "hidden")
         if codes:  # what is open may depend on the situation
             history.scenes[trial] = Scene(codes, hidden, None)
         is_open = population.role_offers()

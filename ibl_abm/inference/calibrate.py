@@ -307,6 +307,8 @@ def _human_rates(target: Rates | Trials | None, simulation: Simulation) -> Rates
         )
     if simulation.trials < 2 and "A" in human.measures:
         raise InputError(f"{name} has one trial, and so no A-rate. Give two or more trials.")
+    if simulation.episodes is not None:  # each plays at its own pace, so trials do not line up
+        return replace(human, by_trial=None)
     if human.by_trial is not None and human.by_trial.index.max() != simulation.trials:
         raise InputError(
             f"People played trials {human.by_trial.index.min()} to {human.by_trial.index.max()}, "

@@ -47,6 +47,12 @@ class Blender:
         if prior is not None:
             self.use_prior(prior)
 
+    def use_options(self, options: Sequence[Hashable]) -> None:
+        """Blend for these options from now on."""
+        self.options = options
+        if OPTION in self.recall.similarity:
+            vars(self).pop("matcher", None)
+
     def use_prior(self, prior: PerRow, step: int = 1) -> None:
         """Blend with this prior from now on. Of a value for each row, take every so many."""
         if prior is not self._prior:

@@ -157,6 +157,7 @@ class _Lookup(Retrieval):
         memory.settle()
         weights.cover(time)
         used = np.empty(len(memory.codes), np.int64)
+        assert is_open is None or len(is_open) == len(used)
         shape = (self._room * len(used), len(rows))
         strengths, outcomes, ids = np.empty(shape), np.empty(shape), np.empty(shape, np.int32)
         ranks = kernels.recall(

@@ -20,13 +20,10 @@ from ibl_abm.policies.ibl import IBL
 
 @dataclass(frozen=True)
 class Episode:
-    """The episodes that some participants have just brought to an end.
-
-    Arrays have the steps on the first axis and the participants on the last. The episodes are lined
-    up at their last step, so a shorter one starts with NaN.
+    """The episodes that some participants have just brought to an end, all of one length.
 
     Attributes:
-        outcomes: What each step paid, by step and participant.
+        outcomes: What each step paid, by step (first axis) and participant (last axis).
         steps_left: The number of steps after each step, as a column. It is 0 for the last step.
     """
 
@@ -66,6 +63,10 @@ class Credit(Wrapper):
         True
     """
 
+    # A rule that reads only the last outcome may get episodes of all lengths at once, which is
+    # faster. Subclasses do not inherit that.
+    _takes_any_lengths = False
+
     def credit(self, episode: Episode) -> ArrayLike:
         """Compute the outcomes that memory is to hold for episodes that have reached an end.
 
@@ -96,11 +97,16 @@ class Credit(Wrapper):
         )
         if not len(ended):
             return
-        rows = batch.cohort.rows.take(ended)
-        lengths = steps.step.take(rows)
+        lengths = steps.step.take(batch.cohort.rows.take(ended))
+        if vars(type(self)).get("_takes_any_lengths"):
+            return self._give_credit(batch, ended, lengths)
+        for length in set(lengths.tolist()):
+            self._give_credit(batch, ended[lengths == length], lengths[lengths == length])
+
+    def _give_credit(self, batch: Batch, ended: Array, lengths: Array) -> None:
+        history, trial, rows = batch.cohort.history, batch.run_trial, batch.cohort.rows.take(ended)
         left = np.arange(max(lengths.tolist()) - 1, -1, -1)[:, None]
         paid, counts = history.shown[trial - len(left) : trial].take(rows, axis=1), left < lengths
-        paid[~counts] = np.nan
         given = (part_of(self, ended) if self._is_stacked else self).credit(Episode(paid, left))
         outcomes = np.empty(paid.shape)
         try:
@@ -148,7 +154,7 @@ class EqualCredit(Credit):
         base: The policy that chooses, such as `IBL(prior=0.4)`.
     """
 
-    _linear = True
+    _linear = _takes_any_lengths = True
 
     def credit(self, episode: Episode) -> Floats:
         return episode.last_outcome
@@ -165,7 +171,7 @@ class DiscountedCredit(Credit):
         discount: The share of its credit that a step passes on to the step before.
     """
 
-    _linear = True
+    _linear = _takes_any_lengths = True
 
     discount: float = parameter(0.99, low=0, high=1)
 

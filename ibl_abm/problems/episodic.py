@@ -1,5 +1,6 @@
 """Tasks in which a choice leads to the next situation, and its outcome may come steps later."""
 
+import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +22,7 @@ MOST_STEPS = 10_000
 
 Situation = Mapping[str, Any]
 _AT, _AHEAD = "at ", "ahead "  # the starts of the names of attributes in the running state
+_NUMBERS = (float, int, Real, np.bool_)
 
 
 class Move(NamedTuple):
@@ -154,10 +156,10 @@ class Episodic(Problem):
             own = (
                 move(problem, dict(now), batch.options[index], participant) if plays else Move(now)
             )
-            if type(own) is not Move or not isinstance(own.outcome, Real | np.bool_):
+            if type(own) is not Move or not _is_sound(own):
                 raise InputError(
                     f"move returned {own!r} for participant {participant.unique_id}. Return "
-                    "Move(situation, outcome=a number, done=True or False)."
+                    "Move(situation, outcome=a finite number, done=True or False)."
                 )
             made.append(own._replace(situation=now) if own.done else own)
         situations, *rest = zip(*made, strict=True)
@@ -229,6 +231,11 @@ class Episodic(Problem):
                 raise InputError(f"{name}.{method} would be ignored. Write `start` and `move`.")
 
     _forms = (*Problem._forms, ("start", "starts"), ("move", "moves"))  # noqa: SLF001
+
+
+def _is_sound(move: Move) -> bool:
+    is_number = isinstance(move.outcome, _NUMBERS) and math.isfinite(move.outcome)
+    return is_number and move.done in (True, False) and move.cut_off in (True, False)
 
 
 def _named(at: Situation, ahead: Situation) -> State:

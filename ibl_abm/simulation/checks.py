@@ -14,6 +14,7 @@ from ibl_abm.engine.policy import Policy, checked_policy
 from ibl_abm.engine.problem import Problem, checked_problem
 from ibl_abm.engine.roster import Roster
 from ibl_abm.policies.simple import RandomChoice
+from ibl_abm.problems.gridworld import Gridworld
 from ibl_abm.problems.risky_safe import RiskySafe
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.networks import is_graph
@@ -21,6 +22,7 @@ from ibl_abm.simulation.networks import is_graph
 _PEOPLE, _TRIALS = 12, 25
 # Gains; losses; and one outcome only, which makes ties and gaps of zero.
 _PROBLEMS = (RiskySafe(4, 0.8, 0, 3), RiskySafe(0, 0.9, -10, -1), RiskySafe(1, 0.5, 1, 1))
+_CORRIDOR = Gridworld(["S.a"], {"a": 1}, limit=8, step_cost=0.1, wall_cost=0.2)
 
 Build = Callable[[list[Any]], Simulation]
 
@@ -41,7 +43,7 @@ def check_policy(
     Args:
         policy: The policy to test.
         problems: The problems to test the policy on. The default is three problems with the options
-            "risky" and "safe".
+            "risky" and "safe", or a small maze if the policy has a credit rule.
         scenario: The class of the simulation, for a policy that needs its network or attributes.
         **settings: Further arguments of `Simulation`, such as `feedback` or `network`.
 
@@ -55,7 +57,19 @@ def check_policy(
     """
     checked_policy(policy, "check_policy: policy")
     sizes = _sizes(_PEOPLE, scenario, settings)
+    problems = _CORRIDOR if problems is _PROBLEMS and policy.revisers else problems
     _check(policy, lambda policies: scenario(problems=problems, policy=policies, **sizes))
+    if policy.revisers:
+        runs = [Simulation(_CORRIDOR, policy, people, _TRIALS, rng=0) for people in (1, 100)]
+        for run in runs:
+            run.run()
+        alone, among = (run.participant_in(0).memory.to_frame()["outcome"] for run in runs)
+        if len(alone) != len(among) or not np.allclose(alone, among):
+            raise _fault(
+                policy,
+                "lets one participant's credit depend on who else ends an episode. Give sums, means "
+                "and maxima an axis: axis=0 is the steps.",
+            )
 
 
 def check_problem(

@@ -136,7 +136,7 @@ class DecisionMaker(TakesRng, Mind):
         except AttributeError, TypeError:
             scene = key = None
         place = self._driver.decide(options, scene or self._of_batch(situation)).item()
-        if key and not scene:
+        if key and not scene and not any(isinstance(value, Mapping) for _, value in key):
             self._scenes[key] = self._history.scenes[self._history.completed + 1]
         chosen: Option = self._history.options[place]
         return chosen

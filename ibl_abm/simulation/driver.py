@@ -46,8 +46,12 @@ class Driver:
     def prepare_for(self, policy: Policy) -> None:
         """Get ready for a policy that some row is about to have."""
         if needs_all_options(policy) and not self._axis.needs_all:
-            if self.history.earlier_options:
+            if self._axis.reuses:  # every option is about to get another place
                 self._require_idle()
+                if self.engine.is_unrevised:
+                    raise InputError(f"{self.place}: end the episode before you assign {policy}.")
+                for made in self.engine.decisions:
+                    made.quantities  # noqa: B018
             self._axis.keep_all()
         self._credits |= bool(rules := policy.revisers)
         self._looks_ahead |= any(rule.looks_ahead for rule in rules)
@@ -73,10 +77,13 @@ class Driver:
         """End a trial with its outcomes. `over` says whose episodes are done, and whose cut off."""
         history, steps = self.history, self._steps(*over)
         if not self.awaits and choices is not None:
-            known = () if situation or history.earlier_options else history.options
+            if self._looks_ahead:
+                raise InputError(
+                    f"{self.place}: TDCredit needs the options that each step had. Call choose() "
+                    "before you dictate a choice."
+                )
+            known = () if situation or self._axis.reuses else history.options
             self._offer(list(dict.fromkeys([*known, *choices, *forgone])), situation, None)
-            if self._looks_ahead:  # the rule needs the values that the mind had before this trial
-                self.engine.choose()
         elif situation is not None:
             raise InputError(
                 f"{self.place}: the situation belongs with the choice. Give it to choose()."
@@ -106,26 +113,31 @@ class Driver:
         """Return blended values by option. The engine is shown the options, and then put back."""
         history, memory, trial = self.history, self.history.memory, self.history.completed + 1
         assert isinstance(memory, IndexedMemory)
-        names, found = checked_options(options, self.place), np.empty((0, 0))
-        before = history.options, memory.codes
+        names = axis = checked_options(options, self.place)
+        if self._axis.needs_all:  # other options may lend their instances
+            axis = tuple(dict.fromkeys((*history.options, *names)))
+        before = history.options, memory.codes, memory.situations.settled
         drafts: Any = [(record, record.get(trial)) for record in (history.open, history.scenes)]
-        history.options, memory.codes = names, self._axis.codes(names)
+        history.options, memory.codes = axis, self._axis.codes(axis)
+        memory.situations.settled |= self.awaits
         try:
-            self._present(None, situation)
-            found = np.empty((len(names), history.rows))
+            is_open = np.array([[name in names] for name in axis]).repeat(history.rows, axis=1)
+            self._present(None if axis is names else is_open, situation)
+            found = np.empty((len(axis), history.rows))
             for policy, cohort in self.engine.population.policies.cohorts():
                 found[:, cohort.index] = self._blended(policy, cohort, noise)
         finally:
-            history.options, memory.codes = before
+            history.options, memory.codes, memory.situations.settled = before
             for record, draft in drafts:
                 record.pop(trial, None)
                 record.update({} if draft is None else {trial: draft})
-        return dict(zip(names, found, strict=True))
+        by_name = dict(zip(axis, found, strict=True))
+        return {name: by_name[name] for name in names}
 
     def tell(self, row: int, option: Option, *instance: Any) -> None:
         """Put an instance into a row's memory."""
         self._require_idle()
-        self._include(checked_options([option], self.place), only=False)
+        self._include(checked_options([option], self.place))
         tell(self.engine, np.array([row]), option, *instance)
 
     def renew(self, row: int) -> None:
@@ -154,13 +166,11 @@ class Driver:
                 is_open = np.array([[name in offered] for name in history.options])
                 is_open = is_open if history.rows == 1 else is_open.repeat(history.rows, axis=1)
             self._offered = names, history.options, is_open
-        elif history.earlier_options:
-            history.earlier_options[history.completed] = history.options_on(history.completed)
         self._present(is_open if mask is None else self._masked(names, mask), situation)
         self.engine.revise()
 
-    def _include(self, names: Sequence[Option], only: bool = True) -> None:
-        if self._axis.include(names, only):  # what the policies kept is for fewer options
+    def _include(self, names: Sequence[Option]) -> None:
+        if self._axis.include(names):  # what the policies kept is for fewer options
             policies = self.engine.population.policies
             self.engine.population.set_policies(policies.values, policies.which)
 
@@ -207,11 +217,16 @@ class Driver:
                 f"{self.place}: TDCredit needs the situation after each step, and one that is "
                 "cut off has none here. Give done=True, or use an Episodic problem."
             )
-        return Steps(self._begun, self.history.completed + 1 - self._begun, done, cut_off & ~done)
+        step = self.history.completed + 1 - self._begun
+        return Steps(np.zeros_like(step), step, done, cut_off & ~done)  # episodes are not numbered
 
     def _end(self, places: Array | None, outcomes: Outcomes) -> None:
         engine, steps = self.engine, outcomes.steps
+        if self._axis.reuses:
+            self.history.earlier_options[self.history.completed + 1] = self.history.options
         if places is not None:
+            if self._looks_ahead:  # a policy that was just assigned has not blended this trial yet
+                engine.choose()
             for made in engine.decisions:  # the history's choices are about to be overwritten
                 made.choices = made.choices.copy()
             engine.choose(places)

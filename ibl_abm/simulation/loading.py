@@ -14,6 +14,7 @@ from ibl_abm.core.installation import SCENARIOS
 from ibl_abm.core.parameters import Parameterised, declared_range
 from ibl_abm.engine.policy import Policy
 from ibl_abm.engine.problem import Problem
+from ibl_abm.policies.credit import EqualCredit
 from ibl_abm.policies.ibl import IBL
 from ibl_abm.policies.presets import preset
 from ibl_abm.simulation.model import Simulation
@@ -30,7 +31,7 @@ def load_scenario(name: str, settings: Mapping[str, Any] | None = None) -> type[
 
     A file is run as Python code. The file may define a problem instead of a scenario. If the file
     also defines exactly one policy class, that policy plays the problem. Otherwise the preset
-    "ibl-inertia" plays the problem.
+    "ibl-inertia" plays the problem, or `EqualCredit(IBL())` if it has episodes.
 
     Args:
         name: The name of a scenario, such as "tpt-estimation", or "file.py", or "file.py:Class".
@@ -64,7 +65,8 @@ def load_scenario(name: str, settings: Mapping[str, Any] | None = None) -> type[
     if isinstance(found, Simulation):
         raise InputError(f"{name} is a simulation, which can run only once. Name its class.")
     problem, policies = _made(found, settings or {}), _defined(names, Policy)
-    policy = _made(policies[0], settings or {}) if len(policies) == 1 else preset("ibl-inertia")
+    usual = EqualCredit(IBL()) if problem.has_episodes else preset("ibl-inertia")
+    policy = _made(policies[0], settings or {}) if len(policies) == 1 else usual
     return type(type(problem).__name__, (Simulation,), {"problems": [problem], "policy": policy})
 
 

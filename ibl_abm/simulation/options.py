@@ -33,6 +33,7 @@ class OptionAxis:
 
     Attributes:
         needs_all: Whether some policy needs a place for every option that there has been.
+        reuses: Whether places are being used again.
     """
 
     def __init__(self, history: History) -> None:
@@ -41,52 +42,48 @@ class OptionAxis:
         self._history, self._memory, self.needs_all = history, history.memory, False
         self._all: list[Option] = []
         self._codes: dict[Option, int] = {}
-        self._reuses = False
+        self.reuses = False
         history.all_options = self._all
 
     def codes(self, names: Sequence[Option]) -> Array:
         """Return the code that memory has for each option; one that it lacks if it is unknown."""
         return np.array([self._codes.get(name, len(self._all)) for name in names])
 
-    def include(self, names: Sequence[Option], only: bool = True) -> bool:
-        """Give these options places. Return whether the policies must work out their states again.
-
-        With `only`, no other option is needed on the next trial.
-        """
+    def include(self, names: Sequence[Option]) -> bool:
+        """Give these options places. Return whether policies must work out their states again."""
         history, codes = self._history, self._codes
         new = [name for name in names if name not in codes]
-        if self.needs_all or not only:
-            self._check_count(len(new) + (len(self._all) if self.needs_all else 0))
+        if self.needs_all:
+            self._check_count(len(new) + len(self._all))
         for name in new:
             codes[name] = len(self._all)
             self._all.append(name)
         is_sparse = len(self._all) > max(2 * len(names), _FEW) or len(self._all) > MAX_OPTIONS
-        if not self._reuses and new and is_sparse and not self.needs_all:
+        if not self.reuses and new and is_sparse and not self.needs_all:
             trials = range(1, history.completed + 1)
-            history.earlier_options, self._reuses = dict.fromkeys(trials, history.options), True
+            history.earlier_options, self.reuses = dict.fromkeys(trials, history.options), True
             history.choices = history.choices.astype(np.int16)
-        if self._reuses:
-            self._reuse(names if only else [*history.options, *names])
+        if self.reuses:
+            self._reuse(names)
         elif new:
             self._spread()
-        return bool(new) and not self._reuses
+        return bool(new) and not self.reuses
 
     def keep_all(self) -> None:
         """From now on, give every option a place of its own."""
         self._check_count(len(self._all))
-        if self._reuses:
+        if self.reuses:
             self._spread()
-        self.needs_all, self._reuses = True, False
+        self.needs_all, self.reuses = True, False
 
     def _reuse(self, names: Sequence[Option]) -> None:
         """Put options in free places. The last choices keep theirs, which inertia needs."""
         history, done = self._history, self._history.completed
         options = list(history.options)
-        if done:
-            history.earlier_options.setdefault(done, history.options)
         last = history.choices[done - 1].tolist() if done else []
         kept = {*names, *(options[place] for place in last)}
-        missing = [name for name in dict.fromkeys(names[::-1]) if name not in history.options]
+        placed = set(options)
+        missing = [name for name in names[::-1] if name not in placed]
         for place, name in enumerate(options):
             if missing and name not in kept:
                 options[place] = missing.pop()

@@ -139,7 +139,7 @@ def test_play_goes_on_answering_clicks(tab, tmp_path):
         tab.page.wait_for_timeout(170)
     tab.click("❚❚")
     expect(tab.button("Step")).to_be_enabled()
-    assert tab.download("Script", tmp_path).read_text().count("agents[0]") == 15
+    assert tab.download("Script", tmp_path).read_text().count("participant_in(0)") == 15
 
 
 def test_a_slider_sets_its_value(tab):

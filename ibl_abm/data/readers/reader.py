@@ -15,6 +15,7 @@ from ibl_abm.data.grid import CORE, MAX_CELLS
 from ibl_abm.data.readers import cells, files, numbering, sources
 from ibl_abm.data.readers.blocks import find_blocks
 from ibl_abm.data.readers.choices import choices_of, forced_of
+from ibl_abm.data.readers.episodes import find_episodes
 from ibl_abm.data.readers.files import FILE, File, naming
 from ibl_abm.data.readers.names import USUAL, header_score
 from ibl_abm.data.readers.outcome_columns import find_outcome
@@ -168,6 +169,8 @@ def _trials(
                 )
     keep_where(sheet, where)
     find_roles(sheet)
+    if not _is_ours(sheet.table):
+        find_episodes(sheet, bool(attributes))
     _find_people(sheet)
     find_outcome(sheet)
     if not _is_ours(sheet.table):

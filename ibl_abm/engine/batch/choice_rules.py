@@ -87,7 +87,8 @@ class Choosing(Chance):
             if len(cohort.blenders) >= 8:
                 cohort.blenders.clear()
             blender = cohort.blenders[key] = self._blender(memory, quiet, *settings)
-        blender.options = self.options
+        if blender.options is not self.options:
+            blender.use_options(self.options)
         step, probes, is_open = self.size // len(blender.rows), None, history.open.get(trial)
         if prior is None:
             blender.use_prior(self.prior, step)

@@ -33,9 +33,10 @@ class Rewriter:
                 f"{name} stores blended values, which depend on noise that is not known. "
                 "Set noise=0 and give a temperature, or use calibrate."
             )
-        for trial in range(1, history.completed + 1) if history.steps else ():
-            steps = history.steps[trial]
-            if history.made is not None and (steps.cut_off & history.made[trial - 1])[rows].any():
+        assert history.made is not None
+        goes_on = np.logical_or.accumulate(history.made[: history.completed, rows][::-1])[::-1]
+        for trial in range(1, history.completed) if history.steps else ():
+            if (history.steps[trial].cut_off[rows] & goes_on[trial]).any():
                 raise InputError(
                     f"{name} needs the situation after each step, and the trials do not have it "
                     f"for the episode that was cut off on trial {trial}. Use calibrate."

@@ -145,7 +145,7 @@ def recall(
     known = np.zeros((1 << (64 - shift), 3), np.int64)  # for which list, the outcome, its rank
     ranks = np.ones((options, len(rows)), np.int32)
     for hit in range(len(found)):
-        own, i, option = found[hit, 0], np.uint32(found[hit, 1]), np.uint32(found[hit, 2])
+        own, i, option = found[hit, 0], found[hit, 1], found[hit, 2]
         coming = found[min(hit + _AHEAD, len(found) - 1), 0]
         for line in range(0, min(lists[coming, LENGTH] + 3, 64), 4):
             prefetch(events, 2 * (lists[coming, START] + line))
