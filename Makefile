@@ -10,11 +10,12 @@ reproduce: $(VENV)/has-base
 	$(BIN)/ibl-abm reproduce --out results
 
 test: $(VENV)/has-test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
-# The page, in the Chromium that is on the path; the notebook; and Dask.
+# The page, in the Chromium that is on the path; the notebook; Dask; and whole analyses.
 test-extras: $(VENV)/has-test-extras
 	$(BIN)/pytest -n auto --dist loadfile tests/extras
+	$(BIN)/pytest -n auto --dist worksteal -m slow
 
 app: $(VENV)/has-app
 	$(BIN)/ibl-abm app $(SCENARIO)

@@ -102,6 +102,7 @@ def test_the_joint_fit_recovers_known_values():
         check_estimation(people)
 
 
+@pytest.mark.slow
 def test_the_study_scores_and_reports(monkeypatch, tmp_path):
     monkeypatch.setattr(inertia, "_calibrated", lambda name, *_: preset(name))
     monkeypatch.setattr(inertia, "SCORING_PEOPLE", 200)

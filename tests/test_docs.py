@@ -24,7 +24,12 @@ def squeezed(text):
     return [line.split() for line in text.strip().splitlines()]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text()], ids=lambda p: p.name)
+def marked(page):
+    is_slow = page.name in ("iowa.md", "fitting.md", "data.md")
+    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * is_slow)
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if "```" in page.read_text()])
 def test_examples(page, cli, capsys):
     names = {"__name__": "__main__"}
     shutil.copytree(CASES, ".", dirs_exist_ok=True)

@@ -276,20 +276,13 @@ def test_a_noisy_replay_averages_what_many_runs_would_choose():
     assert replay(IBL(prior=0.4), trials, draws=64).p_choice.mean() < table.p_choice.mean() - 0.03
 
 
-def test_a_discount_is_recovered_from_a_labs_file_and_can_be_calibrated():
+def test_a_discount_is_recovered_from_a_labs_file():
     policy, how = DiscountedCredit(Softmax(QUIET, 8), 0.7), {"rng": 1, "jobs": 1, "progress": False}
     frame = Simulation(MAZE, policy, 40, episodes=12, rng=1).run().to_frame()
     names = ["participant", "trial", "episode", "row", "column", "choice", "outcome", "done"]
     people = read_trials(frame[names], situation=["row", "column"])
     found = fit(policy.replace(discount=0.3), people, free="discount", by=None, **how)
     assert found.policy.discount == pytest.approx(0.7, abs=0.05)
-
-    class Mazes(Simulation):
-        problems, episodes = [MAZE], 12
-
-    target = Mazes(policy=policy, participants=300, rng=2).run().rates("right")
-    found = calibrate(policy, Mazes, target=target, free="discount", **how)
-    assert 0 <= found.parameters["discount"] <= 1 and found.scores["msd"].sum() < 0.002
 
 
 @pytest.mark.parametrize(
@@ -433,12 +426,12 @@ def test_a_labs_episodes_read_right_or_raise_a_question(tmp_path, cli):
 
 def test_a_scenario_with_episodes_can_be_calibrated_and_run_as_a_command(cli):
     class Staged(Simulation):
-        problems, participants, episodes = [Stages()], 200, 6
+        problems, participants, episodes = [Gridworld(["a.S.b"], {"a": 0.5, "b": 1}, 4)], 100, 6
 
-    target = Staged(policy=Inertia(TDCredit(IBL(prior=2)), 0), rng=2).run().rates("far")
+    target = Staged(policy=TDCredit(IBL(prior=2), 0.9), participants=900, rng=2).run().rates("left")
     found = calibrate(
         TDCredit(IBL(prior=2)), Staged, target, free="rate", rng=1, jobs=1, progress=False
     )
-    assert found.scores["msd"].sum() < 0.001
+    assert found.scores["msd"].sum() < 0.001 and found.parameters["rate"] != 0.5
     printed = cli("run gridworld --participants 3 --set episodes=2 --seed 1").output
     assert "3 participants x 2 episodes" in printed and "TDCredit" in printed

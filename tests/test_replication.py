@@ -17,6 +17,7 @@ from ibl_abm.studies.replication.intervals import Difference, curve_differences,
 RAW = ROOT.parent / "shared/data/tpt-raw/RawDecExpEst.zip"
 
 
+@pytest.mark.slow
 def test_reproduce_end_to_end(tmp_path):
     command = [sys.executable, "-m", "ibl_abm", "reproduce", "--out", tmp_path, "--seed", "3"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -27,8 +27,8 @@ def steps_of(grid: Grid) -> Steps:
     if (goes_on := (done | cut_off)[:-1] & lived[1:] & ~is_new[1:]).any():
         now, row = np.argwhere(goes_on)[0]
         raise InputError(
-            f"Episode {labels[now, row]} of participant {people[now, row]} goes on after a step that "
-            "is marked as its last. Mark only the last step of an episode as done."
+            f"Episode {labels[now, row]} of participant {people[now, row]} goes on after a step "
+            "that is marked as its last. Mark only the last step of an episode as done."
         )
     is_new[1:] |= (done | cut_off)[:-1]
     if "cut_off" not in grid.columns:

@@ -43,6 +43,7 @@ class Processes:
 
     def __init__(self, count: int) -> None:
         self.up, self._count = threading.Event(), count
+        self._earlier_threads = set(threading.enumerate())
         self._starter = threading.Timer(_SECONDS_ALONE, self._start)
         self._starter.daemon = True
         self._starter.start()
@@ -55,6 +56,10 @@ class Processes:
         self._starter.join()
         if self.executor is not None:
             self.executor.shutdown(kill_workers=True)
+            # loky does not wait for this thread, and reports a leak if Python ends before it.
+            for thread in set(threading.enumerate()) - self._earlier_threads:
+                if thread.name == "QueueFeederThread":
+                    thread.join(timeout=0.5)
 
     def _start(self) -> None:
         self.executor = loky.ProcessPoolExecutor(

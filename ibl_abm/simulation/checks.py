@@ -67,8 +67,8 @@ def check_policy(
         if len(alone) != len(among) or not np.allclose(alone, among):
             raise _fault(
                 policy,
-                "lets one participant's credit depend on who else ends an episode. Give sums, means "
-                "and maxima an axis: axis=0 is the steps.",
+                "lets one participant's credit depend on who else ends an episode. Give sums, "
+                "means and maxima an axis: axis=0 is the steps.",
             )
 
 

@@ -19,11 +19,9 @@ from ibl_abm.data.trials import Trials
 from ibl_abm.engine.engine import Engine
 from ibl_abm.engine.history import History, Option
 from ibl_abm.engine.instances import tell
-from ibl_abm.engine.policy import Policy, checked_policy
 from ibl_abm.policies.ibl import unset_priors
 from ibl_abm.simulation import settings
 from ibl_abm.simulation.collector import DataCollector
-from ibl_abm.simulation.names import overridden
 from ibl_abm.simulation.networks import Linker, own_copy, restore_cells
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.scenario import declare
@@ -306,68 +304,6 @@ class Simulation(Swappable):
                 raise unknown("problem", problem, labels, "remember()")
             rows = self.engine.history.places.rows_of(labels.index(problem))
         tell(self.engine, rows, option, outcome, situation, time)
-
-    def add_participants(
-        self, count: int = 1, policy: Policy | None = None, *, problem: Any = None
-    ) -> list[Participant]:
-        """Let newcomers join, each with a new id and an empty memory.
-
-        They fill vacant places first. On a graph, each newcomer needs a node by the next trial:
-        a new node, or a vacant one.
-
-        Args:
-            count: The number of newcomers for each problem.
-            policy: Their policy. By default the simulation's `policy` is dealt to them by place.
-            problem: The label of the one problem that gets newcomers. By default all problems do.
-
-        Returns:
-            The new agents.
-
-        Raises:
-            InputError: If an argument is not valid, or the run would become too large.
-
-        Examples:
-            >>> from ibl_abm import IBL, RiskySafe, Simulation
-            >>> problem = RiskySafe(high=4, p_high=0.8, low=0, safe=3)
-            >>> simulation = Simulation(problem, IBL(), participants=5, trials=10, rng=1)
-            >>> simulation.step()
-            >>> [agent.unique_id for agent in simulation.add_participants(2)]
-            [6, 7]
-        """
-        engine, place = self.engine, "add_participants()"
-        count = Range(0, settings.PARTICIPANTS.high, whole=True).check(count, f"{place}: count")
-        labels = engine.population.labels.tolist()
-        if problem is not None and problem not in labels:
-            raise unknown("problem", problem, labels, place)
-        given = (
-            self.policy
-            if policy is None
-            else overridden(checked_policy(policy, place), "policy", self)
-        )
-        dealt = settings.listed_policies(given, self.participants, None, place)
-        agents, wanted = self.participants_by_row(), labels if problem is None else [problem]
-        rows = engine.vacancies(list(map(labels.index, wanted)), count, settings.check_size)
-        agents += [None] * (engine.history.rows - len(agents))
-        engine.population.inherits |= policy is not None
-        for row in rows:
-            engine.population.policies[row] = dealt[engine.history.places.numbers[row] % len(dealt)]
-            engine.population.enter(row, number := self.next_id_number())
-            self._make(row, number)
-        return [agents[row] for row in rows]
-
-    def linked(self) -> Linker:
-        """Bring the links between participants up to date. `Participant` calls this method.
-
-        Returns:
-            The object that knows the node of each participant.
-
-        Raises:
-            InputError: If there is no network, or it has the wrong size.
-        """
-        if self.network is None:
-            raise InputError(f"{type(self).__name__} has no network. Give one as network=.")
-        self._linker.follow(self.network, self.participants_by_row)
-        return self._linker
 
     def _repr_html_(self) -> str:
         count = len(self.engine.population.labels)

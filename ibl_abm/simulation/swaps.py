@@ -12,19 +12,16 @@ from ibl_abm.core.parameters import Range
 from ibl_abm.core.random import Purpose
 from ibl_abm.core.schedules import checked_feedback
 from ibl_abm.engine.history import History
-from ibl_abm.engine.matching import MATCHINGS
-from ibl_abm.engine.observation import OBSERVABLE
-from ibl_abm.engine.policy import Policy, uses_memory
+from ibl_abm.engine.policy import Policy
 from ibl_abm.engine.problem import Problem
 from ibl_abm.engine.random_play import is_declared, priors_of
 from ibl_abm.engine.roster import Roster
 from ibl_abm.memory.priors import one_prior
 from ibl_abm.simulation import settings
-from ibl_abm.simulation.agents import LazyAgents
 from ibl_abm.simulation.collector import DataCollector
 from ibl_abm.simulation.names import overridden
-from ibl_abm.simulation.networks import checked_network, is_graph
 from ibl_abm.simulation.settings import CHANGEABLE, FIXED, Policies, Problems
+from ibl_abm.simulation.social import Social
 
 _NEAR_MISSES = {"problem": "problems", "policies": "policy"}
 _GUARDED = {*FIXED, *CHANGEABLE, *_NEAR_MISSES}
@@ -42,11 +39,9 @@ class SettledPrior:
         return by_problem if (prior := one_prior(priors)) is None else prior
 
 
-class Swappable(LazyAgents):
+class Swappable(Social):
     """Checks each assignment, and passes it on to the engine."""
 
-    participants: int
-    network: Any
     _is_open_ended: bool
 
     # Properties would be hidden by a scenario's class attributes of the same names.
@@ -129,55 +124,6 @@ class Swappable(LazyAgents):
         prior = float(Range().check(prior, f"{place}: prior"))
         self.engine.history.priors.give(self.engine.history.completed + 1, prior)
         return prior
-
-    def _set_network(self, network: Any, place: str) -> Any:
-        # A space waits for the first trial, so that a scenario can put people in its cells.
-        if is_graph(checked_network(network, place)) or network is None:
-            self._linker.follow(network, self.participants_by_row, settle=True)
-        return network
-
-    def _set_matching(self, matching: str, place: str) -> str:
-        Range(choices=MATCHINGS).check(matching, f"{place}: matching")
-        settings.check_groups(self.participants, self.engine.history.players, matching, place)
-        population = self.engine.population
-        if matching == "random" != population.matching and population.has_running_problem:
-            raise InputError(
-                f"{place}: each group has a running state of its own by now, so the groups "
-                "cannot be mixed. Use matching='random' from the first trial."
-            )
-        population.matching = matching
-        return matching
-
-    def _set_observe(self, whom: str | None, place: str) -> str | None:
-        self.engine.population.observe = Range(choices=(None, *OBSERVABLE)).check(
-            whom, f"{place}: observe"
-        )
-        return whom
-
-    def _check_ties(self, ready: bool) -> None:
-        """Raise if the matching, the observing, the network and the problems do not go together.
-
-        Until the simulation is `ready` for a trial, a scenario may still assign its network.
-        """
-        population, players = self.engine.population, self.engine.history.players
-        matching, observe, fault = population.matching, population.observe, ""
-        social = f"matching={matching!r}" if matching != "fixed" else f"observe={observe!r}"
-        if players == 1 and (matching != "fixed" or observe == "group"):
-            fault = f"{social} needs a game, and here each plays alone. Give a Game as the problem."
-        elif matching == "neighbours" and players != 2:
-            fault = f"{social} needs a game for 2 players, not {players}. Use another matching."
-        elif matching == "neighbours" and observe == "group":
-            fault = f"{social} makes no groups to observe. Use observe='neighbours'."
-        elif ready and self.network is None and "neighbours" in (matching, observe):
-            name = "matching" if matching == "neighbours" else "observe"
-            fault = f"{name}='neighbours' needs a network. Give a networkx graph as network=."
-        elif ready and observe and not any(map(uses_memory, population.policies.held())):
-            fault = (
-                f"observe={observe!r} puts instances into memory, which no policy here uses. Use "
-                "a policy built on IBL, or read the others in your own policy."
-            )
-        if fault:
-            raise InputError(f"{type(self).__name__}: {fault}")
 
     def _set_record(self, names: Sequence[str], place: str) -> tuple[str, ...]:
         names = [names] if isinstance(names, str) else names
