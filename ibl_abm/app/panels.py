@@ -15,6 +15,7 @@ from ibl_abm.app.tab import Tab
 from ibl_abm.core.display import Table, html
 from ibl_abm.data.measures import MEASURES
 from ibl_abm.data.trials import Trials
+from ibl_abm.simulation.model import Simulation
 
 _MOST_INSTANCES = 40
 
@@ -58,7 +59,7 @@ class Painter:
                 lines=_legend([(label, colour) for label, _, colour in lines[::-1]], "line"),
                 options=_legend(options, "box") + sampled,
                 past=self._past.png(),
-                decision=self._decision(len(past[0])),
+                decision=self._decision(run.sim, len(past[0])),
             )
 
     def _title(self, name: str) -> str:
@@ -104,20 +105,21 @@ class Painter:
                 )
         return "".join(f"<div><dt>{escape(k)}</dt><dd>{x}</dd></div>" for k, x in figures.items())
 
-    def _decision(self, played: int) -> str:
-        sim = self._tab.run.sim
-        if (agent := sim.participant_in(self._tab.participant - 1)) is None:
+    def _decision(self, sim: Simulation, played: int) -> str:
+        """Describe the last decision in the run being drawn, which the tab may have left."""
+        row = min(self._tab.participant, sim.engine.history.rows) - 1
+        if (agent := sim.participant_in(row)) is None:
             return "<p><b>This participant has left.</b></p>"
         problem, policy = (
             shorten(repr(x), 130) for x in (labelled(sim)[agent.problem], agent.policy)
         )
         about = f"Problem {agent.problem}: {problem}. Policy: {policy}."
         about = f'<p class="aside">{escape(about)}</p>'
-        if agent.unique_id != self._tab.participant:
+        if agent.unique_id != row + 1:
             about += (
                 f'<p class="aside">This place is now held by participant {agent.unique_id}.</p>'
             )
-        if not played or sim.engine.history.trials_of(self._tab.participant - 1) < sim.trial:
+        if not played or sim.engine.history.trials_of(row) < sim.trial:
             when = f"This participant stopped after trial {played}." if played else "No trial yet."
             return f"<p><b>{when}</b> Memory holds:</p>{agent.memory._repr_html_()}{about}"
         why = agent.explain()
