@@ -23,14 +23,9 @@ class NearOrFar(Simulation):
     """
 
     problems = dict.fromkeys(RULES, MAZE)
-    policy = IBL(prior=0.4)
+    policy = {label: rule(IBL(prior=0.4)) for label, rule in RULES.items()}
     participants = 200
     episodes = 100
-
-    def __init__(self, **settings):
-        super().__init__(**settings)
-        for label, group in self.agents.groupby("problem"):
-            group.set("policy", RULES[label](self.policy))
 
     def plot(self):
         trials = self.history.assign(rich=lambda steps: steps.outcome == MAZE.goals["b"])

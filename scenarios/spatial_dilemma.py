@@ -28,13 +28,9 @@ class SpatialDilemma(Simulation):
     """
 
     problems = {"learners": GAME, "imitators": GAME}
-    policy = IBL()
+    policy = {"learners": IBL(), "imitators": Imitate()}
     participants = 900  # on each grid: give a square number
     matching = "neighbours"
-
-    def __init__(self, **settings):
-        super().__init__(**settings)
-        self.agents.select(lambda agent: agent.problem == "imitators").set("policy", Imitate())
 
     def network(self):
         side = math.isqrt(self.participants)

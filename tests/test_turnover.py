@@ -492,3 +492,10 @@ def test_those_who_left_leave_no_trace_in_the_prior_and_keep_their_facts():
     assert sim.run().info["prior"] == -96
     with pytest.raises(InputError, match="put into memory"):
         replay(IBL(), sim.history)
+
+
+def test_each_problem_can_have_its_own_policy_which_newcomers_get_too():
+    policy = {"b": RandomChoice(), "a": IBL()}
+    sim = Simulation({"a": GAMBLE, "b": GAMBLE}, policy, 3, 2)
+    sim.add_participants(2)
+    assert len(sim.run()) == 20 and all(x.policy == policy[x.problem] for x in sim.agents)

@@ -54,8 +54,8 @@ def run_summary(simulation: Simulation, first_policy: Any) -> str:
         f"{type(simulation).__name__}: {problems} problem{'s' * (problems > 1)} x "
         f"{simulation.participants:,} participants x {length}, "
         f"{_priors(simulation.all_priors())}seed {simulation.seed}",
-        f"Policy: {first_policy}",
-        *([f"At the end: {simulation.policy}"] if simulation.policy != first_policy else []),
+        f"Policy: {shown(first_policy)}",
+        *([f"At the end: {shown(simulation.policy)}"] if simulation.policy != first_policy else []),
         f"Choice rates: {', '.join(rates)}",
         *([f"A-rate: {trials.a_rate():.4f}"] if simulation.trial > 1 else []),
     ]

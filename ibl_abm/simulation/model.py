@@ -51,7 +51,7 @@ class Simulation(Swappable):
         problems: One problem, a list of problems, or a dict of problems by label. All problems must
             have the same option names.
         policy: One policy for everyone, or a list of policies that are given in turn to the
-            participants of each problem. If a game has roles, you may give a dict by role.
+            participants of each problem. A dict gives a policy for each problem, or each role.
         participants: The number of people who play each problem. The default is 20.
         trials: The number of choices that each participant makes. The default is 100.
         episodes: For an `Episodic` problem, the number of episodes that each participant plays, at

@@ -1,7 +1,9 @@
 """The part of a simulation that links its participants to each other, and lets newcomers join."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from ibl_abm.core.arrays import Array
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.core.parameters import Range
 from ibl_abm.engine.matching import MATCHINGS
@@ -58,13 +60,13 @@ class Social(LazyAgents):
             if policy is None
             else overridden(checked_policy(policy, place), "policy", self)
         )
-        dealt = settings.listed_policies(given, self.participants, None, place)
         agents, wanted = self.participants_by_row(), labels if problem is None else [problem]
         rows = engine.vacancies(list(map(labels.index, wanted)), count, settings.check_size)
         agents += [None] * (engine.history.rows - len(agents))
         engine.population.inherits |= policy is not None
+        _, policies, which = self._dealt(given, place)
         for row in rows:
-            engine.population.policies[row] = dealt[engine.history.places.numbers[row] % len(dealt)]
+            engine.population.policies[row] = policies[which[row]]
             engine.population.enter(row, number := self.next_id_number())
             self._make(row, number)
         return [agents[row] for row in rows]
@@ -82,6 +84,17 @@ class Social(LazyAgents):
             raise InputError(f"{type(self).__name__} has no network. Give one as network=.")
         self._linker.follow(self.network, self.participants_by_row)
         return self._linker
+
+    def _dealt(self, policy: Any, place: str) -> tuple[list[Any], list[Policy], Array]:
+        """Return the roles or problems that policies are given by, the policies, and each row's."""
+        population, places = self.engine.population, self.engine.history.places
+        labels = population.labels.tolist()
+        if isinstance(policy, Mapping) and policy.keys() == set(labels):
+            policies = [checked_policy(policy[label], f"{place}: policy") for label in labels]
+            return labels, policies, places.problems.copy()
+        policies = settings.listed_policies(policy, self.participants, population.roles, place)
+        roles = list(population.roles or ()) if isinstance(policy, Mapping) else []
+        return roles, policies, places.numbers % len(policies)
 
     def _set_network(self, network: Any, place: str) -> Any:
         # A space waits for the first trial, so that a scenario can put people in its cells.

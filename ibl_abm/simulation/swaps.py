@@ -60,12 +60,11 @@ class Swappable(Social):
             raise InputError(f"Assigning {name} would have no effect. Assign {_NEAR_MISSES[name]}.")
 
     def _set_policy(self, policy: Policies, place: str) -> Policies:
-        population, numbers = self.engine.population, self.engine.history.places.numbers
-        policies = settings.listed_policies(policy, self.participants, population.roles, place)
+        keys, policies, which = self._dealt(policy, place)
         policies = [overridden(each, "policy", self) for each in policies]
-        population.set_policies(policies, numbers % len(policies))
-        if population.roles and isinstance(policy, Mapping):
-            return frozendict(zip(population.roles, policies, strict=True))
+        self.engine.population.set_policies(policies, which)
+        if keys:
+            return frozendict(zip(keys, policies, strict=True))
         return tuple(policies) if not isinstance(policy, Policy) else policies[0]
 
     def _set_problems(self, problems: Problems, place: str) -> Problems:
