@@ -95,7 +95,7 @@ def time_commands():
 
 
 def time_page():
-    print("\n| On the page, from the click to the new pictures | Median | Slowest |\n|---|--:|--:|")
+    print("\n| Browser app, from click to new pictures | Median | Slowest |\n|---|--:|--:|")
     for name in filter(wanted, page.STEPS):
         times = page.step_times(*page.STEPS[name])
         print(f"| {name} | {statistics.median(times):.0f} ms | {max(times):.0f} ms |", flush=True)
