@@ -2,7 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(abspath $(BIN))/python
+INSTALL = $(BIN)/uv pip install --quiet --python $(abspath $(BIN))/python
+# The tests start many processes, and without cached bytecode each would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: reproduce app test test-extras lint docs bench
 
