@@ -31,8 +31,8 @@ def catalogue() -> str:
             for item in settings_of(simulation)
             if item.owner != "policy" and item.range
         ]
-        sizes = [f"participants={simulation.participants}", f"trials={simulation.trials}"]
-        sizes[1] = f"episodes={simulation.episodes}" if simulation.episodes else sizes[1]
+        length = "episodes" if simulation.episodes else "trials"
+        sizes = [f"{size}={getattr(simulation, size)}" for size in ("participants", length)]
         question = (inspect.getdoc(simulation) or "").splitlines()[0]
         lines += _entry(name, question, [*sizes, *own])
     lines += ["", "Policies"]

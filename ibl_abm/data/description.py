@@ -23,8 +23,8 @@ def describe(
     forgone = made.filter(regex="^forgone_")[~unseen].notna().any(axis=1)
     forced = int(made["forced"].eq(1).sum()) if "forced" in made else 0
     offered = made.filter([f"open_{option}" for option in grid.options])
-    has_episodes = {"episode", "done"} <= set(frame)
-    pauses = [x for x in info.get("pauses", ()) if not (has_episodes and x in ("episode", "done"))]
+    of_episodes = ("episode", "done") if grid.has_episodes else ()
+    pauses = [name for name in info.get("pauses", ()) if name not in of_episodes]
     lines = {
         "Columns": ", ".join(f"{role} = {' + '.join(names)}" for role, names in read.items()),
         "Also kept": ", ".join(frame.columns[5:]),
@@ -35,7 +35,7 @@ def describe(
         f"{lengths.sum() - len(made):,} missed",
         "Memory restarts": (f"at each new {restarts}" if restarts else "only with each participant")
         + "".join(f"; {name} is only a pause" for name in pauses),
-        "Episodes": _episodes(grid) if has_episodes else "",
+        "Episodes": _episodes(grid) if grid.has_episodes else "",
         "Feedback": f"none on {unseen.sum():,} choices; forgone outcomes on {forgone.sum():,}",
         "Forced": f"{forced:,} choices, which are learned from but not scored" * bool(forced),
         "On offer": _span(offered.eq(True).sum(axis=1)) + " options a trial"

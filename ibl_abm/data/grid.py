@@ -85,6 +85,11 @@ class Grid:
         return {"group", "seat"} <= self.columns.keys()
 
     @property
+    def has_episodes(self) -> bool:
+        """Whether the trials are the steps of episodes."""
+        return {"episode", "done"} <= self.columns.keys()
+
+    @property
     def unit(self) -> str:
         """What is independent here: a "person", a "group" or a "population"."""
         return (

@@ -112,7 +112,7 @@ class Trials:
     @property
     def has_episodes(self) -> bool:
         """Whether the trials have the columns `episode` and `done`."""
-        return {"episode", "done"} <= self.grid.columns.keys()
+        return self.grid.has_episodes
 
     def __len__(self) -> int:
         return self.grid.size
@@ -350,17 +350,18 @@ class Trials:
         Returns:
             A dict with the keys `<option>_rate` for each option, `a_rate` and `mean_outcome`. The
             key for the option "risky" is `r_rate`, and that for an option "a" is `option_a_rate`.
-            In a game with roles there are also
-            `<role>_a_rate`, `<role>_mean_outcome`, and `<role>_<option>_rate` for an option that
-            several roles have. With episodes there are `mean_return` and `mean_steps`.
-            Each value is a number, or a Series if `by` is given.
+            In a game with roles there are also `<role>_a_rate`, `<role>_mean_outcome`, and
+            `<role>_<option>_rate` for an option that several roles have. With episodes there are
+            `mean_return` and `mean_steps`. Each value is a number, or a Series if `by` is given.
 
         Raises:
             InputError: If a column does not exist.
         """
-        keys: dict[Hashable, str] = {"risky": "r_rate", "a": "option_a_rate"}
-        keys |= {"r": "option_r_rate"} if "risky" in self.options else {}
-        rates = {keys.get(x, f"{x}_rate"): self.rate(x, by) for x in self.options}
+        keys = {x: "option_a_rate" if x == "a" else f"{x}_rate" for x in self.options}
+        renamed: dict[Hashable, str] = (
+            {"risky": "r_rate", "r": "option_r_rate"} if "risky" in self.options else {}
+        )
+        rates = {renamed.get(x, key): self.rate(x, by) for x, key in keys.items()}
         rates |= {"a_rate": self.a_rate(by), "mean_outcome": self.mean_outcome(by)}
         if self.has_episodes:
             rates |= {"mean_return": self.mean_return(by), "mean_steps": self.mean_steps(by)}
@@ -368,9 +369,7 @@ class Trials:
             own = self.where(role=[role])
             for option in self.options:
                 if option in options and sum(option in x for x in self._roles.values()) > 1:
-                    rates[f"{role}_{'option_' * (option == 'a')}{option}_rate"] = own.rate(
-                        option, by
-                    )
+                    rates[f"{role}_{keys[option]}"] = own.rate(option, by)
             rates |= {
                 f"{role}_a_rate": own.a_rate(by),
                 f"{role}_mean_outcome": own.mean_outcome(by),

@@ -50,7 +50,7 @@ class Driver:
                 self._require_idle()
                 if self.engine.is_unrevised:
                     raise InputError(f"{self.place}: end the episode before you assign {policy}.")
-                for made in self.engine.decisions:
+                for made in self.engine.decisions:  # cache what `explain` needs, by the old places
                     made.quantities  # noqa: B018
             self._axis.keep_all()
         self._credits |= bool(rules := policy.revisers)
@@ -114,15 +114,16 @@ class Driver:
         history, memory, trial = self.history, self.history.memory, self.history.completed + 1
         assert isinstance(memory, IndexedMemory)
         names = axis = checked_options(options, self.place)
+        is_open = None
         if self._axis.needs_all:  # other options may lend their instances
             axis = tuple(dict.fromkeys((*history.options, *names)))
+            is_open = np.array([[name in names] for name in axis]).repeat(history.rows, axis=1)
         before = history.options, memory.codes, memory.situations.settled
         drafts: Any = [(record, record.get(trial)) for record in (history.open, history.scenes)]
         history.options, memory.codes = axis, self._axis.codes(axis)
         memory.situations.settled |= self.awaits
         try:
-            is_open = np.array([[name in names] for name in axis]).repeat(history.rows, axis=1)
-            self._present(None if axis is names else is_open, situation)
+            self._present(is_open, situation)
             found = np.empty((len(axis), history.rows))
             for policy, cohort in self.engine.population.policies.cohorts():
                 found[:, cohort.index] = self._blended(policy, cohort, noise)

@@ -207,7 +207,7 @@ class Dataset:
     @cached_property
     def steps(self) -> Steps | None:
         """Where each row was in its episode, by trial and row; None unless the trials say so."""
-        if not {"episode", "done"} <= self.grid.columns.keys():
+        if not self.grid.has_episodes:
             return None
         return steps_of(self.grid)
 
