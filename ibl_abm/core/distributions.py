@@ -60,6 +60,17 @@ class Uniform:
         return (self.low + self.high) / 2
 
 
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """A trait that is not drawn: row i has `values[i]`. A fit tries its candidates in this way."""
+
+    values: Any
+
+    def support(self) -> tuple[float, float]:
+        """Return the lowest and the highest value."""
+        return self.values.min(), self.values.max()
+
+
 def is_distribution(value: object) -> bool:
     """Return whether this is a `Uniform` or one of SciPy's distributions, old or new."""
     return type(value) is not float and hasattr(value, "support")

@@ -2,7 +2,8 @@
 
 import sysconfig
 import traceback
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,16 @@ def pass_on_interrupt(error: BaseException | None) -> None:
         error = error.__cause__
     if isinstance(error, KeyboardInterrupt):
         raise error from None
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Let Ctrl-C leave the block as itself, even if it came during compiled code."""
+    try:
+        yield
+    except Exception as error:
+        pass_on_interrupt(error)
+        raise
 
 
 def explained(error: Exception) -> str:

@@ -27,6 +27,7 @@ class Range:
     whole: bool = False
     choices: tuple[Any, ...] = ()
     unit: str | None = None
+    free: bool = False
 
     @property
     def bounded(self) -> bool:
@@ -82,6 +83,7 @@ def parameter(
     high: float = math.inf,
     choices: Sequence[Any] = (),
     unit: str | None = None,
+    free: bool = False,
 ) -> Any:
     """Declare a parameter of a policy, a problem or a scenario.
 
@@ -98,6 +100,8 @@ def parameter(
         unit: "payoff" for an amount, such as a prior, or "1/payoff" for a number that multiplies
             amounts, such as a precision. Fits search such a parameter on the scale of the task's
             own outcomes.
+        free: Whether to fit the parameter by default, although it lacks a lower or an upper bound.
+            Without a unit, it is then searched from -100 to 100.
 
     Returns:
         A dataclass field, to assign to a name in the body of the class.
@@ -124,9 +128,8 @@ def parameter(
         )
     if not low < high:
         raise InputError(f"A parameter's range is low={low}, high={high}. Put low below high.")
-    return dataclasses.field(
-        default=default, metadata={"range": Range(low, high, choices=tuple(choices), unit=unit)}
-    )
+    limits = Range(low, high, choices=tuple(choices), unit=unit, free=free)
+    return dataclasses.field(default=default, metadata={"range": limits})
 
 
 def declared_range(field: Field[Any]) -> Range | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, read_only
-from ibl_abm.core.distributions import at_quantile, is_distribution
+from ibl_abm.core.distributions import Listed, at_quantile, is_distribution
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Parameterised, Range, field_ranges
 
@@ -60,8 +60,12 @@ class _Stacker:
         order = np.argsort(self._which, kind="stable")
         parts = np.split(order, np.cumsum(np.bincount(self._which))[:-1])
         for field, own in zip(fields, parts, strict=True):
-            is_trait = is_distribution(field)
-            values[own] = at_quantile(field, values[own], limits.whole) if is_trait else field
+            if isinstance(field, Listed):  # a scenario that runs for its hooks may have more rows
+                values[own] = field.values.take(self._rows[own], mode="wrap")
+            elif is_distribution(field):
+                values[own] = at_quantile(field, values[own], limits.whole)
+            else:
+                values[own] = field
         if (faults := ~np.isfinite(values) | (limits.whole & (values % 1 != 0))).any():
             bad = values[faults][0]
             raise InputError(f"{place}: {name} drew {bad}. Give a distribution of {limits}.")

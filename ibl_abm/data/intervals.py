@@ -54,6 +54,22 @@ def ratio_interval(
     return ratio, ratio - margin, ratio + margin
 
 
+def correlation_interval(first: ArrayLike, second: ArrayLike) -> tuple[float, float, float]:
+    """Return Pearson's r over some people, and the ends of its interval.
+
+    The interval is a t interval of Fisher's z. Its standard error comes from leaving out one person
+    at a time, since fitted values are too skewed for the textbook one.
+    """
+    x, y = (own - own.mean() for own in (np.asarray(first, float), np.asarray(second, float)))
+    size = len(x)
+    xy, xx, yy = (a @ b - a * b * size / (size - 1) for a, b in ((x, y), (x, x), (y, y)))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        r, without = x @ y / np.sqrt((x @ x) * (y @ y)), np.arctanh(xy / np.sqrt(xx * yy))
+        margin = _t(size - 1, LEVEL) * np.sqrt((size - 1) * without.var())
+        low, high = np.tanh(np.arctanh(r) + np.array([-margin, margin]))
+    return float(r), float(low), float(high)
+
+
 def resamples(strata: Array, rng: np.random.Generator) -> Floats:
     """Return how often each unit is drawn, by resample and unit. Each stratum keeps its size."""
     weights = np.zeros((RESAMPLES, len(strata)))

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ibl_abm.core.arrays import Floats
 from ibl_abm.core.errors import InputError
 from ibl_abm.engine.adapters import ParticipantView, each
 from ibl_abm.engine.batch import Batch, Rule
+
+PREDICTION_ERROR = "prediction_error"
 
 
 class Policy(Rule):
@@ -89,6 +92,28 @@ class Policy(Rule):
                     ) from None
         return result
 
+    def utility(self, outcomes: Floats) -> Floats:
+        """Return what outcomes are worth, on the scale of the policy's values.
+
+        Args:
+            outcomes: An array of outcomes. The last axis has one entry for each row of the batch.
+
+        Returns:
+            The utilities, in an array of the same shape. By default they are the outcomes.
+        """
+        return outcomes
+
+    def felt(self, batch: Batch) -> Floats:
+        """Return the outcome of the trial just played, on the scale of the policy's values.
+
+        Args:
+            batch: The participants who have just played the trial.
+
+        Returns:
+            The utility of each row's outcome.
+        """
+        return self.utility(batch.outcome)
+
     @cached_property
     def revisers(self) -> list[Policy]:
         """The parts of the policy that change outcomes in memory, the innermost first."""
@@ -114,6 +139,20 @@ class Wrapper(Policy):
 
     def _check(self) -> None:
         checked_policy(self.base, f"{type(self).__name__}: base")
+
+
+def prediction_error(policy: Policy, batch: Batch) -> dict[str, Floats]:
+    """Return, as a quantity, the utility of the outcome less the value of the chosen option.
+
+    The batch is the one in which the policy chose. A policy that published no values has no error.
+    """
+    name = next((x for x in ("values", "blended_values") if x in batch.quantities), None)
+    if name is None or np.ndim(values := batch.quantities[name]) < 2:
+        return {}
+    learner = next(x for x in reversed(list(policy.parts())) if isinstance(x, Policy))
+    played = Batch(batch.cohort, batch.run_trial, played=True)
+    expected = played.of(np.asarray(played.choice).clip(0), values)
+    return {PREDICTION_ERROR: learner.felt(played) - expected}
 
 
 def uses_memory(policy: Policy) -> bool:

@@ -10,6 +10,7 @@ from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.engine.batch import Batch, Rule
 from ibl_abm.engine.choices import Decision
 from ibl_abm.engine.history import CORE, History
+from ibl_abm.engine.policy import PREDICTION_ERROR, prediction_error
 from ibl_abm.engine.roster import Roster
 
 
@@ -40,6 +41,10 @@ class Recorder:
             (made.policy, made.batch, made.quantities if wanted else made.batch.quantities)
             for made in decisions
         ]
+        if PREDICTION_ERROR in names:
+            published += [
+                (x.policy, x.batch, prediction_error(x.policy, x.batch)) for x in decisions
+            ]
         published += [(problem, batch, batch.quantities) for problem, batch in paid]
         for rule, batch, quantities in published:
             known = _numeric_parameters(rule, batch) | quantities

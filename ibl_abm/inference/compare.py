@@ -1,14 +1,14 @@
 """`compare`: which policy best predicts choices that it was not fitted to."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from ibl_abm.core.arrays import Array
+from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.core.display import Displayed, Table
 from ibl_abm.core.errors import InputError, require_known, unknown
 from ibl_abm.core.parameters import Range
@@ -16,12 +16,15 @@ from ibl_abm.core.random import Seed
 from ibl_abm.data.intervals import FEWEST_UNITS, ratio_interval, too_few
 from ibl_abm.data.trials import Trials
 from ibl_abm.engine.policy import Policy
-from ibl_abm.inference.fit import STARTS, Fit, as_policy, fit_model, fixed_by
+from ibl_abm.inference.fit import as_policy, fixed_by
 from ibl_abm.inference.likelihood.dataset import Dataset
 from ibl_abm.inference.likelihood.designs import Scenario
 from ibl_abm.inference.likelihood.replay import APPROXIMATE, DRAWS, TRAIT_DRAWS, Likelihood
+from ibl_abm.inference.method import FEWEST_PEOPLE, Method
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
+from ibl_abm.inference.population.result import POPULATION, PopulationFit
+from ibl_abm.inference.result import Fit
 from ibl_abm.inference.search_space import Free
 from ibl_abm.policies.inertia import Inertia
 from ibl_abm.policies.simple import RandomChoice
@@ -29,6 +32,9 @@ from ibl_abm.policies.simple import RandomChoice
 Named = Policy | str | Sequence[Policy | str] | Mapping[str, Policy | str]
 
 BASELINES = {"chance": RandomChoice(), "repeat the last choice": Inertia(RandomChoice())}
+
+_HOLDOUTS = ("participant", "problem", "later")
+_PEOPLE_TO_SCORE = 100  # for a report
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,12 +49,13 @@ class Comparison(Displayed):
             number of fitted parameters. `log_loss` is the score, and `low` and `high` are its 95%
             interval. `behind` is the difference from the best policy, and `behind_low` and
             `behind_high` are its 95% interval. The intervals are computed over people, or over
-            groups in a game.
+            groups in a game. `best_for` is the share of people whom the policy predicts best.
         by_unit: A DataFrame of log-losses, with one row for each held-out participant or problem
             and one column for each policy.
         settings: What was held out, the number of folds, the lapse of the policies that did not fit
             one, the number of draws, and the seed.
         approximate: The names of the policies whose likelihood is only approximate.
+        notes: Sentences about fits that did not converge, or that could not use a population.
         no_interval: A sentence that explains why there are no intervals. It is empty if there are
             intervals.
     """
@@ -57,6 +64,7 @@ class Comparison(Displayed):
     by_unit: pd.DataFrame
     settings: dict[str, Any]
     approximate: list[str]
+    notes: list[str]
     no_interval: str
 
     def parts(self) -> Iterator[str | Table]:
@@ -64,7 +72,7 @@ class Comparison(Displayed):
         yield Table(self.table, "{:.4f}")
         yield ", ".join(f"{name} {value}" for name, value in self.settings.items())
         yield from (f"{name}: {APPROXIMATE}" for name in self.approximate)
-        yield from filter(None, [self.no_interval])
+        yield from filter(None, [*self.notes, self.no_interval])
 
 
 def labelled(policies: Named) -> dict[str, Policy]:
@@ -99,29 +107,12 @@ def fixed_lapse(models: Mapping[str, Model], likelihood: Likelihood) -> dict[str
     return {} if all(fitted) else {name: likelihood.lapse}
 
 
-def whole_fit(
-    name: str,
-    model: Model,
-    likelihood: Likelihood,
-    by: str | None,
-    workers: Workers,
-    progress: bool,
-) -> Fit:
-    """Fit without intervals, and raise unless every fit is done: a part would mislead."""
-    found = fit_model(model, likelihood, by, STARTS, False, workers, progress)
-    if found.interrupted:
-        raise KeyboardInterrupt
-    if found.failures:
-        raise InputError(f"{name}: {found.cautions[0]}")
-    return found
-
-
 def compare(
     policies: Named,
     trials: Trials,
     holdout: str = "participant",
     *,
-    by: str | None = None,
+    by: str | None = POPULATION,
     folds: int = 5,
     free: Mapping[str, Free] | None = None,
     scenario: Scenario | None = None,
@@ -137,16 +128,19 @@ def compare(
 
     This is cross-validation. The participants or the problems are split into parts, called folds.
     Each fold is held out in turn: every policy is fitted to the other folds, and then predicts the
-    choices in the held-out fold. Two baselines are always added to the ranking: "chance" and
-    "repeat the last choice".
+    choices in the held-out fold. Under a population, each choice is predicted from the fitted
+    population and from that person's own earlier trials. Two baselines are always added to the
+    ranking: "chance" and "repeat the last choice".
 
     Args:
         policies: The policies to compare, or the names of presets. Give a list, or a dict from your
             own names to policies.
         trials: People's trials, for example from `read_trials`.
-        holdout: What is split into folds, either "participant" or "problem".
-        by: The name of a column. A separate fit is made for each value in that column. The default,
-            None, makes one fit to everyone. `by="participant"` needs `holdout="problem"`.
+        holdout: What is predicted. "participant" splits the people into folds, and "problem" splits
+            the problems. "later" fits the first half of each person's choices, and predicts the
+            second half.
+        by: How the policies are fitted, as in `fit`. `by="participant"` cannot predict new people,
+            so it needs another `holdout`.
         folds: The number of folds. Fewer are used if there are not enough participants or problems.
         free: A dict from a policy's name to the parameters to fit in that policy, written as in
             `fit`. A policy that is not in the dict gets the default of `fit`.
@@ -184,52 +178,111 @@ def compare(
     """
     models = models_of(labelled(policies) | BASELINES, free, fixed_by(scenario, lapse))
     likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
-    data = likelihood.data
-    fold = _folds(data, holdout, folds, likelihood.seed)
-    folds = int(fold.max()) + 1
-    if by is not None:
-        _require_both_sides(by, data.by_row(by)[fold >= 0], fold[fold >= 0])
-    losses, approximate = {name: np.zeros(len(fold)) for name in models}, set()
-    rounds = [(name, held) for name in models for held in range(folds)]
+    splits = _splits(likelihood.data, holdout, folds, likelihood.seed)
     with Workers(jobs, scheduler) as workers:
-        for name, held in tqdm(
-            rounds, "Comparing", unit=" fits", leave=False, disable=not progress
-        ):
-            rest = likelihood.part((fold != held) & (fold >= 0))
-            found = whole_fit(name, models[name], rest, by, workers, False)
-            chances = models[name].judged_by(likelihood).replayed(found, fold == held).of_choice
-            losses[name] -= np.log(np.nan_to_num(chances[1:], nan=1)).sum(axis=0)
-            approximate |= {name} if found.approximate else set()
-    counts = data.scored[1:].sum(axis=0)
-    if not counts.any():
+        return _cross_validated(models, likelihood, holdout, by, splits, workers, progress)
+
+
+def held_out(fit: Fit, trials: Trials, name: str, workers: Workers) -> Comparison:
+    """Score the model of a fit beside the baselines, on enough unseen choices for a report."""
+    conditions = fit.conditions | {"trait_draws": TRAIT_DRAWS}
+    likelihood = Likelihood.of(trials, **conditions | {"lapse": conditions["lapse"] or None})
+    data, (units, people) = likelihood.data, _sizes(likelihood.data)
+    of_people = (
+        fit.by in (POPULATION, None) and units >= FEWEST_UNITS and people > 2 * FEWEST_PEOPLE
+    )
+    holdout, folds = "participant" if of_people else "later", max(people // _PEOPLE_TO_SCORE, 3)
+    splits = _splits(data, holdout, folds, likelihood.seed)
+    splits = splits[: -(-_PEOPLE_TO_SCORE * folds // people)]
+    models = {name: fit.method} | models_of(BASELINES, None, ())
+    return _cross_validated(models, likelihood, holdout, fit.by, splits, workers, False)
+
+
+def _sizes(data: Dataset) -> tuple[int, int]:
+    """Return the numbers of independent units and of people."""
+    return len(np.unique(data.units[data.counted])), len(data.people[1])
+
+
+def _cross_validated(
+    models: Mapping[str, Model | Method],
+    likelihood: Likelihood,
+    holdout: str,
+    by: str | None,
+    splits: list[Array],
+    workers: Workers,
+    progress: bool,
+) -> Comparison:
+    data, scored = likelihood.data, np.logical_or.reduce(splits)
+    if not (counts := scored[1:].sum(axis=0)).any():
         raise InputError(
             "Log-loss counts from trial 2, and these people have no such choice. "
             "Give trials in which people chose freely after trial 1."
         )
-    scored = pd.DataFrame(losses)[counts > 0]
-    counted = pd.Series(counts)[counts > 0]
-    independent = data.units[counts > 0]
-    table = _ranked(scored.groupby(independent).sum(), counted.groupby(independent).sum())
-    table.insert(1, "parameters", [len(models[name].free) for name in table["policy"]])
-    settings = {
-        "holdout": holdout,
-        "folds": folds,
-        **fixed_lapse(models, likelihood),
-        "draws": draws,
-        "seed": likelihood.seed,
+    if by not in (None, POPULATION):
+        _require_both_sides(by, data, splits)
+    parts = [replace(likelihood, data=data.scoring(data.scored & ~held)) for held in splits]
+    fewest = min(len(part.data.people[1]) for part in parts)
+    methods = {
+        name: x if isinstance(x, Method) else Method.of(x, likelihood, by, workers, None, fewest)
+        for name, x in models.items()
     }
-    labels = pd.Index(data.by_row(holdout)[counts > 0], name=holdout, tupleize_cols=False)
-    by_unit = scored.groupby(labels, sort=False).sum()
-    by_unit = by_unit.div(counted.groupby(labels, sort=False).sum(), axis=0)
-    size = len(np.unique(independent))
+    losses = pd.DataFrame(0.0, index=range(len(counts)), columns=list(models))
+    notes, approximate = dict[str, None](), set[str]()
+    rounds = [(name, *split) for name in models for split in zip(parts, splits, strict=True)]
+    for name, part, held in tqdm(
+        rounds, "Comparing", unit=" fits", leave=False, disable=not progress
+    ):
+        # Candidates serve again only where each person's fitted trials stay the same.
+        method = methods[name] if holdout == "participant" else replace(methods[name], tried={})
+        found = method.whole_fit(part, workers)
+        losses[name] += _losses(found, likelihood, held, workers)
+        notes |= dict.fromkeys(method.notes)
+        if found.by == POPULATION and not found.converged:
+            notes[f"{name}: a fit did not converge, so its score may be a little too high."] = None
+        approximate |= {name} if found.approximate else set()
+
+    def summed(labels: Array) -> tuple[pd.DataFrame, pd.Series]:
+        groups = pd.Index(labels[counts > 0], tupleize_cols=False)
+        sums = losses[counts > 0].groupby(groups, sort=False).sum()
+        return sums, pd.Series(counts[counts > 0]).groupby(groups, sort=False).sum()
+
+    table = _ranked(*(units := summed(data.units)))
+    table.insert(1, "parameters", [len(methods[name].model.free) for name in table["policy"]])
+    table["best_for"] = table["policy"].map(best_shares(summed(data.people[0])[0]))
+    column = "problem" if holdout == "problem" else "participant"
+    sums, choices = summed(data.by_row(column))
+    lapse = fixed_lapse({name: x.model for name, x in methods.items()}, likelihood)
+    settings = {"holdout": holdout, "folds": len(splits), **lapse}
+    settings |= {"draws": likelihood.draws, "seed": likelihood.seed}
+    size = len(units[1])
     no_interval = too_few(size, data.grid.unit) if size < FEWEST_UNITS else ""
-    return Comparison(table, by_unit, settings, sorted(approximate), no_interval)
+    by_unit = sums.div(choices, axis=0).rename_axis(column)
+    return Comparison(table, by_unit, settings, sorted(approximate), list(notes), no_interval)
 
 
-def _folds(data: Dataset, holdout: str, folds: int, seed: int) -> Array:
-    """Return each row's fold, or -1 if it does not count. Those who played together stay so."""
-    if holdout not in ("participant", "problem"):
-        raise unknown("holdout", holdout, ("participant", "problem"))
+def best_shares(losses: pd.DataFrame) -> pd.Series:
+    """Return for each column the share of rows in which it is lowest. Ties are shared."""
+    best = losses.le(losses.min(axis=1) + 1e-9, axis=0)
+    return best.div(best.sum(axis=1), axis=0).mean()
+
+
+def _losses(fit: Fit, likelihood: Likelihood, held: Array, workers: Workers) -> Floats:
+    """Return by row the summed loss of the held-out choices, from trial 2 on."""
+    rows, people = np.asarray(held.any(axis=0)), likelihood.data.people[0]
+    if isinstance(fit, PopulationFit):  # it learns about each person from all their earlier trials
+        fit, rows = fit.of_strangers(), np.isin(people, people[rows])
+    own = replace(likelihood, **{x: fit.conditions[x] for x in ("lapse", "trait_draws")})
+    chances = own.replayed(fit, rows, spread=workers.map).of_choice
+    return np.asarray(-np.log(np.where(held, chances, 1)[1:]).sum(axis=0))
+
+
+def _splits(data: Dataset, holdout: str, folds: int, seed: int) -> list[Array]:
+    """Return the cells that each fold holds out. Those who played together stay together."""
+    if holdout not in _HOLDOUTS:
+        raise unknown("holdout", holdout, _HOLDOUTS)
+    if holdout == "later":
+        totals = pd.Series(data.scored.sum(axis=0)).groupby(data.people[0]).transform("sum")
+        return [data.scored & (2 * data.order >= totals.to_numpy())]
     whole = data.by_row(holdout) if holdout == "problem" else data.units
     codes, labels = pd.factorize(pd.Series(whole).astype(object).where(data.counted))
     if len(labels) < 2:
@@ -239,21 +292,23 @@ def _folds(data: Dataset, holdout: str, folds: int, seed: int) -> Array:
             + (
                 "Run it with further seeds, and join the runs with Trials.concat."
                 if one == "population"
-                else "Change holdout from participant to problem, or from problem to participant."
+                else f"Give another holdout: {' or '.join(x for x in _HOLDOUTS if x != holdout)}."
             )
         )
-    dealt = np.random.default_rng(seed).permutation(len(labels))
-    return np.where(codes < 0, -1, dealt[codes] % Range(2, 1000, whole=True).check(folds, "folds"))
+    count = min(Range(2, 1000, whole=True).check(folds, "folds"), len(labels))
+    fold = np.random.default_rng(seed).permutation(len(labels))[codes] % count
+    return [data.scored & (fold == held) for held in range(count)]
 
 
-def _require_both_sides(by: str, values: Array, fold: Array) -> None:
-    spread = pd.Series(fold).groupby(values).nunique()
-    if lone := spread.index[spread < 2].tolist():
-        raise InputError(
-            f"All the trials of {by} {lone[0]!r} fall in one fold, so none is left to fit it to. "
-            f"Hold out problems, with several problems for each {by}. Or make one fit to everyone, "
-            "with by=None."
-        )
+def _require_both_sides(by: str, data: Dataset, splits: list[Array]) -> None:
+    values = data.by_row(by)
+    for held in splits:
+        fitted = set(values[(data.scored & ~held).any(axis=0)].tolist())
+        if lone := [x for x in values[held.any(axis=0)].tolist() if x not in fitted]:
+            raise InputError(
+                f"All the trials of {by} {lone[0]!r} fall in one fold, so none is left to fit it to. "
+                f"Hold out later trials, or problems if each {by} has several."
+            )
 
 
 def _ranked(sums: pd.DataFrame, counts: pd.Series) -> pd.DataFrame:

@@ -16,7 +16,6 @@ from ibl_abm.inference.likelihood.replay import Likelihood
 from ibl_abm.inference.likelihood_surface import Surface
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.search_space import Scale
-from ibl_abm.memory.priors import one_prior
 from ibl_abm.policies.ibl import with_prior
 
 Map = Callable[..., Iterable[Any]]
@@ -44,9 +43,8 @@ class Estimator:
         self._spread, self._parts = spread, parts
         self._codes, self._levels = model.levels(likelihood.data)
         self._space = model.space(self._levels, Scale.of(likelihood.data.experienced))
-        places = pd.Index(likelihood.data.ids)
         self._blocks = [
-            (block, self._codes[places.get_indexer(pd.Index(block.data.ids))])
+            (block, self._codes[likelihood.data.places_of(block.data.ids)])
             for block in likelihood.blocks(model.policy, parts)
         ]
         self._surface = Surface(self._evaluate, len(self._space.start), likelihood.seed)
@@ -73,14 +71,14 @@ class Estimator:
             interrupted = True
         values = space.values(surface.peak)
         near = space.near_bounds(values)
-        row = values | self._scores(len(values))
+        row = values | self._scores(len(values)) | {"converged": surface.converged}
         row["at_bound"] = "; ".join(
             x for x, at in zip(values, at_edges, strict=True) if at and x in near
         )
         differences = []
         if cloud is not None:
             points, places = np.unique(cloud, axis=0, return_inverse=True)  # resamples share peaks
-            spread = pd.DataFrame(map(space.values, points), columns=list(values), dtype=float)
+            spread = pd.DataFrame(space.values_at(points), columns=list(values), dtype=float)
             spread = spread.iloc[places.ravel()]
             row |= {"ridge": _ridges(cloud, list(values), self._method), "interval": self._method}
             row |= self._intervals(values, spread)
@@ -91,15 +89,14 @@ class Estimator:
 
     def _with_own_priors(self, starts: int) -> Estimator | None:
         """Return the fit to make instead, if problems of different scales share no prior well."""
-        model, data = self._model.with_own_priors(), self._likelihood.data
-        if model is None or one_prior(data.priors) is not None or not data.differs_in_scale:
+        if (model := self._model.with_own_priors(self._likelihood.data)) is None:
             return None
         rival = partial(Estimator, model, self._likelihood, self._spread, self._parts)
         aic = rival().run(starts, intervals=False).row["aic"]
         return rival() if aic < self._scores(len(self._space.start))["aic"] else None
 
     def _evaluate(self, points: Floats) -> Floats:
-        values = [self._space.values(point) for point in points]
+        values = self._space.values_at(points)
         policies = [self._model.at(own, level) for own in values for level in self._levels]
         first = np.arange(len(points))[:, None] * len(self._levels)
         tasks = [(block, first + codes) for block, codes in self._blocks]
@@ -110,7 +107,7 @@ class Estimator:
     @cached_property
     def _units(self) -> tuple[Array, Array]:
         """Each person's independent unit, and by unit and level whether it was in that level."""
-        (people, labels), data = self._likelihood.people, self._likelihood.data
+        (people, labels), data = self._likelihood.data.people, self._likelihood.data
         counted, of_person = people >= 0, np.zeros(len(labels), int)
         of_person[people[counted]] = units = pd.factorize(data.units[counted])[0]
         in_level = np.zeros((units.max() + 1, len(self._levels)), bool)
@@ -160,7 +157,7 @@ class Estimator:
     def _differences(
         self, values: Mapping[str, float], spread: pd.DataFrame
     ) -> Iterable[dict[str, Any]]:
-        for name in self._model.differing:
+        for name in self._model.differs:
             for pair in combinations(range(len(self._levels)), 2):
                 first, second = (self._model.label(name, self._levels[at]) for at in pair)
                 label, estimate = f"{second} - {first}", values[second] - values[first]

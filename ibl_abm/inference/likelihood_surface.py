@@ -23,6 +23,7 @@ class Surface:
         self._rng = np.random.default_rng(seed)
         self.points = np.empty((0, size))
         self.totals = np.empty(0)
+        self.converged = True
         self._by_person: list[Floats] = []
 
     @property

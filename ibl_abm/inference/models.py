@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ibl_abm.core.arrays import Array
+from ibl_abm.core.distributions import is_distribution
 from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.core.parameters import Range
 from ibl_abm.engine.policy import Policy
 from ibl_abm.inference.likelihood.dataset import Dataset
 from ibl_abm.inference.likelihood.replay import LAPSE, Likelihood
 from ibl_abm.inference.search_space import Free, Scale, Space, is_searchable, named_bounds
-from ibl_abm.policies.ibl import IBL, unset_priors
+from ibl_abm.memory.priors import one_prior
+from ibl_abm.policies.ibl import IBL, unset_priors, with_prior
 from ibl_abm.policies.noisy import Lapse, LastingLapse, Softmax
+from ibl_abm.policies.q_learning import QLearning
 from ibl_abm.simulation.names import Setting
 
 _MOST_LEVELS = 12
@@ -27,16 +30,16 @@ class Defaults(list[str]):
 
 @dataclass(frozen=True)
 class Model:
-    """A policy, and what is free in it. `differing` has a value for each level of `column`.
+    """A policy, and what is free in it. `differs` gives the column that a parameter varies with.
 
     Any policy can have a free `lapse`. One that has no such parameter is wrapped in `Lapse`.
     """
 
     policy: Policy
     free: dict[str, Any]
-    differing: tuple[str, ...] = ()
-    column: str | None = None
+    differs: Mapping[str, str] = frozendict()
     default_priors: tuple[str, ...] = ()
+    default_traits: tuple[str, ...] = ()
     wrapper: type[Lapse] = Lapse
 
     @classmethod
@@ -49,10 +52,8 @@ class Model:
     ) -> Model:
         """Check the names and the bounds. What is `fixed` is not among the defaults."""
         ranges, differs = policy.ranges, differs or {}
-        if not isinstance(differs, Mapping) or len(set(differs.values())) > 1:
-            raise InputError(
-                f"differs is {differs!r}. Give one column, as in {{'p': 'condition'}}."
-            )
+        if not isinstance(differs, Mapping):
+            raise InputError(f"differs is {differs!r}. Give a dict, as in {{'p': 'condition'}}.")
         wanted = named_bounds(free, [name for name in _usually_free(policy) if name not in fixed])
         wanted |= {name: None for name in differs if name not in wanted}
         for name in wanted:
@@ -60,13 +61,21 @@ class Model:
                 raise unknown("parameter", name, [*ranges, "lapse"], type(policy).__name__)
         by_default = free is None or isinstance(free, Defaults)
         priors = [x for x in unset_priors(policy) if by_default and x in wanted.keys() - differs]
-        model = cls(policy, wanted, tuple(differs), next(iter(differs.values()), None), (*priors,))
+        traits = [x for x in ranges if by_default and is_distribution(policy.parameters[x])]
+        model = cls(policy, wanted, dict(differs), (*priors,), (*traits,))
         if model.adds_lapse:
             if "lapse" in fixed:
                 raise InputError("lapse is both free and fixed. Either fit it or give it a value.")
             wanted["lapse"] = (LAPSE, 1) if wanted["lapse"] is None else wanted["lapse"]
         model.space([None], Scale())
         return model
+
+    @property
+    def column(self) -> str | None:
+        """The one column whose levels get values of their own, in a fit that has no population."""
+        if len(set(self.differs.values())) > 1:
+            raise InputError(f"differs is {self.differs!r}. Give one column, or fit a population.")
+        return next(iter(self.differs.values()), None)
 
     @property
     def adds_lapse(self) -> bool:
@@ -86,22 +95,42 @@ class Model:
         """Return the model with a lapse that stays out of the way of any hooks."""
         return replace(self, wrapper=LastingLapse) if likelihood.recipe else self
 
-    def with_own_priors(self) -> Model | None:
-        """Return the model with each problem's own prior, if a shared one is only the default."""
+    def with_unit(self, data: Dataset) -> Model:
+        """Return the model with the data's own unit, if Q-learning needs one to fit its power."""
+        learns = any(isinstance(part, QLearning) for part in self.policy.parts())
+        if not (learns and "power" in self.free and self.policy.parameters["unit"] is None):
+            return self
+        size = abs(data.experienced).sum() / max(len(data.experienced), 1)
+        return replace(self, policy=self.policy.replace(unit=size or 1))
+
+    def with_traits(self) -> Model:
+        """Return the model with its traits free too, unless the user chose what is free."""
+        return replace(self, free=dict.fromkeys(self.default_traits) | self.free)
+
+    def settings(self, likelihood: Likelihood) -> dict[str, Any]:
+        """Return the values that a fit was made with, and that it did not fit."""
+        values = with_prior(self.policy, likelihood.data.priors).parameters
+        found = {"lapse": likelihood.lapse, "draws": likelihood.draws, "seed": likelihood.seed}
+        found |= {x: values[x] for x in ("prior", "unit") if isinstance(values.get(x), float)}
+        return {name: value for name, value in found.items() if name not in self.free}
+
+    def with_own_priors(self, data: Dataset) -> Model | None:
+        """Return the model with each problem's own prior, where a shared one may not suit."""
+        if (
+            not self.default_priors
+            or one_prior(data.priors) is not None
+            or not data.differs_in_scale
+        ):
+            return None
         free = {name: x for name, x in self.free.items() if name not in self.default_priors}
-        return replace(self, free=free, default_priors=()) if self.default_priors else None
+        return replace(self, free=free, default_priors=())
 
     def levels(self, data: Dataset) -> tuple[Array, list[Any]]:
         """Return each row's level as a number, and the levels."""
         if self.column is None:
             return np.zeros(len(data.ids), int), [None]
         values = pd.Series(data.by_row(self.column))
-        levels = sorted(values[data.counted].unique().tolist())
-        if len(levels) > _MOST_LEVELS:
-            raise InputError(
-                f"{self.column!r} has {len(levels)} values. Use {_MOST_LEVELS} at most "
-                "in the column that `differs` names."
-            )
+        levels = levels_in(values[data.counted], self.column)
         return pd.Index(levels).get_indexer(pd.Index(values)).clip(0), levels
 
     def labels(self, levels: list[Any]) -> dict[str, str]:
@@ -110,26 +139,34 @@ class Model:
 
     def label(self, name: str, level: Any) -> str:
         """Return a parameter's name in the results."""
-        return f"{name}[{level}]" if name in self.differing else name
+        return f"{name}[{level}]" if name in self.differs else name
 
-    def space(self, levels: list[Any], scale: Scale) -> Space:
+    def space(self, levels: list[Any], scale: Scale, warped: bool = True) -> Space:
         """Return what is searched."""
         values, ranges = {"lapse": 0.1} | self.policy.parameters, self.ranges
         names = self.labels(levels)
         settings = {
             x: Setting("policy", name, values[name], ranges[name]) for x, name in names.items()
         }
-        return Space(
-            settings, {x: self.free[name] for x, name in names.items()}, scale, warped=True
-        )
+        return Space(settings, {x: self.free[name] for x, name in names.items()}, scale, warped)
 
-    def at(self, values: Mapping[str, float], level: Any = None) -> Policy:
+    def at(self, values: Mapping[str, Any], level: Any = None) -> Policy:
         """Return the policy of one level."""
         own = {name: values[self.label(name, level)] for name in self.free}
         if not self.adds_lapse:
             return self.policy.replace(**own)
         lapse = own.pop("lapse")
         return self.wrapper(self.policy.replace(**own), lapse)
+
+
+def levels_in(values: pd.Series, column: str) -> list[Any]:
+    """Return the groups or conditions in a column, in order."""
+    if len(levels := values.unique().tolist()) > _MOST_LEVELS:
+        raise InputError(
+            f"{column!r} has {len(levels)} values. Use {_MOST_LEVELS} at most "
+            "in the column that `differs` names."
+        )
+    return sorted(levels, key=lambda level: (isinstance(level, str), level))
 
 
 def _usually_free(policy: Policy) -> list[str]:

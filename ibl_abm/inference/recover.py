@@ -14,15 +14,17 @@ from ibl_abm.core.parameters import PAYOFF, Range
 from ibl_abm.core.random import Seed, child_seed, settle_seed
 from ibl_abm.data.measures import pearson_r
 from ibl_abm.data.trials import Trials
-from ibl_abm.inference.compare import Named, fixed_lapse, labelled, models_of, whole_fit
+from ibl_abm.inference.compare import Named, best_shares, fixed_lapse, labelled, models_of
 from ibl_abm.inference.fit import fixed_by
 from ibl_abm.inference.likelihood.assignment import PolicyBy
 from ibl_abm.inference.likelihood.dataset import Dataset
 from ibl_abm.inference.likelihood.designs import Scenario, simulate_like
 from ibl_abm.inference.likelihood.observed import OBSERVED, observed_scenario
 from ibl_abm.inference.likelihood.replay import DRAWS, TRAIT_DRAWS, Likelihood
+from ibl_abm.inference.method import Method
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
+from ibl_abm.inference.population.result import POPULATION
 from ibl_abm.inference.search_space import Free, Scale
 from ibl_abm.memory.priors import prior_above
 from ibl_abm.policies.simple import RandomChoice
@@ -44,12 +46,14 @@ class Recovery(Displayed):
             policy had the lowest BIC.
         settings: The number of people, the lapse of the policies that did not fit one, the number
             of draws, and the seed.
+        notes: Sentences about fits that did not converge, or that could not use a population.
     """
 
     table: pd.DataFrame
     summary: pd.DataFrame
     confusion: pd.DataFrame
     settings: dict[str, Any]
+    notes: list[str]
 
     def parts(self) -> Iterator[str | Table]:
         """Yield the lines of text and the tables that are shown when the result is printed."""
@@ -58,6 +62,7 @@ class Recovery(Displayed):
             yield "Share of people best fitted, by BIC:"
             yield Table(self.confusion, "{:.2f}", labelled=True)
         yield ", ".join(f"{name} {value}" for name, value in self.settings.items())
+        yield from self.notes
 
 
 def recover(
@@ -65,6 +70,7 @@ def recover(
     design: Trials | None = None,
     *,
     scenario: Scenario | None = None,
+    by: str = POPULATION,
     ranges: Mapping[str, Any] | None = None,
     people: int | None = None,
     problems_each: int | None = None,
@@ -78,7 +84,7 @@ def recover(
 ) -> Recovery:
     """Test whether fitting can recover known parameter values, and can tell policies apart.
 
-    The function simulates people whose parameter values are known, fits each person, and compares
+    The function simulates people whose parameter values are known, fits them, and compares
     the fitted values with the true values. If you give several policies, every policy is also
     fitted to the people that the other policies generated.
 
@@ -89,11 +95,12 @@ def recover(
             scenario.
         scenario: The scenario that decides what the options pay. You must give one. With
             "observed", each option pays the outcomes that it paid in `design`.
+        by: How the simulated people are fitted: as a "population", or each "participant" alone.
         ranges: A dict that says how to draw the true values of each parameter: a pair `(low, high)`
             or a SciPy distribution. The default is the whole range that is searched, which is
-            seldom realistic. There are three exceptions: a prior is drawn from around the task's
-            prior, a lapse goes up to about 0.1, and a parameter with a unit, such as a precision,
-            follows the scale of the task's outcomes.
+            seldom realistic. There are four exceptions: a prior is drawn from around the task's
+            prior, a lapse goes up to about 0.1, a parameter with a unit, such as a precision,
+            follows the scale of the task's outcomes, and a weight without bounds runs from -3 to 3.
         people: The number of people to simulate if there is no design. The default is 100.
         problems_each: The number of problems that each person plays if there is no design. The
             default is all the problems.
@@ -137,9 +144,15 @@ def recover(
     if scenario == OBSERVED:
         scenario = observed_scenario(Dataset.of(design))
     task = Dataset.of(simulate_like(design, RandomChoice(), scenario, seed))
-    sources = _sources(models, ranges or {}, task)
     ids = design.to_frame()["participant"].unique().tolist()
-    tables, winners = [], {}
+    if by not in (POPULATION, "participant"):
+        raise InputError(f"by is {by!r}. Give {POPULATION!r} or 'participant'.")
+    models = {
+        name: (x.with_traits() if by == POPULATION else x).with_unit(task)
+        for name, x in models.items()
+    }
+    sources = _sources(models, ranges or {}, task)
+    tables, winners, notes = [], {}, dict[str, None]()
     with Workers(jobs, scheduler) as workers:
         for number, (name, model) in enumerate(models.items()):
             random = np.random.default_rng(child_seed(seed, number))
@@ -155,21 +168,20 @@ def recover(
             likelihood = Likelihood.of(trials, scenario, seed, draws, TRAIT_DRAWS, lapse)
             fits = {}
             for rival in models:
-                found = whole_fit(
-                    rival, models[rival], likelihood, "participant", workers, progress
-                )
+                method = Method.of(models[rival], likelihood, by, workers)
+                found = method.whole_fit(likelihood, workers, progress)
                 fits[rival] = found.table.set_index("participant")
-            best = pd.DataFrame({rival: table["bic"] for rival, table in fits.items()}).idxmin(
-                axis=1
-            )
-            winners[name] = best.value_counts(normalize=True).reindex(list(models), fill_value=0)
+                notes |= dict.fromkeys(method.notes)
+                if found.by == POPULATION and not found.converged:
+                    notes[f"The fit of {rival} to the people of {name} did not converge."] = None
+            winners[name] = best_shares(pd.DataFrame({x: own["bic"] for x, own in fits.items()}))
             tables.append(_paired(true, fits[name]).assign(policy=name))
     table = pd.concat(tables, ignore_index=True)[
         ["policy", "participant", "parameter", "true", "fitted"]
     ]
     settings = {"people": len(ids), **fixed_lapse(models, likelihood), "draws": draws, "seed": seed}
     confusion = pd.DataFrame(winners).T.rename_axis("generated by")
-    return Recovery(table, _summary(table, sources), confusion, settings)
+    return Recovery(table, _summary(table, sources), confusion, settings, list(notes))
 
 
 def _sources(
@@ -208,6 +220,8 @@ def _usual(name: str, box: Range, task: Dataset) -> tuple[float, float]:
         high = 2 * (carried.max() if len(carried) else prior_above(low, centre)) - low
     elif box.unit:
         low, high = (centre - spread, centre + spread) if box.unit == PAYOFF else (0, 5 / spread)
+    elif box.free:
+        low, high = -3, 3
     low, high = np.clip(sorted([low, high]), box.low, box.high).tolist()
     return low, high
 
@@ -235,7 +249,10 @@ def _design(scenario: Scenario, people: int, problems_each: int | None, seed: in
 
 def _paired(true: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
     both = {}
-    for kind, values in (("true", true), ("fitted", fitted.loc[true.index, true.columns])):
+    for kind, values in (
+        ("true", true),
+        ("fitted", fitted.reindex(true.index, columns=true.columns)),
+    ):
         if {"decay", "noise"} <= set(values):  # the data fix their ratio far better than each
             ratio = values["decay"].clip(0.01) / values["noise"].clip(0.01)
             values = values.assign(**{"log(decay / noise)": np.log(ratio)})

@@ -25,10 +25,10 @@ def named_bounds(free: Free, default: Sequence[str]) -> dict[str, Any]:
 
 
 def is_searchable(value: Any, limits: Range | None) -> bool:
-    """Return whether a parameter is fitted by default: a precision, or a number with two bounds."""
+    """Return whether a parameter is fitted by default."""
     if limits is None or not isinstance(value, int | float):
         return False
-    return limits.bounded or limits.unit == PER_PAYOFF
+    return limits.bounded or limits.free or limits.unit == PER_PAYOFF
 
 
 class Scale(NamedTuple):
@@ -47,36 +47,41 @@ class Scale(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Axis:
+class Axis:
     """Lays a range along a side of the cube. A power above 1 gives its low end more room."""
 
     box: Range
     power: int = 1
 
-    def value(self, place: float) -> float:
+    def values(self, places: Floats) -> Floats:
+        """Return the values at some places from 0 to 1."""
         box = self.box
         # Whole numbers get a cell each, so that the two ends are as likely as the rest.
-        value = min(box.low + place**self.power * (box.high - box.low + box.whole), box.high)
-        return int(value // 1) if box.whole else value
+        values = np.minimum(
+            box.low + places**self.power * (box.high - box.low + box.whole), box.high
+        )
+        return values // 1 if box.whole else values
 
     def place(self, value: float) -> float:
+        """Return where a value lies, from 0 to 1."""
         share = np.clip((value - self.box.low) / (self.box.high - self.box.low), 0, 1)
         return float(share ** (1 / self.power))
 
 
 @dataclass(frozen=True)
-class _ScaledAxis(_Axis):
+class _ScaledAxis(Axis):
     """It is even within a `step` of its origin, and logarithmic beyond."""
 
     origin: float = 0.0
     step: float = 1.0
 
-    def value(self, place: float) -> float:
-        if place in (0, 1):
-            return self.box.high if place else self.box.low
-        low, high = self._warped(self.box.low), self._warped(self.box.high)
-        value = self.origin + self.step * math.sinh(low + place * (high - low))
-        return min(max(value, self.box.low), self.box.high)
+    def values(self, places: Floats) -> Floats:
+        box = self.box
+        low, high = self._warped(box.low), self._warped(box.high)
+        values = self.origin + self.step * np.sinh(low + places * (high - low))
+        return np.select(
+            [places == 0, places == 1], [box.low, box.high], values.clip(box.low, box.high)
+        )
 
     def place(self, value: float) -> float:
         low, high = self._warped(self.box.low), self._warped(self.box.high)
@@ -93,6 +98,7 @@ class Space:
     any unit of payoff.
 
     Attributes:
+        axes: Each parameter's side of the cube, by name.
         bounds: The range to search, by name.
         start: The point of the values that were given.
     """
@@ -105,35 +111,42 @@ class Space:
         warped: bool = False,
     ) -> None:
         axes = {name: _axis(x, given[name], scale, warped) for name, x in settings.items()}
-        self._axes = {name: axis for name, (axis, _) in axes.items()}
-        self.bounds = {name: axis.box for name, axis in self._axes.items()}
+        self.axes = {name: axis for name, (axis, _) in axes.items()}
+        self.bounds = {name: axis.box for name, axis in self.axes.items()}
         self.start = np.array([start for _, start in axes.values()])
 
     def values(self, point: Floats) -> dict[str, float]:
         """Return the parameters at a point."""
-        pairs = zip(self._axes.items(), point.tolist(), strict=True)
-        return {name: axis.value(place) for (name, axis), place in pairs}
+        return self.values_at(point[None])[0]
+
+    def values_at(self, points: Floats) -> list[dict[str, float]]:
+        """Return the parameters at each of some points."""
+        columns = {
+            name: axis.values(places).astype(int if axis.box.whole else float).tolist()
+            for (name, axis), places in zip(self.axes.items(), points.T, strict=True)
+        }
+        return [{name: own[i] for name, own in columns.items()} for i in range(len(points))]
 
     def near_bounds(self, values: Mapping[str, float]) -> list[str]:
         """Return the names of the values that are at, or next to, an end of their range."""
-        places = {name: axis.place(values[name]) for name, axis in self._axes.items()}
+        places = {name: axis.place(values[name]) for name, axis in self.axes.items()}
         return [name for name, place in places.items() if min(place, 1 - place) < _NEAR_BOUND]
 
 
-def _axis(setting: Setting, given: Any, scale: Scale, warped: bool) -> tuple[_Axis, float]:
+def _axis(setting: Setting, given: Any, scale: Scale, warped: bool) -> tuple[Axis, float]:
     """Return a parameter's axis, and the place on it at which to start."""
     box = _bounds(setting, given)
-    if box.unit and not box.whole:
+    if (box.unit or (box.free and not box.bounded)) and not box.whole:
         centre, spread = scale
-        origin, step, reach, start = (
-            (centre, spread, 100 * spread, centre + 5 * spread)
-            if box.unit == PAYOFF
-            else (0.0, 0.1 / spread, 1000 / spread, 1 / spread)
-        )
+        origin, step, reach, start = {
+            PAYOFF: (centre, spread, 100 * spread, centre + (0 if box.free else 5 * spread)),
+            PER_PAYOFF: (0.0, 0.1 / spread, 1000 / spread, 1 / spread),
+            None: (0.0, 3.0, 100.0, 0.0),
+        }[box.unit]
         if given is None:
             middle = min(max(origin, box.low), box.high)
             box = replace(box, low=max(box.low, middle - reach), high=min(box.high, middle + reach))
-        axis: _Axis = _ScaledAxis(box, origin=origin, step=step)
+        axis: Axis = _ScaledAxis(box, origin=origin, step=step)
         return axis, axis.place(start)
     if not box.bounded:
         raise InputError(
@@ -141,7 +154,7 @@ def _axis(setting: Setting, given: Any, scale: Scale, warped: bool) -> tuple[_Ax
             f"Give bounds, as in free={{{setting.name!r}: (0, 50)}}."
         )
     # A scale such as noise matters most near its low end.
-    axis = _Axis(box, 2 if warped and box.low >= 0 and box.high > 1 and not box.whole else 1)
+    axis = Axis(box, 2 if warped and box.low >= 0 and box.high > 1 and not box.whole else 1)
     return axis, axis.place(setting.value) if isinstance(setting.value, int | float) else 0.5
 
 

@@ -63,6 +63,7 @@ class ISAW(Policy):
         past = state["past"]
         estimates = (1 - self.weight) * self._sample_mean(past, batch) + self.weight * past.mean
         batch.publish("estimates", estimates)
+        batch.publish("values", past.mean)
         best = batch.best(past.untried_first(estimates))
         settled = unless_surprised(self.p, state["surprise"], best, batch)
         return batch.mix(self.explore if batch.trial > 1 else 1.0, self._exploring(batch), settled)

@@ -8,6 +8,10 @@ from ibl_abm.policies.adaptive import AdaptiveIBL
 from ibl_abm.policies.i_saw import ISAW
 from ibl_abm.policies.ibl import IBL
 from ibl_abm.policies.inertia import ExpectationInertia, Inertia, SurpriseInertia
+from ibl_abm.policies.kalman import Kalman
+from ibl_abm.policies.orl import ORL
+from ibl_abm.policies.pvl_delta import PVLDelta
+from ibl_abm.policies.q_learning import QLearning
 from ibl_abm.policies.simple import RandomChoice, WinStayLoseShift
 from ibl_abm.policies.tournament import ExplorativeSampler, NormalizedRL, PrimedSampler
 
@@ -21,6 +25,7 @@ class Preset(NamedTuple):
 
 _OURS = "Calibrated by this project on the TPT's estimation set, with `ibl-abm calibrate`."
 _BASELINE = "The organisers' values for this baseline of the TPT (Erev et al. 2010)."
+_UNFITTED = "Round values to start from; fit them to your task."
 
 PRESETS = {
     "ibl": Preset(
@@ -41,6 +46,15 @@ PRESETS = {
     "explorative-sampler": Preset(ExplorativeSampler(), _BASELINE),
     "normalized-rl": Preset(NormalizedRL(), _BASELINE),
     "primed-sampler": Preset(PrimedSampler(), _BASELINE),
+    "q-learning": Preset(
+        QLearning(
+            negative_rate=0.3, forgetting=0.05, start=0, power=1, stickiness=0.5, trace_rate=0.5
+        ),
+        _UNFITTED,
+    ),
+    "kalman": Preset(Kalman(), _UNFITTED),
+    "pvl-delta": Preset(PVLDelta(), _UNFITTED),
+    "orl": Preset(ORL(), _UNFITTED),
     "win-stay-lose-shift": Preset(WinStayLoseShift(), "The strict rule; nothing was fitted."),
     "random": Preset(RandomChoice(), "It has no parameters."),
 }

@@ -56,6 +56,7 @@ class ExplorativeSampler(Policy):
     def probabilities(self, batch: Batch) -> Floats:
         state, t = batch.state(self), batch.trial
         past, power = state["past"], signed_power(1 + state["variability"], -self.diminishing)
+        batch.publish("values", past.mean)
         size, pull = batch.uniform() * self.most, self.weight * past.mean
         sums = signed_power((1 - self.weight) * past.latest + pull, power)
         for draw in range(1, np.max(self.most)):
@@ -137,6 +138,7 @@ class PrimedSampler(Policy):
         final = state["count"].min(axis=0, where=among, initial=np.inf) >= self.each
         batch.publish("final", final := final | (batch.trial == batch.trials))
         means = state["total"] / np.maximum(state["count"], 1)
+        batch.publish("values", means)
         # Rounded, in any unit, so that means which are equal on paper tie.
         means = (means / np.maximum(state["largest"], 1e-300)).round(10)
         return batch.best(np.where(final, means, -state["count"]))

@@ -13,10 +13,10 @@ from ibl_abm.core.files import write_csv
 from ibl_abm.core.random import child_seed
 from ibl_abm.data.plots import HUMAN, plain, rate_axes
 from ibl_abm.data.trials import Trials
-from ibl_abm.inference.fit import Fit
 from ibl_abm.inference.likelihood.dataset import Dataset
 from ibl_abm.inference.likelihood.designs import Scenario, simulate_like
 from ibl_abm.inference.likelihood.observed import OBSERVED, observed_scenario
+from ibl_abm.inference.result import Fit
 from ibl_abm.reports.html import write_report
 
 FILES = ("fits.csv", "differences.csv", "report.html", "curves.png", "people.png", "parameters.png")

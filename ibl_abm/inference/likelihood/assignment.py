@@ -61,20 +61,28 @@ class Fitted:
     policy: Any
     conditions: dict[str, Any]
 
+    def assigned(self, data: Dataset) -> tuple[list[Policy], Array]:
+        """Return the policies for some trials, and which of them each row has."""
+        return assigned(self.policy, data)
+
 
 Assignment = Policy | PolicyBy | Fitted | str
+
+
+def keys_in(data: Dataset, names: Sequence[str]) -> list[Any]:
+    """Return each row's key in a `PolicyBy` that has these columns."""
+    columns = [data.by_row(name).tolist() for name in names]
+    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
 
 def assigned(policy: Assignment, data: Dataset) -> tuple[list[Policy], Array]:
     """Return the policies, and which of them each row has."""
     if isinstance(policy, Fitted):
-        return assigned(policy.policy, data)
+        return policy.assigned(data)
     if not isinstance(policy, PolicyBy):
         one = preset(policy) if isinstance(policy, str) else checked_policy(policy, "The policy")
         return [one], np.zeros(len(data.ids), int)
-    columns = [data.by_row(name).tolist() for name in policy.columns]
-    keys = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-    counted = data.counted
+    keys, counted = keys_in(data, policy.columns), data.counted
     places = {
         key: place
         for place, key in enumerate(

@@ -127,6 +127,22 @@ class Dataset:
         """Whether each row has any such choice."""
         return np.asarray(self.scored.any(axis=0))
 
+    @cached_property
+    def people(self) -> tuple[Array, pd.Index]:
+        """Each row's person as a number, -1 if it is not scored; and their labels."""
+        labels = pd.Series(self.by_row("participant")).astype(object)
+        return pd.factorize(labels.where(self.counted))
+
+    @cached_property
+    def first_rows(self) -> Array:
+        """Each person's first row that is scored."""
+        codes, rows = np.unique(self.people[0], return_index=True)
+        return rows[codes >= 0]
+
+    def places_of(self, ids: Array) -> Array:
+        """Return where the rows with these ids are."""
+        return np.asarray(pd.Index(self.ids).get_indexer(pd.Index(ids)))
+
     def by_row(self, name: str) -> Array:
         """Return a column that is the same throughout each row."""
         if not isinstance(name, str):
@@ -148,6 +164,33 @@ class Dataset:
         """Return the rows that are marked. The rest of their groups come along, unscored."""
         needed = wanted.reshape(-1, self.players).any(axis=1).repeat(self.players)
         return replace(self, grid=self.grid.keeping(wanted)).taking(np.flatnonzero(needed))
+
+    def scoring(self, cells: Array) -> Self:
+        """Return the data with only these cells scored, by trial and row."""
+        marked = replace(self, grid=self.grid.keeping(cells))
+        return marked.part(marked.counted)
+
+    @cached_property
+    def order(self) -> Array:
+        """By trial and row, how many scored choices the person had made before."""
+        totals = pd.Series(self.scored.sum(axis=0))
+        before = (totals.groupby(self.people[0]).cumsum() - totals).to_numpy()
+        return np.asarray(before + self.scored.cumsum(axis=0) - self.scored)
+
+    @cached_property
+    def records(self) -> dict[Any, Array]:
+        """For each person, a hash of each trial, by which that person can be known again."""
+        made, grid = (self.grid.choices >= 0) & self.counted, self.grid
+        trials, rows = np.nonzero(made)
+        cells = {
+            "problem": self.keys[rows],
+            "trial": trials,
+            "choice": np.array(list(map(str, grid.options)), object)[grid.choices[made]],
+            "outcome": np.broadcast_to(grid.column("outcome"), made.shape)[made].astype(np.float32),
+        }
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(cells), index=False)
+        codes, labels = self.people
+        return {labels[code]: own.to_numpy() for code, own in hashes.groupby(codes[rows])}
 
     def history(self, seed: int) -> History:
         """Return the record of all the trials, as if they had been played."""

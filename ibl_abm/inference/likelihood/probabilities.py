@@ -17,7 +17,7 @@ from ibl_abm.engine.batch.cohort import Integration
 from ibl_abm.engine.choices import draw
 from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
-from ibl_abm.engine.policy import Policy
+from ibl_abm.engine.policy import PREDICTION_ERROR, Policy, prediction_error
 from ibl_abm.inference.likelihood.rewriting import Rewriter
 from ibl_abm.memory import FixedDraws
 
@@ -77,12 +77,12 @@ class Chances:
                         self._play(history, piece, few, units.rows[few], trials, many)
 
     def take(self, part: Chances, units: Array) -> None:
-        """Fill in the results of some units."""
-        self.of_choice[:, units] = part.of_choice
+        """Fill in the results of some units, which may have played fewer trials."""
+        self.of_choice[: len(part.of_choice), units] = part.of_choice
         self.published |= part.published
         self.approximate |= part.approximate
         for name, values in part.quantities.items():
-            self._column(name)[:, units] = values
+            self._column(name)[: len(values), units] = values
 
     def _column(self, name: str) -> Floats:
         if name not in self.quantities:
@@ -117,7 +117,9 @@ class Chances:
                 raise blamed(error, policy, trial) from error.__cause__
             self.of_choice[trial - 1, units] = found
             if self.wanted:
-                self._note({"probabilities": probabilities, **batch.quantities}, batch, units)
+                own = {"probabilities": probabilities, **batch.quantities}
+                own |= prediction_error(stacked, batch) if PREDICTION_ERROR in self.wanted else {}
+                self._note(own, batch, units)
             if tutor is not None:
                 tutor.learn(trial)
         self.approximate |= how.state_drew

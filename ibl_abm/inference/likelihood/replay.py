@@ -1,7 +1,7 @@
 """`replay`, and the likelihood that fitting maximises."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from ibl_abm.core.arrays import Array, Floats
-from ibl_abm.core.distributions import is_distribution
+from ibl_abm.core.distributions import Listed, is_distribution
 from ibl_abm.core.errors import InputError, require_known
 from ibl_abm.core.parameters import Range
 from ibl_abm.core.random import Seed, settle_seed
@@ -34,7 +34,8 @@ APPROXIMATE = (
     "drawn afresh rather than inferred from the choices."
 )
 
-_CELLS = 400_000  # of trials, rows and trait draws, for one candidate at a time
+_CELLS = 1_000_000  # of trials, rows and trait draws, for one candidate at a time
+_ROWS = 8000  # of candidates that are worked out together, within the processor's cache
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,6 @@ class Likelihood:
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
-    @cached_property
-    def people(self) -> tuple[Array, pd.Index]:
-        """Each row's person as a number, -1 if it is not scored; and their labels."""
-        labels = pd.Series(self.data.by_row("participant")).astype(object)
-        return pd.factorize(labels.where(self.data.counted))
-
     @property
     def conditions(self) -> dict[str, Any]:
         """The arguments that make it again, for any trials."""
@@ -98,13 +93,17 @@ class Likelihood:
         """Return the likelihood of the rows that are marked."""
         return replace(self, data=self.data.part(rows))
 
+    def of_people(self, people: Array) -> Self:
+        """Return the likelihood of the people with these numbers."""
+        return self.part(np.isin(self.data.people[0], people))
+
     def blocks(self, policy: Policy, least: int = 1) -> list[Self]:
         """Split it between people, into parts that each fit in memory."""
-        codes, labels = self.people
+        labels = self.data.people[1]
         size = self.data.scored.size * (self.trait_draws if _has_traits([policy]) else 1)
         count = min(max(-(-size // _CELLS), least), len(labels))
         parts = np.array_split(np.arange(len(labels)), count)
-        return [self.part(np.isin(codes, part)) for part in parts] if count > 1 else [self]
+        return list(map(self.of_people, parts)) if count > 1 else [self]
 
     def by_person(self, policies: Sequence[Policy], which: Array) -> tuple[Floats, bool]:
         """Return log-likelihoods by candidate and person, and whether they are approximate.
@@ -112,29 +111,48 @@ class Likelihood:
         `which` gives the policy of each candidate and row.
         """
         size = self.data.scored.size * (self.trait_draws if _has_traits(policies) else 1)
-        batches = np.array_split(which, -(-len(which) * size // (8 * _CELLS)))
-        found = [self.chances(policies, batch) for batch in batches if len(batch)]
-        by_row = np.concatenate([np.log(x.of_choice.clip(1e-300)).sum(axis=0) for x in found])
-        codes, labels = self.people
+        batches = np.array_split(which, -(-len(which) * size // (3 * _CELLS)))
+        return _joined([self._summed(policies, batch) for batch in batches if len(batch)])
+
+    def of_candidates(
+        self, policy_at: Callable[[dict[str, Any]], Policy], values: Mapping[str, Floats]
+    ) -> tuple[Floats, bool]:
+        """Do as `by_person`, for parameter values that are given by candidate and row.
+
+        One policy object then serves thousands of candidates.
+        """
+        count, rows = next(iter(values.values())).shape
+        probe = policy_at({name: Listed(own[0]) for name, own in values.items()})
+        traits, found = self.trait_draws if _has_traits([probe]) else 1, []
+        most = min(_ROWS // rows, 3 * _CELLS // self.data.scored.size) // traits
+        for some in np.array_split(np.arange(count), -(-count // max(most, 1))):
+            listed = {x: Listed(own[some].repeat(traits, 0).ravel()) for x, own in values.items()}
+            found.append(self._summed([policy_at(listed)], np.zeros((len(some), rows), int)))
+        return _joined(found)
+
+    def _summed(self, policies: Sequence[Policy], which: Array) -> tuple[Floats, bool]:
+        found, (codes, labels) = self.chances(policies, which), self.data.people
+        by_row = np.log(found.of_choice.clip(1e-300)).sum(axis=0)
         sums = [np.bincount(codes + 1, own, len(labels) + 1)[1:] for own in by_row]
-        return np.array(sums), any(x.approximate for x in found)
+        return np.array(sums), found.approximate
 
-    def replayed(self, policy: Assignment, rows: Array, wanted: Sequence[str] = ()) -> Chances:
-        """Return results by trial and row, for the marked rows; NaN where none is scored."""
+    def replayed(
+        self, policy: Assignment, rows: Array, wanted: Sequence[str] = (), spread: Any = map
+    ) -> Chances:
+        """Return results by trial and row, for the marked rows; NaN where there is none."""
         result = Chances(np.full(self.data.scored.shape, np.nan), wanted)
-        places, own = pd.Index(self.data.ids), self.part(rows)
-        for block in own.blocks(assigned(policy, own.data)[0][0]):
-            policies, which = assigned(policy, block.data)
-            found, data = block.chances(policies, which[None], wanted), block.data
-
-            def scored(values: Floats, data: Dataset = data) -> Floats:
-                kept = np.where(data.scored, values[:, 0], np.nan)[:, data.counted]
-                missing = len(result.of_choice) - len(kept)
-                return np.pad(kept, ((0, missing), (0, 0)), constant_values=np.nan)
-
-            quantities = {name: scored(values) for name, values in found.quantities.items()}
-            found = replace(found, of_choice=scored(found.of_choice), quantities=quantities)
-            result.take(found, places.get_indexer(pd.Index(data.ids[data.counted])))
+        own, tasks = self.part(rows), []
+        policies, which = assigned(policy, own.data)
+        # Traits multiply the work, so those who have none are kept apart.
+        varies = np.array([_has_traits([x]) for x in policies])[which]
+        for kind in (varies & own.data.counted, ~varies & own.data.counted):
+            for block in own.part(kind).blocks(policies[which[kind][0]]) if kind.any() else ():
+                theirs = which[own.data.places_of(block.data.ids)]
+                theirs = np.where(block.data.counted, theirs, theirs[block.data.counted][0])
+                used, places = np.unique(theirs, return_inverse=True)
+                tasks.append((block, [policies[i] for i in used], places[None], wanted))
+        for (block, *_), found in zip(tasks, spread(_replay_block, tasks), strict=True):
+            result.take(found, self.data.places_of(block.data.ids[block.data.counted]))
         return result
 
     def chances(
@@ -172,7 +190,7 @@ class Likelihood:
         """Weigh each draw of the traits by how well it explains that person's earlier choices."""
         logs = np.log(chances.clip(1e-300))
         earlier, totals = logs.cumsum(axis=0) - logs, logs.sum(axis=0)
-        codes, labels = self.people
+        codes, labels = self.data.people
         for person in range(len(labels)):
             own = totals[..., codes == person]
             earlier[..., codes == person] += own.cumsum(axis=-1) - own
@@ -233,8 +251,25 @@ class Likelihood:
         return spells
 
 
+def _replay_block(task: tuple[Likelihood, list[Policy], Array, Sequence[str]]) -> Chances:
+    """Return the results of the rows that count. A forced trial has quantities, but no score."""
+    found, data = task[0].chances(*task[1:]), task[0].data
+    shown = (data.grid.choices >= 0) & (True if data.grid.present is None else data.grid.present)
+    quantities = {x: np.where(shown, own[:, 0], np.nan) for x, own in found.quantities.items()}
+    return replace(
+        found,
+        of_choice=np.where(data.scored, found.of_choice[:, 0], np.nan)[:, data.counted],
+        quantities={name: own[:, data.counted] for name, own in quantities.items()},
+    )
+
+
 def _has_traits(policies: Sequence[Policy]) -> bool:
-    return any(is_distribution(x) for policy in policies for x in policy.parameters.values())
+    values = (x for policy in policies for x in policy.parameters.values())
+    return any(is_distribution(x) and not isinstance(x, Listed) for x in values)
+
+
+def _joined(parts: list[tuple[Floats, bool]]) -> tuple[Floats, bool]:
+    return np.vstack([logs for logs, _ in parts]), any(approximate for _, approximate in parts)
 
 
 def replay(

@@ -1,0 +1,156 @@
+"""How a model is fitted: as a population where that is asked for and possible, or else without."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from ibl_abm.core.errors import InputError, interruptible, pass_on_interrupt
+from ibl_abm.core.parameters import Range
+from ibl_abm.inference.likelihood.replay import Likelihood
+from ibl_abm.inference.models import Model
+from ibl_abm.inference.parallel import Workers
+from ibl_abm.inference.population.effects import Effect
+from ibl_abm.inference.population.result import POPULATION, Population, summarised
+from ibl_abm.inference.population.sampler import Tried, rounds
+from ibl_abm.inference.result import Fit
+from ibl_abm.inference.search_space import Scale
+from ibl_abm.inference.separate import fit_separately
+
+STARTS, FEWEST_PEOPLE = 3, 5
+
+
+@dataclass(frozen=True)
+class Method:
+    """A model that is ready to be fitted to some data, or to any part of them.
+
+    Attributes:
+        notes: Sentences about what was decided from the data.
+        tried: The candidates of earlier population fits, which later ones go on from.
+    """
+
+    model: Model
+    by: str | None
+    notes: tuple[str, ...] = ()
+    effects: tuple[Effect, ...] = ()
+    tried: Tried = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        likelihood: Likelihood,
+        by: str | None,
+        workers: Workers,
+        otherwise: str | None = "participant",
+        people: int | None = None,
+    ) -> Self:
+        """Settle what the data decide.
+
+        Where there can be no population, the fits are by `otherwise`. `people` is the number in the
+        smallest part that will be fitted.
+        """
+        data = likelihood.data
+        _check(likelihood)
+        model = model.with_unit(data)
+        if by != POPULATION:
+            return cls(model, by)
+        whole = replace(model.with_traits(), differs={}).under(likelihood)
+        if not whole.free:
+            return cls(model, otherwise)
+        if reason := _obstacle(whole, likelihood, people or len(data.people[1])):
+            instead = (
+                "Each person was fitted alone" if otherwise else "One fit was made to everyone"
+            )
+            return cls(model, otherwise, (f"{reason} {instead} instead.",))
+        notes = []
+        if (rival := whole.with_own_priors(data)) and rival.free:
+            pooled = cls(whole, None).whole_fit(likelihood, workers, starts=1)
+            if pooled.table[list(whole.default_priors)].isna().any(axis=None):
+                whole = rival
+                notes.append(
+                    "The problems differ too much in scale to share a prior, so each kept its own."
+                )
+        effects: list[Effect] = []
+        for name, axis in whole.space([None], Scale.of(data.experienced), False).axes.items():
+            first = effects[-1].scores.stop if effects else 0
+            effects.append(Effect.of(name, axis, first, model.differs.get(name), data))
+        return cls(whole, by, tuple(notes), tuple(effects))
+
+    def fit(
+        self,
+        likelihood: Likelihood,
+        workers: Workers,
+        progress: bool = False,
+        starts: int = STARTS,
+        intervals: bool = False,
+    ) -> Fit:
+        """Fit the model. After Ctrl-C, return what is done."""
+        starts = Range(1, 50, whole=True).check(starts, "starts")
+        model, likelihood = self.model, self.model.judged_by(likelihood)
+        if self.by != POPULATION:
+            found = fit_separately(model, likelihood, self.by, starts, intervals, workers, progress)
+            return replace(found, gaps=[*self.notes, *found.gaps], method=self)
+        posterior, interrupted = None, False
+        steps = rounds(model, self.effects, likelihood, workers, self.tried)
+        bar = tqdm(steps, "Fitting", unit=" rounds", leave=False, disable=not progress)
+        try:
+            with bar, interruptible():
+                for posterior in bar:
+                    bar.set_postfix(r_hat=posterior.r_hats.max(), draws=int(posterior.sizes.min()))
+        except KeyboardInterrupt:
+            if posterior is None:
+                raise
+            interrupted = True
+        assert posterior is not None
+        population = Population(model, self.effects, posterior.draws)
+        facts = {"gaps": list(self.notes), "interrupted": interrupted, "method": self}
+        return summarised(population, posterior, likelihood, **facts)
+
+    def whole_fit(
+        self, likelihood: Likelihood, workers: Workers, progress: bool = False, starts: int = STARTS
+    ) -> Fit:
+        """Fit, and raise unless every fit is done: a part would mislead."""
+        found = self.fit(likelihood, workers, progress, starts)
+        if found.interrupted:
+            raise KeyboardInterrupt
+        if found.failures:
+            raise InputError(found.cautions[0])
+        return found
+
+
+def _check(likelihood: Likelihood) -> None:
+    if len(options := likelihood.data.grid.options) < 2:
+        raise InputError(
+            f"The only option is {options[0]!r}, so every model is sure of every choice. Name the "
+            "others when you read the trials: options=[...]."
+        )
+    if not likelihood.lapse > 0:
+        raise InputError(
+            "lapse is 0, so one choice could make a fit impossible. Give a small positive "
+            "lapse, such as 0.002."
+        )
+
+
+def _obstacle(model: Model, likelihood: Likelihood, people: int) -> str:
+    """Return the reason that no population can be fitted, or nothing."""
+    if people < FEWEST_PEOPLE:
+        return f"A population needs at least {FEWEST_PEOPLE} people to fit, and had {people}."
+    if any(hasattr(part, "__post_init__") for part in model.policy.parts()):
+        return (
+            "A policy with __post_init__ cannot have traits; use cached_property for a population."
+        )
+    if likelihood.recipe is not None:
+        one, space = likelihood.of_people(np.zeros(1)), model.space([None], Scale())
+        start = space.values(space.start)
+        try:
+            one.of_candidates(
+                model.at, {x: np.full((1, len(one.data.ids)), start[x]) for x in start}
+            )
+        except Exception as error:  # if it has another cause, the other fits will raise it
+            pass_on_interrupt(error)
+            return (
+                "The scenario's hooks need one value of each parameter, and a population has many."
+            )
+    return ""
