@@ -5,6 +5,22 @@ data {
   array[people, trials] int<lower=1, upper=4> choice;
   array[people, trials] real outcome;  // in hundreds
 }
+transformed data {
+  // Marks, by person and option, so that each trial is worked out for all people at once.
+  array[trials] matrix[people, 4] chosen = rep_array(rep_matrix(0, people, 4), trials);
+  array[trials] matrix[people, 4] paid;
+  array[trials] matrix[people, 4] goal;  // what the frequency of wins moves towards
+  array[trials] matrix[people, 4] rewarded;  // where the reward rate applies
+  for (t in 1:trials) {
+    for (i in 1:people) {
+      real x = outcome[i, t];
+      chosen[t, i, choice[i, t]] = 1;
+      paid[t, i] = rep_row_vector(x, 4);
+      goal[t, i] = ((x > 0) - (x < 0)) * (4 * chosen[t, i] - 1) / 3;
+      rewarded[t, i] = x >= 0 ? chosen[t, i] : 1 - chosen[t, i];
+    }
+  }
+}
 parameters {
   vector[5] centre;
   vector<lower=0>[5] spread;
@@ -22,23 +38,20 @@ model {
   spread[1:3] ~ normal(0, 0.2);
   spread[4:5] ~ cauchy(0, 1);
   to_vector(deviation) ~ std_normal();
-  for (i in 1:people) {
-    vector[4] value = zeros_vector(4);
-    vector[4] frequency = zeros_vector(4);
-    vector[4] trace = zeros_vector(4);
-    real kept = 3 ^ -own[i, 3];
-    for (t in 1:trials) {
-      int c = choice[i, t];
-      real x = outcome[i, t];
-      real sign = (x > 0) - (x < 0);
-      real rate = own[i, x >= 0 ? 1 : 2];
-      real chosen = frequency[c] + rate * (sign - frequency[c]);
-      c ~ categorical_logit(value + own[i, 4] * frequency + own[i, 5] * trace);
-      value[c] += rate * (x - value[c]);
-      frequency += own[i, x >= 0 ? 2 : 1] * (-sign / 3 - frequency);
-      frequency[c] = chosen;
-      trace[c] = 1;
-      trace *= kept;
-    }
+  matrix[people, 4] punishment_rate = rep_matrix(own[, 2], 4);
+  matrix[people, 4] rate_gap = rep_matrix(own[, 1] - own[, 2], 4);
+  matrix[people, 4] kept = rep_matrix(exp(-log(3) * own[, 3]), 4);
+  matrix[people, 4] frequency_weight = rep_matrix(own[, 4], 4);
+  matrix[people, 4] perseverance_weight = rep_matrix(own[, 5], 4);
+  matrix[people, 4] value = rep_matrix(0, people, 4);
+  matrix[people, 4] frequency = value;
+  matrix[people, 4] trace = value;
+  for (t in 1:trials) {
+    matrix[people, 4] score = value + frequency_weight .* frequency + perseverance_weight .* trace;
+    matrix[people, 4] rate = punishment_rate + rewarded[t] .* rate_gap;
+    target += sum(chosen[t] .* score) - sum(log(exp(score) * ones_vector(4)));
+    value += chosen[t] .* rate .* (paid[t] - value);
+    frequency += rate .* (goal[t] - frequency);
+    trace = (chosen[t] + (1 - chosen[t]) .* trace) .* kept;
   }
 }

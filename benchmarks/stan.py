@@ -7,6 +7,7 @@ its draws and its time are kept in the work folder, and used again if they are t
 """
 
 import json
+import os
 import resource
 import shutil
 import subprocess
@@ -32,7 +33,9 @@ def stan(trials, work, name):
     program, data, draws, timing = (work / x for x in ("orl", "data.json", f"{name}.csv", name))
     if not program.exists():
         shutil.copy(Path(__file__).with_name("orl.stan"), work)
-        subprocess.run(["cmdstan_model", program], check=True)
+        subprocess.run(
+            ["cmdstan_model", program], check=True, env=os.environ | {"STANCFLAGS": "--O1"}
+        )
     frame = trials.to_frame()
     shape = frame["participant"].nunique(), frame["trial"].nunique()
     if not timing.exists():

@@ -101,7 +101,7 @@ def parameter(
             amounts, such as a precision. Fits search such a parameter on the scale of the task's
             own outcomes.
         free: Whether to fit the parameter by default, although it lacks a lower or an upper bound.
-            Without a unit, it is then searched from -100 to 100.
+            Without a unit, it is then searched from -30 to 30.
 
     Returns:
         A dataclass field, to assign to a name in the body of the class.

@@ -185,8 +185,8 @@ def compare(
 
 def held_out(fit: Fit, trials: Trials, name: str, workers: Workers) -> Comparison:
     """Score the model of a fit beside the baselines, on enough unseen choices for a report."""
-    conditions = fit.conditions | {"trait_draws": TRAIT_DRAWS}
-    likelihood = Likelihood.of(trials, **conditions | {"lapse": conditions["lapse"] or None})
+    usual: dict[str, Any] = {"trait_draws": TRAIT_DRAWS, "lapse": fit.conditions["lapse"] or None}
+    likelihood = Likelihood.of(trials, **fit.conditions | usual)
     data, (units, people) = likelihood.data, _sizes(likelihood.data)
     of_people = (
         fit.by in (POPULATION, None) and units >= FEWEST_UNITS and people > 2 * FEWEST_PEOPLE

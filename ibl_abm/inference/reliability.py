@@ -82,7 +82,9 @@ def reliability(
     )
     first = _odd_half(data) if retest is None else _first_session(data, retest)
     sides = [data.scored & first, data.scored & ~first]
-    both = np.intersect1d(*(data.people[0][side.any(axis=0)] for side in sides))
+    both = np.intersect1d(
+        data.people[0][sides[0].any(axis=0)], data.people[0][sides[1].any(axis=0)]
+    )
     if len(both) < FEWEST_PEOPLE:
         raise InputError(
             f"Reliability needs {FEWEST_PEOPLE} people who have choices in both parts, and there are "

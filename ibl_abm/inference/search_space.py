@@ -141,7 +141,7 @@ def _axis(setting: Setting, given: Any, scale: Scale, warped: bool) -> tuple[Axi
         origin, step, reach, start = {
             PAYOFF: (centre, spread, 100 * spread, centre + (0 if box.free else 5 * spread)),
             PER_PAYOFF: (0.0, 0.1 / spread, 1000 / spread, 1 / spread),
-            None: (0.0, 3.0, 100.0, 0.0),
+            None: (0.0, 3.0, 30.0, 0.0),
         }[box.unit]
         if given is None:
             middle = min(max(origin, box.low), box.high)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ibl_abm.core.arrays import Floats
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row
 from ibl_abm.core.parameters import parameter
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.batch.state import State
@@ -43,17 +43,10 @@ class ORL(Policy):
         return {"values": none, "frequencies": none, "trace": none, "kept": 3.0**-self.forgetting}
 
     def next_state(self, state: State, batch: Batch) -> State:
-        chosen, outcome = batch.mask(batch.choice), self.felt(batch)
-        won, lost, outcome = outcome >= 0, outcome < 0, np.where(np.isnan(outcome), 0, outcome)
-        own_rate = chosen * (won * self.reward_rate + lost * self.punishment_rate)
-        other_rate = ~chosen * (lost * self.reward_rate + won * self.punishment_rate)
-        values, wins, sign = state["values"], state["frequencies"], np.sign(outcome)
-        shared = -sign / max(len(batch.options) - 1, 1)
-        return {
-            "values": values + own_rate * (outcome - values),
-            "frequencies": wins + own_rate * (sign - wins) + other_rate * (shared - wins),
-            "trace": np.maximum(state["trace"], chosen) * state["kept"],
-        }
+        learned = state["values"], state["frequencies"], state["trace"]
+        rates = self.reward_rate, self.punishment_rate, state["kept"]
+        _learn(*learned, np.asarray(batch.choice), self.felt(batch), *rates)
+        return state
 
     def probabilities(self, batch: Batch) -> Floats:
         state = batch.state(self)
@@ -63,3 +56,27 @@ class ORL(Policy):
             + self.frequency_weight * state["frequencies"]
             + self.perseverance_weight * state["trace"]
         )
+
+
+@compiled
+def _learn(
+    values: Floats,
+    frequencies: Floats,
+    trace: Floats,
+    choice: Array,
+    outcomes: Floats,
+    reward_rate: PerRow,
+    punishment_rate: PerRow,
+    kept: Floats,
+) -> None:
+    others = -1 / max(len(values) - 1, 1)
+    for option in range(len(values)):
+        for i in range(len(choice)):
+            chosen, seen = choice[i] == option, not np.isnan(outcomes[i])
+            outcome = outcomes[i] if seen else 0.0
+            reward, punishment = of_row(reward_rate, i), of_row(punishment_rate, i)
+            rate = seen * (reward if chosen == (outcome >= 0) else punishment)
+            sign = (1.0 if outcome > 0 else -1.0 if outcome < 0 else 0.0) * (1 if chosen else others)
+            values[option, i] += chosen * rate * (outcome - values[option, i])
+            frequencies[option, i] += rate * (sign - frequencies[option, i])
+            trace[option, i] = max(trace[option, i], 1.0 * chosen) * kept[i]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row, read_only
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.random import Purpose, uniforms
+from ibl_abm.core.simd import exp
 from ibl_abm.engine.batch.cohort import Cohort
 from ibl_abm.engine.batch.draws import Chance
 from ibl_abm.memory import Blend, Blender, IntegratedBlend, Memory, Recall
@@ -144,9 +145,7 @@ class Choosing(Chance):
         values, highest = self._with_highest(values, "softmax")
         if highest.max() == np.inf:
             raise InputError("softmax() got inf. Give every option a finite value.")
-        weights = np.exp(values - highest)
-        shares: Floats = weights / weights.sum(axis=0)
-        return shares
+        return _softmax(values, highest)
 
     def evenly(self) -> Floats:
         """Return equal probabilities for all open options, by option and row."""
@@ -264,6 +263,21 @@ class Choosing(Chance):
                 f"{method}() got {highest.min()}. Give every option a value, on trial 1 too."
             )
         return values, highest
+
+
+@compiled
+def _softmax(values: Floats, highest: Floats) -> Floats:
+    shares, totals = np.empty(values.shape), np.zeros(len(highest))
+    for option in range(len(values)):
+        for i in range(len(highest)):
+            shares[option, i] = weight = exp(values[option, i] - highest[i])
+            totals[i] += weight
+    for i in range(len(highest)):
+        totals[i] = 1 / totals[i]
+    for option in range(len(values)):
+        for i in range(len(highest)):
+            shares[option, i] *= totals[i]
+    return shares
 
 
 @compiled

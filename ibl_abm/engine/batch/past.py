@@ -1,6 +1,6 @@
 """The part of `Batch` that gives the participants' past choices and outcomes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -138,11 +138,22 @@ class Past:
         Raises:
             InputError: If read outside `next_state`, or if a policy asks for a delayed outcome.
         """
+        return self.seen_as(np.asarray)
+
+    def seen_as(self, utility: Callable[[Floats], Floats]) -> Floats:
+        """Give `utility(batch.seen)`, and save time where only the chosen outcome was seen.
+
+        Args:
+            utility: A function of an array of outcomes, which returns NaN for NaN.
+
+        Returns:
+            The utilities by option and row; NaN for outcomes not seen.
+        """
         self._require(self._played, "seen")
         self._require_prompt(self.run_trial)
         if (seen := self.cohort.history.seen.get(self.run_trial)) is not None:
-            return read_only(seen[:, self.cohort.index])
-        return _spread(np.asarray(self.choice), self.outcome, len(self.options))
+            return utility(read_only(seen[:, self.cohort.index]))
+        return _spread(np.asarray(self.choice), utility(self.outcome), len(self.options))
 
     @property
     def open(self) -> Array | None:

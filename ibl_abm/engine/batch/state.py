@@ -180,9 +180,11 @@ class States:
             )
         if len(following) < len(copy):
             following = self._checked(copy | following, "next_state")
-        if (missed := batch.missed()) is not None:
+        if (missed := batch.missed()) is not None and len(idle := np.flatnonzero(missed)):
             for key in [key for key, value in state.items() if type(value) is np.ndarray]:
-                following[key] = np.where(missed, state[key], following[key])
+                old, now = np.broadcast_arrays(state[key], following[key])
+                following[key] = now.astype(np.result_type(old, now))
+                following[key][..., idle] = old[..., idle]
                 following[key].setflags(write=False)
         running.by_trial = {trial: state, trial + 1: following}
 

@@ -190,7 +190,9 @@ class Dataset:
         }
         hashes = pd.util.hash_pandas_object(pd.DataFrame(cells), index=False)
         codes, labels = self.people
-        return {labels[code]: own.to_numpy() for code, own in hashes.groupby(codes[rows])}
+        return dict(
+            zip(labels, (x.to_numpy() for _, x in hashes.groupby(codes[rows])), strict=True)
+        )
 
     def history(self, seed: int) -> History:
         """Return the record of all the trials, as if they had been played."""

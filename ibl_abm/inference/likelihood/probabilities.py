@@ -101,7 +101,7 @@ class Chances:
         """Return False, and stop, if the policy turns out to need draws that it was not given."""
         cohort = Cohort(history, rows.repeat(how.copies), Purpose.POLICY, how)
         stacked = part_of(policy, np.arange(len(rows)).repeat(how.copies))
-        chosen = history.choices[:, rows].copy()
+        chosen = history.choices.take(rows, axis=1)
         tutor = Rewriter(history, policy, rows, trials) if policy.revisers else None
         cohort.memory = None if tutor is None else tutor.memory
         for trial in trials:
@@ -169,5 +169,8 @@ def _mean_of_chosen(probabilities: Floats, chosen: Array, copies: int) -> tuple[
         faults += not abs(total[i] - 1) < 1e-9
     means = np.empty(len(chosen))
     for i in range(len(chosen)):
-        means[i] = mean(probabilities[max(chosen[i], 0), i * copies : (i + 1) * copies])
+        if copies == 1:  # a slice would cost ten times as much
+            means[i] = probabilities[max(chosen[i], 0), i]
+        else:
+            means[i] = mean(probabilities[max(chosen[i], 0), i * copies : (i + 1) * copies])
     return means, faults == 0

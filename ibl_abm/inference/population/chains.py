@@ -8,14 +8,16 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from ibl_abm.core.arrays import Array, Floats, compiled
-from ibl_abm.inference.population.candidates import Candidates, Expectation
+from ibl_abm.inference.population.candidates import Expectation, Half
 from ibl_abm.inference.population.effects import Design
 
 # The prior, on the scale of scores: a centre or a slope is normal, and so is the log of a spread.
-CENTRE_SD, USUAL_SPREAD, LOG_SPREAD_SD = 1.5, 0.3, 1.0
+CENTRE_SD, USUAL_SPREAD, LOG_SPREAD_SD = 1.0, 0.3, 1.0
 
+_NEGLIGIBLE = 0.01  # of a search range
 _KEPT, _RESAMPLED = 600, 500  # for each chain: its draws, and each person's candidates
 
 
@@ -51,23 +53,22 @@ class Draws(NamedTuple):
 
 
 def chain(
-    people: Sequence[Candidates],
     expected: Sequence[Expectation],
     design: Design,
-    half: int,
     sweeps: int,
+    people: Sequence[Half],
     rng: np.random.Generator,
 ) -> Draws:
-    """Run a chain on the odd or the even candidates. Two such chains share no sampling error."""
+    """Run a chain on one half of each person's candidates."""
     points = np.empty((_RESAMPLED, *design.groups.shape), np.float32)
     densities = np.empty((_RESAMPLED, len(people)))
     for i, (own, expectation) in enumerate(zip(people, expected, strict=True)):
-        logs = own.log_weights(expectation)[half::2]
+        logs = own.log_weights(expectation)
         ends = np.exp(logs - logs.max()).cumsum()
         places = ends.searchsorted(
             (rng.permutation(_RESAMPLED) + rng.random()) / _RESAMPLED * ends[-1]
         )
-        drawn = own.points.take(2 * places + half, axis=1)
+        drawn = own.points.take(places, axis=1)
         points[:, :, i], densities[:, i] = drawn.T, expectation.log_density(drawn)
     # A small population is less certain, so more of the candidates that are offered do not suit it.
     tries = min(1 + 200 // len(people), 6)
@@ -75,10 +76,19 @@ def chain(
 
 
 def disagreement(chains: Sequence[Draws]) -> Floats:
-    """Return each score's highest R-hat (Gelman and Rubin 1992). It is 1 for perfect agreement."""
-    draws = np.array([np.dstack([x.centres, np.log(x.spreads), x.slopes]) for x in chains])
-    ratios = draws.mean(axis=1).var(axis=0, ddof=1) / draws.var(axis=1).mean(axis=0)
-    highest: Floats = np.sqrt(1 + ratios).max(axis=1)
+    """Return each score's highest R-hat (Gelman and Rubin 1992). It is 1 for perfect agreement.
+
+    It is measured on the search range, and forgives a negligible share of that. Otherwise a large
+    population would go on and on, to tell a rate of .995 from one of .996.
+    """
+
+    def places(x: Draws) -> Floats:
+        widths = (ndtr(x.centres + x.spreads) - ndtr(x.centres - x.spreads)) / 2
+        return np.dstack([ndtr(x.centres), widths, ndtr(x.slopes)])
+
+    draws = np.array(list(map(places, chains)))
+    between, within = draws.mean(axis=1).var(axis=0, ddof=1), draws.var(axis=1).mean(axis=0)
+    highest: Floats = np.sqrt(1 + between / (within + _NEGLIGIBLE**2)).max(axis=1)
     return highest
 
 

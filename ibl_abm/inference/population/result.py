@@ -193,7 +193,9 @@ def _people(effect: Effect, draws: Draws) -> Iterator[tuple[str, Floats]]:
 
 def _own_policies(population: Population, data: Dataset) -> PolicyBy:
     effects, draws = population.effects, population.draws
-    columns = list(dict.fromkeys(["participant", *(x.column for x in effects if x.within)]))
+    columns = list(
+        dict.fromkeys(["participant", *(x.column for x in effects if x.column and x.within)])
+    )
     keys = keys_in(data, columns)
     rows = np.array(list({keys[row]: row for row in np.flatnonzero(data.counted)}.values()))
     scores, means = draws.scores[:, :, data.people[0][rows]], {}

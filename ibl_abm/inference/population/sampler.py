@@ -1,23 +1,25 @@
 """The rounds of a population fit: try candidates, sample the population, and check agreement."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ibl_abm.core.arrays import Floats
 from ibl_abm.inference.likelihood.replay import Likelihood
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
-from ibl_abm.inference.population.candidates import Candidates, Expectation, effective_size
+from ibl_abm.inference.population.candidates import Candidates, Expectation
 from ibl_abm.inference.population.chains import Draws, chain, disagreement
 from ibl_abm.inference.population.effects import Design, Effect
 
 HIGHEST_R_HAT, FEWEST_DRAWS = 1.05, 100
 
 _STEPS, _FEWEST_ROUNDS, _MOST_ROUNDS, _MOST_CANDIDATES = 3, 3, 40, 30_000
+_PILOT, _PILOT_ROUNDS = 24, 8
 _CELLS = 8000  # of people's trials in one task
 
 Tried = dict[Hashable, Candidates]
@@ -37,7 +39,6 @@ class Posterior(NamedTuple):
     r_hats: Floats
     sizes: Floats
     evidence: Floats
-    candidates: int
     approximate: bool
 
     @property
@@ -52,51 +53,51 @@ def rounds(
     """Yield ever better posteriors, until one has converged or the work reaches its limit."""
     design, labels = Design.of(effects, likelihood.data), likelihood.data.people[1].tolist()
     size, rng = len(design.groups), np.random.default_rng(likelihood.seed)
+    expected = [Expectation(np.zeros(size), np.ones(size), np.full(size, 10.0))] * len(labels)
+    if len(labels) > 2 * _PILOT:  # a few people show where to look for the rest
+        pilot = likelihood.of_people(rng.choice(len(labels), _PILOT, replace=False))
+        *_, last = islice(rounds(model, effects, pilot, workers, tried), _PILOT_ROUNDS)
+        expected = last.draws.expectations(design)
     people = [tried.setdefault(label, Candidates(size)) for label in labels]
-    expected = [Expectation(np.zeros(size), np.ones(size), np.full(size, 10.0))] * len(people)
-    goal, earlier, approximate = 2.0 * FEWEST_DRAWS, list[Draws](), False
+    goal, earlier, approximate, sweeps = 1.5 * FEWEST_DRAWS, list[Draws](), False, 0
     needy = np.flatnonzero([not len(own) for own in people])
     for number in range(1, _MOST_ROUNDS + 1):
-        if len(needy):
-            # A pass has a fixed cost, so the last few people get more from each.
-            count = (32 + 16 * size) * min(len(people) // len(needy), 4)
-            parts = np.array_split(needy, _tasks(likelihood, len(needy), workers.jobs))
-            tasks = [
-                (
-                    likelihood.of_people(part),
-                    [
-                        (people[i], expected[i], (likelihood.seed, i, len(people[i])))
-                        for i in part.tolist()
-                    ],
-                )
-                for part in parts
-            ]
-            found = workers.map(partial(_explore, model, effects, count), tasks)
-            for part, (own, inexact) in zip(parts, found, strict=True):
-                approximate |= inexact
-                for i, candidates in zip(part.tolist(), own, strict=True):
-                    people[i] = tried[labels[i]] = candidates
-        sweeps = 1200 * min(number, 8)
-        chains = [chain(people, expected, design, half, sweeps, rng) for half in (0, 1)]
+        # A pass has a fixed cost, so the last few people get more from each.
+        count = (32 + 16 * size) * min(len(people) // max(len(needy), 1), 3)
+        parts = _parts(needy, likelihood, workers.jobs)
+        each = [(own, expected[i], (likelihood.seed, i, len(own))) for i, own in enumerate(people)]
+        tasks = [(likelihood.of_people(part), [each[i] for i in part]) for part in parts]
+        found = workers.map(partial(_explore, model, effects, count), tasks)
+        for part, (own, inexact) in zip(parts, found, strict=True):
+            approximate |= inexact
+            for i, candidates in zip(part.tolist(), own, strict=True):
+                people[i] = tried[labels[i]] = candidates
+        halves = zip(*(own.halves for own in people), strict=True)
+        with ThreadPoolExecutor(min(workers.jobs, 2)) as threads:
+            run = partial(chain, expected, design, sweeps)
+            chains = list(threads.map(run, halves, rng.spawn(2)))
         draws = Draws.joined(chains)
         expected = draws.expectations(design)
-        logs = [own.log_weights(x) for own, x in zip(people, expected, strict=True)]
-        sizes = np.array([effective_size(np.exp(own - own.max())) for own in logs])
+        sizes, evidence = np.array([x.worth(y) for x, y in zip(people, expected, strict=True)]).T
         r_hats = disagreement([*earlier, *chains]) if earlier else np.full(size, np.inf)
-        evidence = np.array([logsumexp(own) for own in logs])
-        posterior = Posterior(draws, r_hats, sizes, evidence, sum(map(len, people)), approximate)
+        posterior = Posterior(draws, r_hats, sizes, evidence, approximate)
         yield posterior
         if posterior.converged and number >= _FEWEST_ROUNDS:
             return
-        if r_hats.max() >= HIGHEST_R_HAT and earlier:
-            goal = max(goal, 1.25 * min(goal, np.median(sizes)))
+        # Long chains, and then more candidates, are worth their cost only once most people have enough.
+        if np.quantile(sizes, 0.25) >= FEWEST_DRAWS:
+            if sweeps and r_hats.max() >= HIGHEST_R_HAT:
+                goal *= 1.25
+            sweeps = min(sweeps + 3000, 12_000)
         has_room = np.array([len(own) < _MOST_CANDIDATES for own in people])
         needy, earlier = np.flatnonzero((sizes < goal) & has_room), chains
 
 
-def _tasks(likelihood: Likelihood, people: int, jobs: int) -> int:
-    cells = likelihood.data.scored.size * people // len(likelihood.data.people[1])
-    return min(-(-cells // (_CELLS * jobs)) * jobs, people)
+def _parts(people: Array, likelihood: Likelihood, jobs: int) -> list[Array]:
+    """Split some people into tasks. How they are split has no effect on the result."""
+    cells = likelihood.data.scored.size * len(people) // len(likelihood.data.people[1])
+    count = min(-(-cells // (_CELLS * jobs)) * jobs, len(people))
+    return np.array_split(people, count) if count else []
 
 
 def _explore(
