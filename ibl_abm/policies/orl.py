@@ -76,7 +76,9 @@ def _learn(
             outcome = outcomes[i] if seen else 0.0
             reward, punishment = of_row(reward_rate, i), of_row(punishment_rate, i)
             rate = seen * (reward if chosen == (outcome >= 0) else punishment)
-            sign = (1.0 if outcome > 0 else -1.0 if outcome < 0 else 0.0) * (1 if chosen else others)
+            sign = (1.0 if outcome > 0 else -1.0 if outcome < 0 else 0.0) * (
+                1 if chosen else others
+            )
             values[option, i] += chosen * rate * (outcome - values[option, i])
             frequencies[option, i] += rate * (sign - frequencies[option, i])
             trace[option, i] = max(trace[option, i], 1.0 * chosen) * kept[i]

@@ -59,9 +59,13 @@ class QLearning(Policy):
         values, trace = state["values"], state["trace"]
         downwards = self.rate if self.negative_rate is None else self.negative_rate
         forgetting = 0.0 if self.forgetting is None else self.forgetting
-        _learn(values, batch.seen_as(self.utility), state["start"], self.rate, downwards, forgetting)
+        _learn(
+            values, batch.seen_as(self.utility), state["start"], self.rate, downwards, forgetting
+        )
         if self.stickiness is not None:
-            _follow(trace, np.asarray(batch.choice), 1.0 if self.trace_rate is None else self.trace_rate)
+            _follow(
+                trace, np.asarray(batch.choice), 1.0 if self.trace_rate is None else self.trace_rate
+            )
         return {"values": values, "trace": trace}
 
     def probabilities(self, batch: Batch) -> Floats:

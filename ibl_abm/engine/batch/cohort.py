@@ -72,7 +72,9 @@ class Cohort:
                 (integration.ids[:, None] * copies + np.arange(copies)).astype(np.uint32).ravel()
             )
         unbroken = rows.item(-1) - rows.item(0) == len(rows) - 1 and (np.diff(rows) == 1).all()
-        self.index: slice | Array = slice(int(rows[0]), int(rows[-1]) + 1) if unbroken else rows.astype(np.intp)
+        self.index: slice | Array = (
+            slice(int(rows[0]), int(rows[-1]) + 1) if unbroken else rows.astype(np.intp)
+        )
         self.blenders: dict[Hashable, Blender] = {}
         self.states = States(history, self.rows, purpose)
         self.kept: dict[Any, Any] = {}

@@ -15,7 +15,9 @@ from ibl_abm.core.simd import exp, log
 _FREEDOM = 6  # of the t distributions that candidates are drawn from
 # The shares drawn around the posterior, around its least covered place, and from the population.
 # The last two find second modes.
-_SHARES = (0.55, 0.3, 0.15)
+_SHARES = (0.68, 0.22, 0.1)
+_ENDS = np.cumsum(_SHARES)
+_BURN_IN = 15  # effective draws
 
 
 class Expectation(NamedTuple):
@@ -53,31 +55,14 @@ class Half:
         """Return each candidate's part in the probability of the person's choices."""
         return self.log_likelihoods + expected.log_density(self.points) - np.log(self._density)
 
-    def shapes(self, expected: Expectation) -> tuple[Floats, Floats]:
-        """Return the centres and the Cholesky factors of the next proposals, as in `_SHARES`."""
-        centres = np.tile(expected.centres, (3, 1))
-        roots = np.tile(np.diag(expected.scales), (3, 1, 1))
-        if len(self.log_likelihoods):
-            logs = self.log_weights(expected)
-            weights = np.exp(logs - logs.max())
-            if effective_size(weights) < (fewest := 3 * len(self.points) + 4):
-                # Too few count to show a shape, so the best of them all count alike.
-                weights = np.exp(np.minimum(logs - np.partition(logs, -fewest)[-fewest], 0))
-            centre = self.points @ (weights := weights / weights.sum())
-            gaps = self.points - centre[:, None]
-            covariance = (gaps * weights) @ gaps.T
-            root = np.linalg.cholesky(covariance + np.diag(0.01 * covariance.diagonal() + 1e-10))
-            centres[:2], roots[:2] = (centre, self.points[:, logs.argmax()]), (root, 0.7 * root)
-        return centres, roots
-
     def draw(self, centres: Floats, roots: Floats, count: int, rng: np.random.Generator) -> Array:
         """Add candidates from some proposals, and return them."""
-        counts = np.diff(np.rint(np.cumsum([0, *_SHARES]) * count).astype(int))
+        which = _ENDS.searchsorted((np.arange(count) + 0.5) / count)
         steps = rng.standard_normal((count, len(self.points)))
         steps *= np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (count, 1)))
-        new = (centres.repeat(counts, 0) + np.matvec(roots.repeat(counts, 0), steps)).T
+        new = (centres[which] + np.matvec(roots[which], steps)).T
         new = np.ascontiguousarray(new, np.float32)
-        heights = np.log(counts) - np.log(roots.diagonal(0, 1, 2)).sum(axis=1)
+        heights = np.log(np.bincount(which)) - np.log(roots.diagonal(0, 1, 2)).sum(axis=1)
         added = centres, np.linalg.inv(roots), heights
         self._proposals = tuple(map(np.concatenate, zip(self._proposals, added, strict=True)))
         earlier = self._density + _density(self.points, *added)
@@ -107,7 +92,12 @@ class Candidates:
 
     def propose(self, expected: Expectation, count: int, rng: np.random.Generator) -> Array:
         """Add an even number of candidates, and return them. `tell` must follow."""
-        shapes = [half.shapes(expected) for half in reversed(self.halves)]
+        logs = [half.log_weights(expected) for half in self.halves]
+        both = np.concatenate(logs)
+        if len(both) and effective_size(np.exp(both - both.max())) > _BURN_IN:
+            shapes = [_shapes(self.halves[i].points, logs[i], expected) for i in (1, 0)]
+        else:  # the posterior has yet to be found, which is quicker together
+            shapes = [_shapes(np.hstack([x.points for x in self.halves]), both, expected)] * 2
         pairs = zip(self.halves, shapes, strict=True)
         return np.hstack([half.draw(*own, count // 2, rng) for half, own in pairs])
 
@@ -120,6 +110,44 @@ class Candidates:
 def effective_size(weights: Floats) -> float:
     """Return the number of independent draws that some weighted draws are worth."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _shapes(points: Array, logs: Floats, expected: Expectation) -> tuple[Floats, Floats]:
+    """Return the centres and the Cholesky factors of the next proposals, as in `_SHARES`."""
+    centres, roots = np.array([expected.centres] * 3), np.array([np.diag(expected.scales)] * 3)
+    if len(logs):
+        centres[0], covariance = _moments(points, logs - logs.max())
+        centres[1], roots[0] = points[:, logs.argmax()], np.linalg.cholesky(covariance)
+        roots[1] = 0.8 * roots[0]
+    return centres, roots
+
+
+@compiled
+def _moments(points: Array, logs: Floats) -> tuple[Floats, Floats]:
+    """Return the weighted mean and covariance. Weights are evened out until enough points count."""
+    (size, count), power = points.shape, 1.0
+    weights = np.empty(count)
+    while True:
+        total = squares = 0.0
+        for i in range(count):
+            weights[i] = exp(power * logs[i])
+        for i in range(count):
+            total, squares = total + weights[i], squares + weights[i] ** 2
+        if total**2 / squares >= min(2 * size + 4, count / 2):
+            break
+        power *= 0.7
+    centre, covariance = np.zeros(size), np.zeros((size, size))
+    for i in range(count):
+        for row in range(size if weights[i] > 1e-6 else 0):
+            centre[row] += weights[i] / total * points[row, i]
+    for i in range(count):
+        for row in range(size if weights[i] > 1e-6 else 0):
+            gap = weights[i] / total * (points[row, i] - centre[row])
+            for column in range(row + 1):  # the Cholesky factor reads only this triangle
+                covariance[row, column] += gap * (points[column, i] - centre[column])
+    for row in range(size):
+        covariance[row, row] = 1.01 * covariance[row, row] + 1e-10
+    return centre, covariance
 
 
 @compiled

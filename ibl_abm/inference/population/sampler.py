@@ -16,10 +16,11 @@ from ibl_abm.inference.population.candidates import Candidates, Expectation
 from ibl_abm.inference.population.chains import Draws, chain, disagreement
 from ibl_abm.inference.population.effects import Design, Effect
 
-HIGHEST_R_HAT, FEWEST_DRAWS = 1.05, 100
+HIGHEST_R_HAT, FEWEST_DRAWS = 1.1, 50
 
-_STEPS, _FEWEST_ROUNDS, _MOST_ROUNDS, _MOST_CANDIDATES = 3, 3, 40, 30_000
+_FEWEST_ROUNDS, _MOST_ROUNDS, _MOST_CANDIDATES = 3, 40, 30_000
 _PILOT, _PILOT_ROUNDS = 24, 8
+_SWEEPS = 3000
 _CELLS = 8000  # of people's trials in one task
 
 Tried = dict[Hashable, Candidates]
@@ -59,15 +60,16 @@ def rounds(
         *_, last = islice(rounds(model, effects, pilot, workers, tried), _PILOT_ROUNDS)
         expected = last.draws.expectations(design)
     people = [tried.setdefault(label, Candidates(size)) for label in labels]
-    goal, earlier, approximate, sweeps = 1.5 * FEWEST_DRAWS, list[Draws](), False, 0
+    # In a small population, each person's sampling error weighs more.
+    goal = np.clip(12_000 / len(people), 2 * FEWEST_DRAWS, 250)
+    earlier, approximate, sweeps = list[Draws](), False, 0
     needy = np.flatnonzero([not len(own) for own in people])
     for number in range(1, _MOST_ROUNDS + 1):
-        # A pass has a fixed cost, so the last few people get more from each.
-        count = (32 + 16 * size) * min(len(people) // max(len(needy), 1), 3)
+        counts = _counts(size, len(needy) / len(people), len(likelihood.data.ids))
         parts = _parts(needy, likelihood, workers.jobs)
         each = [(own, expected[i], (likelihood.seed, i, len(own))) for i, own in enumerate(people)]
         tasks = [(likelihood.of_people(part), [each[i] for i in part]) for part in parts]
-        found = workers.map(partial(_explore, model, effects, count), tasks)
+        found = workers.map(partial(_explore, model, effects, counts), tasks)
         for part, (own, inexact) in zip(parts, found, strict=True):
             approximate |= inexact
             for i, candidates in zip(part.tolist(), own, strict=True):
@@ -82,15 +84,29 @@ def rounds(
         r_hats = disagreement([*earlier, *chains]) if earlier else np.full(size, np.inf)
         posterior = Posterior(draws, r_hats, sizes, evidence, approximate)
         yield posterior
-        if posterior.converged and number >= _FEWEST_ROUNDS:
+        is_close = np.quantile(sizes, 0.25) >= 0.8 * goal
+        if posterior.converged and is_close and sweeps and number >= _FEWEST_ROUNDS:
             return
         # Long chains, and then more candidates, are worth their cost only once most people have enough.
-        if np.quantile(sizes, 0.25) >= FEWEST_DRAWS:
-            if sweeps and r_hats.max() >= HIGHEST_R_HAT:
-                goal *= 1.25
-            sweeps = min(sweeps + 3000, 12_000)
+        if is_close and sweeps and r_hats.max() >= HIGHEST_R_HAT:
+            goal, sweeps = 1.25 * goal, min(sweeps + _SWEEPS, 4 * _SWEEPS)
+        elif np.median(sizes) >= 0.8 * goal:
+            sweeps = max(sweeps, _SWEEPS)
         has_room = np.array([len(own) < _MOST_CANDIDATES for own in people])
         needy, earlier = np.flatnonzero((sizes < goal) & has_room), chains
+
+
+def _counts(size: int, share: float, rows: int) -> list[int]:
+    """Return the number of candidates in each step of a round, for a share of the people.
+
+    Small steps adapt soonest. But a step has a fixed cost, so few rows take fewer and larger ones,
+    and the last few people get more from a round.
+    """
+    count = 16 + 8 * size
+    if share < 1 / 4:
+        return [3 * count] * 4
+    times = min(1 + 3000 // (count * rows), 3)
+    return [times * count] * (6 // times)
 
 
 def _parts(people: Array, likelihood: Likelihood, jobs: int) -> list[Array]:
@@ -103,7 +119,7 @@ def _parts(people: Array, likelihood: Likelihood, jobs: int) -> list[Array]:
 def _explore(
     model: Model,
     effects: Sequence[Effect],
-    count: int,
+    counts: list[int],
     task: tuple[Likelihood, list[tuple[Candidates, Expectation, tuple[int, ...]]]],
 ) -> tuple[list[Candidates], bool]:
     """Try further candidates for some people, a few times over."""
@@ -111,7 +127,7 @@ def _explore(
     rngs = list(map(np.random.default_rng, seeds))
     data, approximate = likelihood.data, False
     loadings = [x.coding(x.column_in(data)).loadings for x in effects]
-    for _ in range(_STEPS):
+    for count in counts:
         each = zip(people, expected, rngs, strict=True)
         new = [own.propose(x, count, rng).T for own, x, rng in each]
         scores = np.stack(new, axis=-1)[:, :, data.people[0]]

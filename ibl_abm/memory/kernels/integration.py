@@ -1,12 +1,13 @@
 """The tuned loops that blend under many draws of the noise."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, compiled
 from ibl_abm.core.random import substream, uniform
-from ibl_abm.core.simd import exp, mean
+from ibl_abm.core.simd import exp
 from ibl_abm.memory.kernels.ties import is_near
 
 
@@ -62,7 +63,8 @@ def integrate(
                 weights[spare] = shares[spare] = 0.0
             # Three at a time, since storing the sums takes longer than working them out.
             for k in range(0, found, 3):
-                (u, v, w), (x, y, z) = weights[k : k + 3], shares[k : k + 3]
+                u, v, w = weights[k], weights[k + 1], weights[k + 2]
+                x, y, z = shares[k], shares[k + 1], shares[k + 2]
                 first, second, third = runs[k], runs[k + 1], runs[k + 2]
                 for draw in draws:
                     a, b, c = factors[first + draw], factors[second + draw], factors[third + draw]
@@ -79,7 +81,7 @@ def integrate(
                 wins += is_near(highest[draw], own[option, draw])
             marks += wins * is_open
             if averaged:
-                values[option, i], best[option, i] = mean(own[option]), wins * is_open / count
+                values[option, i], best[option, i] = _mean(own, option), wins * is_open / count
             else:
                 for draw in draws:
                     values[option, column + draw] = own[option, draw]
@@ -92,3 +94,12 @@ def integrate(
         else:
             unsure[i] = marks > count
     return values, best, unsure
+
+
+@partial(compiled, fastmath={"reassoc"})
+def _mean(values: Floats, line: int) -> float:
+    """Return the mean of one line. Passing that line itself would cost more than adding it up."""
+    total = 0.0
+    for i in range(values.shape[1]):
+        total += values[line, i]
+    return total / values.shape[1]
