@@ -9,12 +9,12 @@ import click
 
 from ibl_abm.cli import files, options
 from ibl_abm.cli.options import PATH, POLICY
-from ibl_abm.core.errors import unknown
+from ibl_abm.core.errors import interruptible, unknown
 
 if TYPE_CHECKING:
     from ibl_abm.engine.policy import Policy
 
-_UNFINISHED = "fits-unfinished.csv"
+_UNFINISHED = "-unfinished"
 
 _policies = click.option(
     "--policy",
@@ -23,6 +23,15 @@ _policies = click.option(
     required=True,
     metavar="NAME",
     help=f"{POLICY} Repeatable.",
+)
+_by = click.option(
+    "--by",
+    default="population",
+    show_default=True,
+    metavar="COLUMN",
+    callback=lambda _context, _option, by: None if by.lower() == "none" else by,
+    help="Give a column, such as participant, to make a separate fit for each of its values. "
+    "`none` fits one set of values to everyone.",
 )
 
 
@@ -43,46 +52,41 @@ def describe(file: tuple[Path, ...], **given: Any) -> None:
 @click.option(
     "--out", type=PATH, required=True, metavar="DIR", help="The folder for fits.csv and the report."
 )
-@click.option(
-    "--by",
-    default="participant",
-    show_default=True,
-    metavar="COLUMN",
-    help="Make a separate fit for each value of this column. `none` makes one fit to everyone.",
-)
+@_by
 @options.free
 @options.settings
 @options.differs
 @click.option(
     "--intervals/--no-intervals",
     default=True,
-    help="Whether to compute 95% intervals, which about doubles the time.",
+    help="Whether to compute 95% intervals. A population always has them.",
 )
 @click.option(
     "--starts",
     default=3,
     show_default=True,
     metavar="N",
-    help="The number of searches for each fit.",
+    help="The number of searches for each fit that is not of a population.",
 )
 @options.likelihood
 @options.reading
 def fit(
-    file: tuple[Path, ...], policy: str, out: Path, by: str, settings: dict[str, Any], **given: Any
+    file: tuple[Path, ...], policy: str, out: Path, settings: dict[str, Any], **given: Any
 ) -> None:
-    """Fit a policy to a FILE of trials, by maximum likelihood.
+    """Fit a policy to a FILE of trials, and write a report.
 
-    If you press Ctrl-C, the fits that are finished are saved in fits-unfinished.csv.
+    If you press Ctrl-C, what is done is saved in fits-unfinished.csv.
     """
     import warnings
 
     from ibl_abm.cli.output import Folder
-    from ibl_abm.core.files import write_csv
     from ibl_abm.inference import fit as fits
+    from ibl_abm.inference.parallel import Workers
     from ibl_abm.reports import fit as reporting
 
-    output = Folder(out, reporting.FILES)
-    unfinished = Folder(out, [_UNFINISHED], record=f"{_UNFINISHED}.run.json")
+    output, partial = Folder(out, reporting.FILES), f"fits{_UNFINISHED}.csv"
+    names = [f"{name}{_UNFINISHED}.csv" for name in reporting.TABLES]
+    unfinished = Folder(out, names, record=f"{partial}.run.json")
     trials, chosen = files.required(file, given), _with_settings([policy], settings)[policy]
     if given["free"] is None:  # what was set is fixed
         given["free"] = _not_set(chosen, settings, given)
@@ -90,26 +94,27 @@ def fit(
         click.echo(f"Note: {note}", err=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # the result says it all
-        found = fits.fit(
-            chosen,
-            trials,
-            None if by.lower() == "none" else by,
-            progress=sys.stderr.isatty(),
-            **given,
-        )
+        found = fits.fit(chosen, trials, progress=sys.stderr.isatty(), **given)
     click.echo(found)
     seed, used = found.settings["seed"], {"policy": chosen, "free": found.parameters}
-    if found.interrupted:
-        with unfinished.writing(seed, **used) as folder:
-            write_csv(found.table.assign(**found.settings), folder / _UNFINISHED)
-        raise KeyboardInterrupt(f"Wrote {out / _UNFINISHED}")
     about = {
         "policy": policy,
         "file": file[0].name if len(file) == 1 else f"{len(file)} files",
         "command": output.command(seed),
     }
-    with output.writing(seed, **used) as folder:
-        reporting.write_fit(found, trials, given["scenario"], folder, about)
+    try:
+        if found.interrupted:
+            raise KeyboardInterrupt
+        with (
+            output.writing(seed, **used) as folder,
+            Workers(given["jobs"], given["scheduler"]) as workers,
+            interruptible(),
+        ):
+            reporting.write_fit(found, trials, workers, folder, about)
+    except KeyboardInterrupt:
+        with unfinished.writing(seed, **used) as folder:
+            reporting.write_tables(found, folder, _UNFINISHED)
+        raise KeyboardInterrupt(f"Wrote {out / partial}") from None
     click.echo(f"Open {out / 'report.html'}")
     if found.failures:
         raise click.ClickException(f"{len(found.failures)} fits failed, and are not in fits.csv.")
@@ -120,16 +125,12 @@ def fit(
 @_policies
 @click.option(
     "--holdout",
-    type=click.Choice(["participant", "problem"]),
+    type=click.Choice(["participant", "problem", "later"]),
     default="participant",
     show_default=True,
-    help="What to leave out of each fit, and then predict.",
+    help="What to leave out of each fit, and then predict: people, problems or later trials.",
 )
-@click.option(
-    "--by",
-    metavar="COLUMN",
-    help="Make a separate fit for each value of this column, such as participant.",
-)
+@_by
 @click.option(
     "--folds",
     default=5,
@@ -171,6 +172,13 @@ def compare(
 @_policies
 @options.ranges
 @click.option(
+    "--by",
+    type=click.Choice(["population", "participant"]),
+    default="population",
+    show_default=True,
+    help="Fit the simulated people as a population, or each one alone.",
+)
+@click.option(
     "--people",
     type=int,
     metavar="N",
@@ -190,7 +198,7 @@ def recover(
 ) -> None:
     """Test whether fitting can recover known parameters and policies.
 
-    The command simulates people with known parameter values, and then fits each person. It needs
+    The command simulates people with known parameter values, and then fits them. It needs
     --scenario. With a FILE of trials, the simulation copies the design of that experiment.
     """
     from scipy.stats import loguniform
@@ -207,6 +215,38 @@ def recover(
     click.echo(found)
     seed = found.settings["seed"]
     output.write(found.table.assign(seed=seed), seed)
+
+
+@click.command()
+@options.files
+@click.option("--policy", required=True, metavar="NAME", help=POLICY)
+@click.option(
+    "--retest",
+    metavar="COLUMN",
+    help="A column with two sessions.  [default: split each person's trials in halves]",
+)
+@click.option("--out", type=PATH, metavar="FILE.csv", help="Write the correlations.")
+@options.free
+@options.settings
+@options.likelihood
+@options.reading
+def reliability(
+    file: tuple[Path, ...], policy: str, out: Path | None, settings: dict[str, Any], **given: Any
+) -> None:
+    """Correlate people's fitted values between two halves of a FILE, or two sessions."""
+    import warnings
+
+    from ibl_abm.cli.output import File
+    from ibl_abm.core.display import Table
+    from ibl_abm.inference.reliability import reliability as measure
+
+    output = File(out)
+    trials, chosen = files.required(file, given), _with_settings([policy], settings)[policy]
+    given["free"] = given["free"] or _not_set(chosen, settings, given)
+    with warnings.catch_warnings(record=True) as cautions:
+        table = measure(chosen, trials, progress=sys.stderr.isatty(), **given)
+    click.echo("\n".join([str(Table(table, "{:.2f}")), *(str(x.message) for x in cautions)]))
+    output.write(table, int(table["seed"][0]))
 
 
 def _with_settings(names: Sequence[str], settings: dict[str, Any]) -> dict[str, Policy]:
@@ -233,4 +273,4 @@ def _not_set(policy: Policy, settings: dict[str, Any], given: dict[str, Any]) ->
     return Defaults(Model.of(policy, None, fixed=fixed).free)
 
 
-COMMANDS = (describe, fit, compare, recover)
+COMMANDS = (describe, fit, compare, recover, reliability)

@@ -102,7 +102,7 @@ differs = click.option(
     multiple=True,
     metavar="NAME=COLUMN",
     callback=lambda _context, _option, items: _pairs(items, "p=condition"),
-    help="Fit a separate value of this parameter for each level of the column.",
+    help="Let this parameter differ by the groups in a column, or have a slope on the column.",
 )
 reading = _together(
     click.option(

@@ -306,8 +306,8 @@ def _require_both_sides(by: str, data: Dataset, splits: list[Array]) -> None:
         fitted = set(values[(data.scored & ~held).any(axis=0)].tolist())
         if lone := [x for x in values[held.any(axis=0)].tolist() if x not in fitted]:
             raise InputError(
-                f"All the trials of {by} {lone[0]!r} fall in one fold, so none is left to fit it to. "
-                f"Hold out later trials, or problems if each {by} has several."
+                f"All the trials of {by} {lone[0]!r} fall in one fold, so none is left to fit it "
+                f"to. Hold out later trials, or problems if each {by} has several."
             )
 
 

@@ -1,4 +1,4 @@
-"""`fit`: maximum likelihood, for each person or for all together."""
+"""`fit`: the values of a policy's parameters, from people's choices."""
 
 import warnings
 from collections.abc import Mapping
@@ -37,35 +37,38 @@ def fit(
     scheduler: Any = None,
     progress: bool = True,
 ) -> Fit:
-    """Find the parameter values under which people's choices are most likely.
+    """Fit a policy's parameters to people's choices.
 
-    This is maximum-likelihood fitting. The policy goes through each person's real trials, and gives
-    a probability to each choice that the person made.
+    The policy goes through each person's real trials, and gives a probability to each choice that
+    the person made. By default the fit is hierarchical: each person's values come from a
+    population, whose centre and spread are fitted too. With fewer than five people, `fit` says so
+    in its result, and fits each person alone.
 
-    If you press Ctrl-C, `fit` gives a warning and returns the fits that are finished. With
-    `by=None`, it returns the best values found so far. If the fit of one person fails, `fit` gives
-    a warning and still returns the fits of the other people.
+    If you press Ctrl-C, `fit` gives a warning and returns what is done. If the separate fit of one
+    person fails, `fit` gives a warning and still returns the fits of the other people.
 
     Args:
         policy: The policy to fit, or the name of a preset. Parameters that are not fitted keep the
             values that they have in this policy.
         trials: People's trials, for example from `read_trials`.
-        by: The name of a column. A separate fit is made for each value in that column, so the
-            default fits each participant separately. None makes one fit to all the trials.
+        by: "population" makes a hierarchical fit. The name of a column, such as "participant",
+            makes a separate maximum-likelihood fit for each value in that column. None makes one
+            such fit to all the trials.
         free: The parameters to fit, as a list of names or a dict of bounds such as `{"decay": (0,
-            5)}`. By default, a parameter is fitted if its value is a number and it either has two
-            bounds or is a precision. IBL's prior is also fitted unless you set it, and a lapse is
-            fitted if IBL always chooses the highest blended value. You can name "lapse" for any
-            policy.
-        differs: The parameters that get a separate value for each level of one column. For example,
-            `{"p": "condition"}` fits one `p` for each condition.
+            5)}`. By default, a parameter is fitted if its value is a number and it has two bounds,
+            is a precision, or is declared `free`. A population also fits the policy's traits. IBL's
+            prior is fitted unless you set it, and a lapse is fitted if IBL always chooses the
+            highest blended value. You can name "lapse" for any policy.
+        differs: A dict from a parameter to a column of groups or conditions, such as `{"p":
+            "condition"}`. The parameter gets a value for each of them. In a population, a column
+            with more than two different numbers, such as age, gives the parameter a slope instead.
         scenario: The scenario that people played, as a subclass of `Simulation` or a name. Give it
             if its hooks, such as `before_trial`, must run, or if the policy needs to know the
             problems.
-        intervals: Whether to compute 95% intervals and to look for ridges (see `Fit`). This about
-            doubles the time.
-        starts: The number of searches for each fit, from 1 to 50. More searches make it less likely
-            that the best values are missed.
+        intervals: Whether a maximum-likelihood fit computes 95% intervals and looks for ridges (see
+            `Fit`). This about doubles its time. A population always has intervals.
+        starts: The number of searches with which a maximum-likelihood fit begins, from 1 to 50. It
+            adds further searches until the best values are confirmed.
         lapse: The share of choices that are assumed to be random, so that no choice has a
             probability of zero. If you give a value, the lapse is fixed. A lapse that is neither
             given nor fitted is 0.002.
@@ -81,7 +84,7 @@ def fit(
         progress: Whether to show a progress bar.
 
     Returns:
-        A `Fit`, which holds the table of fitted values and the fitted policy.
+        A `PopulationFit` or a `Fit`, which holds the fitted values and the fitted policy.
 
     Raises:
         InputError: If a parameter or a column is unknown, if a bound or another argument is not
@@ -89,13 +92,10 @@ def fit(
 
     Examples:
         >>> from ibl_abm import Inertia, RandomChoice, fit, load_scenario
-        >>> trials = load_scenario("rare-events")(participants=2, trials=20, rng=1).run()
-        >>> policy = Inertia(RandomChoice())
-        >>> result = fit(policy, trials, by=None, intervals=False, rng=1, jobs=1, progress=False)
-        >>> result.parameters
-        ['p']
-        >>> len(result.table)
-        1
+        >>> trials = load_scenario("rare-events")(participants=5, trials=20, rng=1).run()
+        >>> result = fit(Inertia(RandomChoice()), trials, rng=1, jobs=1, progress=False)
+        >>> result.population["parameter"].tolist(), len(result.table), result.converged
+        (['p'], 10, True)
     """
     likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
     model = Model.of(as_policy(policy), free, differs, fixed_by(scenario, lapse))

@@ -13,6 +13,7 @@ from ibl_abm.data.intervals import profile_drop
 from ibl_abm.inference.optimizers import evolve, scan
 
 _POPULATION, _GENERATIONS, _GAIN = 6, 80, 0.02
+_SCAN, _ROUNDS, _AGREEMENT = 24, 4, 0.5
 
 
 class Surface:
@@ -41,22 +42,38 @@ class Surface:
         return totals
 
     def climb(self, start: Floats, starts: int) -> None:
-        """Scan the cube, then run CMA-ES from the best points that lie apart."""
+        """Search until two searches reach the peak, or further ones gain nothing."""
         if not self._size:
             self.at(start[None])
             return
-        self.at(scan(start, 12 * self._size + 2 * starts, self._rng))
-        firsts: list[Floats] = []
-        for point in self.points[np.argsort(-self.totals, kind="stable")]:
-            if len(firsts) < starts and all(abs(point - other).max() > 0.2 for other in firsts):
-                firsts.append(point)
+        ends, used = np.empty(0), list[Floats]()
+        for _ in range(_ROUNDS):
+            before = self.totals.max(initial=-np.inf)
+            ends = np.append(ends, self._search(start, starts, used))
+            top = self.totals.max() - _AGREEMENT
+            self.converged = bool(before > top or (ends > top).sum() > 1)
+            if self.converged:
+                break
+        self.fit_at_edges()
+
+    def _search(self, start: Floats, starts: int, used: list[Floats]) -> Floats:
+        """Scan the cube, and run CMA-ES from its best new places. Return how high each one got."""
+        points, earlier = scan(start, _SCAN * self._size + 2 * starts, self._rng), len(used)
+        for point in points[np.argsort(-self.at(points), kind="stable")]:
+            if len(used) < earlier + starts and all(abs(point - x).max() > 0.2 for x in used):
+                used.append(point)
         # A margin beyond the cube lets a search reach its very edge.
         box = np.tile([-0.05, 1.05], (self._size, 1))
-        seeds = self._rng.integers(2**31, size=len(firsts)).tolist()
+        seeds = self._rng.integers(2**31, size=len(used) - earlier).tolist()
         how = {"sigma": 0.12, "bounds": box, "population_size": _POPULATION + self._size // 4 * 2}
-        by_seed = dict(zip(seeds, firsts, strict=True))
-        evolve(lambda points: -self.at(points), by_seed, self._is_promising, **how)
-        self.fit_at_edges()
+        heights: dict[object, float] = {}
+
+        def goes_on(search: object, losses: Floats) -> bool:
+            heights[search] = -losses.min()
+            return self._is_promising(losses)
+
+        evolve(lambda x: -self.at(x), dict(zip(seeds, used[earlier:], strict=True)), goes_on, **how)
+        return np.array(list(heights.values()))
 
     def fit_at_edges(self) -> Array:
         """Return for each axis whether the peak fits as well when moved to the nearer edge."""
@@ -114,7 +131,7 @@ class Surface:
         steps: Floats = first - second + self._rng.normal(0, scale, first.shape)
         return steps
 
-    def _is_promising(self, _: object, losses: Floats) -> bool:
+    def _is_promising(self, losses: Floats) -> bool:
         bests, patience = np.maximum.accumulate(-losses.min(axis=1)), 4 + self._size
         if len(bests) <= patience:
             return True

@@ -41,8 +41,8 @@ def reliability(
     """Measure how well people's fitted values agree between two halves, or two sessions.
 
     A population is fitted to each of the two parts, and each parameter's values are correlated over
-    the people who are in both. The halves are each person's odd and even problems. If someone played
-    only one problem, they are everyone's odd and even choices.
+    the people who are in both. The halves are each person's odd and even problems. If someone
+    played only one problem, they are everyone's odd and even choices.
 
     Args:
         policy: The policy to fit, or the name of a preset.
@@ -87,8 +87,8 @@ def reliability(
     )
     if len(both) < FEWEST_PEOPLE:
         raise InputError(
-            f"Reliability needs {FEWEST_PEOPLE} people who have choices in both parts, and there are "
-            f"{len(both)}. Give each person the same id in both parts."
+            f"Reliability needs {FEWEST_PEOPLE} people who have choices in both parts, and there "
+            f"are {len(both)}. Give each person the same id in both parts."
         )
     if not model.with_traits().free:
         raise InputError(

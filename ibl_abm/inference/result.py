@@ -26,9 +26,10 @@ class Fit(Displayed, Fitted):
         by: The column for whose values separate fits were made, "population", or None.
         table: A DataFrame with one row for each fit. It has a column for each fitted parameter, and
             the columns `log_likelihood`, `aic`, `bic` and `choices` (the number of choices).
-            `converged` says whether two searches reached the best values. `at_bound` names the parameters that ended at an end of their range. If intervals were
-            computed, columns such as `decay_low` and `decay_high` give the 95% intervals, and
-            `ridge` names the parameters that the data determine only in combination.
+            `converged` says whether a further search confirmed the best values. `at_bound` names
+            the parameters that ended at an end of their range. If intervals were computed, columns
+            such as `decay_low` and `decay_high` give the 95% intervals, and `ridge` names the
+            parameters that the data determine only in combination.
         policy: The policy with the fitted values, including its prior and any fitted lapse. It is a
             `PolicyBy` if the values differ between people or conditions.
         parameters: The names of the columns of `table` that hold fitted values.
@@ -61,7 +62,7 @@ class Fit(Displayed, Fitted):
 
     @property
     def converged(self) -> bool:
-        """Whether every search is finished, and found its best values twice."""
+        """Whether every search is finished, and its best values were confirmed."""
         return not self.interrupted and bool(self.table["converged"].all())
 
     @property
@@ -105,8 +106,8 @@ class Fit(Displayed, Fitted):
 
     def _unconverged(self) -> str:
         return (
-            f"Not converged: in {(~self.table['converged']).sum()} of {len(self.table)} fits, no "
-            "second search reached the best values. Free fewer parameters, or give more starts."
+            f"Not converged: in {(~self.table['converged']).sum()} of {len(self.table)} fits, "
+            "the last search still found better values. Free fewer parameters, or give more starts."
         )
 
     @property

@@ -1,119 +1,98 @@
-"""A fit as files: its table, and a report that sets people beside the fitted model."""
+"""A fit as files: its tables, and a report on its values, their certainty and the model's fit."""
 
+import inspect
+import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.files import write_csv
 from ibl_abm.core.random import child_seed
-from ibl_abm.data.plots import HUMAN, plain, rate_axes
 from ibl_abm.data.trials import Trials
+from ibl_abm.engine.policy import Policy
+from ibl_abm.inference.compare import BASELINES, held_out
 from ibl_abm.inference.likelihood.dataset import Dataset
-from ibl_abm.inference.likelihood.designs import Scenario, simulate_like
+from ibl_abm.inference.likelihood.designs import simulate_like
 from ibl_abm.inference.likelihood.observed import OBSERVED, observed_scenario
+from ibl_abm.inference.parallel import Workers
+from ibl_abm.inference.population import chains
+from ibl_abm.inference.population.result import PopulationFit
 from ibl_abm.inference.result import Fit
+from ibl_abm.policies.noisy import Lapse
+from ibl_abm.reports import fit_figures
 from ibl_abm.reports.html import write_report
 
-FILES = ("fits.csv", "differences.csv", "report.html", "curves.png", "people.png", "parameters.png")
+TABLES = ("fits", "population", "differences")
+FILES = (*(f"{x}.csv" for x in TABLES), "report.html", "curves.png", "people.png", "parameters.png")
 
-_SIMULATED_CHOICES, _MOST_OPTIONS = 1_000_000, 5
-_MODEL: dict[str, Any] = {"color": "#0072b2", "linewidth": 2, "label": "Fitted model"}
+_MODEL = "the fitted model"
+_SIMULATED_CHOICES = 1_000_000
+
+
+def write_tables(fit: Fit, folder: Path, ending: str = "") -> None:
+    """Write the tables that the fit has."""
+    population = fit.population if isinstance(fit, PopulationFit) else pd.DataFrame()
+    tables = fit.table.assign(**fit.settings), population, fit.differences
+    for name, table in zip(TABLES, tables, strict=True):
+        if len(table):
+            write_csv(table, folder / f"{name}{ending}.csv")
 
 
 def write_fit(
-    fit: Fit, trials: Trials, scenario: Scenario | None, folder: Path, about: dict[str, str]
+    fit: Fit, trials: Trials, workers: Workers, folder: Path, about: dict[str, str]
 ) -> None:
-    """Write `fits.csv` and the report. `about` names the policy, the file and the command."""
-    fitted = _fitted_trials(fit, trials)
-    figures, unsimulated, runs = {}, "", 0
+    """Write the tables and the report. `about` names the policy, the file and the command."""
+    write_tables(fit, folder)
+    fitted = (
+        trials.where(**{fit.by: fit.table[fit.by].tolist()}) if fit.by and fit.failures else trials
+    )
+    figures, shown = {}, dict[str, object](unsimulated="", unscored="")
+    observed = (scenario := fit.conditions["scenario"]) in (None, OBSERVED)
     try:
-        runs = int(np.clip(_SIMULATED_CHOICES // len(fitted), 2, 20))
+        task = observed_scenario(Dataset.of(fitted)) if observed else scenario
+        runs = int(np.clip(_SIMULATED_CHOICES // len(fitted), 5, 20))
         seeds = [child_seed(fit.settings["seed"], run) for run in range(runs)]
-        task = observed_scenario(Dataset.of(fitted)) if scenario in (None, OBSERVED) else scenario
         simulated = [simulate_like(fitted, fit, task, seed) for seed in seeds]
-        figures = {
-            "curves.png": _curves(fitted, simulated),
-            "people.png": _people(fitted, simulated),
-        }
+        figures["curves.png"], inside = fit_figures.curves(fitted, simulated)
+        figures["people.png"] = fit_figures.people(fitted, simulated)
+        switching = fitted.a_rate(), np.mean([x.a_rate() for x in simulated])
+        shown |= {"runs": runs, "inside": inside, "switching": switching}
     except InputError as error:
-        unsimulated = str(error)
+        shown["unsimulated"] = str(error)
+    try:
+        scores = held_out(fit, fitted, _MODEL, workers)
+        shown |= {"scores": scores, "verdicts": _verdicts(scores.table)}
+    except InputError as error:
+        shown["unscored"] = str(error)
     if len(fit.table) > 1 and fit.parameters:
-        figures["parameters.png"] = _parameters(fit)
-    write_csv(fit.table.assign(**fit.settings), folder / "fits.csv")
-    if len(fit.differences):
-        write_csv(fit.differences, folder / "differences.csv")
+        figures["parameters.png"] = fit_figures.parameters(fit)
     for name, figure in figures.items():
         figure.savefig(folder / name, dpi=150)
-    shown = {"figures": list(figures), "runs": runs, "unsimulated": unsimulated}
-    details = {"description": trials.describe(), "observed": scenario in (None, OBSERVED)}
-    write_report("fit.html", folder, fit=fit, **about, **shown, **details)
+    meanings = {x: _meaning(fit.method.model.policy, x) for x in fit.parameters}
+    shown |= {"figures": list(figures), "meanings": meanings, "observed": observed}
+    shown |= {"description": trials.describe(), "prior": chains, "model": _MODEL}
+    write_report("fit.html", folder, fit=fit, columns=fit_figures.columns(fit), **about, **shown)
 
 
-def _mean(runs: list[pd.Series]) -> pd.Series:
-    return pd.concat(runs, axis=1).mean(axis=1)
+def _verdicts(table: pd.DataFrame) -> dict[str, str]:
+    """Say how the model predicts, beside each baseline."""
+    rows, verdicts = table.set_index("policy"), {}
+    for name in BASELINES:
+        better, worse = sorted([_MODEL, name], key=list(rows.index).index)
+        # Each interval is paired with the best policy, whose own is exactly 0.
+        is_clear = rows["behind_low"][worse] > rows["behind_high"][better]
+        word = "better than" if better == _MODEL else "worse than"
+        verdicts[name] = word if is_clear else "not clearly different from"
+    return verdicts
 
 
-def _fitted_trials(fit: Fit, trials: Trials) -> Trials:
-    by = fit.table.columns[0]
-    return trials.where(**{by: fit.table[by].tolist()}) if fit.failures else trials
-
-
-def _shown_options(trials: Trials) -> list[object]:
-    if len(trials.options) <= 2:
-        return [trials.risky_option()]
-    return sorted(
-        sorted(trials.options, key=trials.rate)[-_MOST_OPTIONS:], key=trials.options.index
-    )
-
-
-def _curves(people: Trials, simulated: list[Trials]) -> Figure:
-    options = _shown_options(people)
-    columns = min(len(options) + 1, 3)
-    rows = -(-(len(options) + 1) // columns)
-    figure = Figure(figsize=(9, 3.1 * rows), layout="constrained")
-    for place, option in enumerate([*options, None], start=1):
-        axes = figure.add_subplot(rows, columns, place)
-        own, *runs = (
-            x.a_rate("trial") if option is None else x.rate(option, "trial")
-            for x in (people, *simulated)
-        )
-        axes.plot(own, **HUMAN)
-        axes.plot(_mean(runs), **_MODEL)
-        rate_axes(axes, "A-rate" if option is None else plain(f"Share of {option}"))
-    figure.axes[0].legend(frameon=False)
-    return figure
-
-
-def _people(people: Trials, simulated: list[Trials]) -> Figure:
-    figure, option = Figure(figsize=(9, 4), layout="constrained"), _shown_options(people)[-1]
-    for axes, name in zip(
-        figure.subplots(1, 2), (plain(f"Share of {option}"), "A-rate"), strict=True
-    ):
-        own, *runs = (
-            x.a_rate("participant") if name == "A-rate" else x.rate(option, "participant")
-            for x in (people, *simulated)
-        )
-        axes.axline((0, 0), slope=1, color="0.7", linewidth=1)
-        axes.scatter(own, _mean(runs).reindex(own.index), s=16, alpha=0.6, color=_MODEL["color"])
-        axes.set(xlabel="Person", ylabel="Fitted model", title=name, xlim=(0, 1), ylim=(0, 1))
-        axes.set_aspect("equal")
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure
-
-
-def _parameters(fit: Fit) -> Figure:
-    columns = min(len(fit.parameters), 4)
-    rows = -(-len(fit.parameters) // columns)
-    figure = Figure(figsize=(9, 2.6 * rows), layout="constrained")
-    for place, name in enumerate(fit.parameters, start=1):
-        axes = figure.add_subplot(rows, columns, place)
-        axes.hist(fit.table[name].dropna(), bins=20, color=_MODEL["color"])
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-        axes.set(xlabel=plain(name), ylabel="Fits" if (place - 1) % columns == 0 else "")
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure
+def _meaning(policy: Policy, label: str) -> str:
+    """Return the first sentence that a docstring has for a parameter, if there is one."""
+    name = label.split("[")[0].split(".")[-1]
+    for cls in [*(cls for part in policy.parts() for cls in type(part).__mro__), Lapse]:
+        text = inspect.cleandoc(cls.__doc__ or "")
+        if found := re.search(rf"^    {name}: (.+(?:\n {{8}}.+)*)", text, re.MULTILINE):
+            return re.split(r"(?<=\.) ", " ".join(found[1].split()))[0].replace("`", "")
+    return ""

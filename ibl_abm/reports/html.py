@@ -1,6 +1,7 @@
 """Self-contained HTML pages."""
 
 import base64
+import math
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ def write_report(template: str, folder: Path, **values: Any) -> None:
         trim_blocks=True,
     )
     environment.globals.update(embedded=embedded, versions=versions())
-    environment.filters["fixed"] = fixed
+    environment.filters.update(fixed=fixed, rounded=rounded)
     page = environment.get_template(template).render(**values)
     (folder / "report.html").write_text(page, encoding="utf-8")
 
@@ -32,3 +33,10 @@ def fixed(value: float | None, digits: int = 4, sign: str = "") -> str:
     if value is None or value != value:
         return ""
     return f"{value:{sign}.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def rounded(value: float) -> str:
+    """Return a number as `fixed` does, with three significant digits."""
+    if not value or value != value:
+        return fixed(value, 0)
+    return fixed(value, min(max(2 - math.floor(math.log10(abs(value))), 0), 8))

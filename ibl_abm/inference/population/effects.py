@@ -97,8 +97,8 @@ class Effect:
             return cls(name, axis, first, column, (), (values.mean(), values.std()), within)
         if (sizes := values.value_counts()).min() < FEWEST_UNITS:
             raise InputError(
-                f"{column!r} is {sizes.idxmin()} for only {sizes.min()} of the people, and `differs` "
-                f"needs {FEWEST_UNITS} in each group. Merge or leave out the small groups."
+                f"{column!r} is {sizes.idxmin()} for only {sizes.min()} of the people, and "
+                f"`differs` needs {FEWEST_UNITS} in each group. Merge or leave out small groups."
             )
         return cls(name, axis, first, column, tuple(levels_in(values, column)), within=within)
 

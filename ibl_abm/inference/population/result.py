@@ -107,9 +107,10 @@ class PopulationFit(Fit):
     def parts(self) -> Iterator[str | Table]:
         """Yield the lines of text and the tables that are shown when the result is printed."""
         totals = self.table[["choices", "evidence", "bic"]].sum()
+        state = "converged" if self.converged else "not converged"
         yield (
-            f"A population of {len(self.table):,} people, fitted to {totals['choices']:,.0f} choices: "
-            f"{'converged' if self.converged else 'not converged'}, integrated BIC {totals['bic']:,.1f}"
+            f"A population of {len(self.table):,} people, fitted to {totals['choices']:,.0f} "
+            f"choices: {state}, integrated BIC {totals['bic']:,.1f}"
         )
         yield Table(self.summary, "{:.3g}", labelled=True)
         if len(self.differences):

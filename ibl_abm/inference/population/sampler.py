@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ibl_abm.core.arrays import Floats
+from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.inference.likelihood.replay import Likelihood
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
@@ -87,7 +87,7 @@ def rounds(
         is_close = np.quantile(sizes, 0.25) >= 0.8 * goal
         if posterior.converged and is_close and sweeps and number >= _FEWEST_ROUNDS:
             return
-        # Long chains, and then more candidates, are worth their cost only once most people have enough.
+        # Long chains, and then more candidates, pay only once most people have enough draws.
         if is_close and sweeps and r_hats.max() >= HIGHEST_R_HAT:
             goal, sweeps = 1.25 * goal, min(sweeps + _SWEEPS, 4 * _SWEEPS)
         elif np.median(sizes) >= 0.8 * goal:

@@ -102,4 +102,4 @@ def _mean(values: Floats, line: int) -> float:
     total = 0.0
     for i in range(values.shape[1]):
         total += values[line, i]
-    return total / values.shape[1]
+    return total / int(values.shape[1])
