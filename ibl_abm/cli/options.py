@@ -217,10 +217,10 @@ likelihood = _together(
     ),
     click.option(
         "--draws",
-        default=256,
-        show_default=True,
+        type=int,
         metavar="N",
-        help="The number of draws over which the policy's noise is averaged.",
+        help="The number of draws over which the policy's noise is averaged.  [default: 256, or "
+        "32 for IBL with two options]",
     ),
     click.option("--seed", "rng", type=click.IntRange(min=0), metavar="N", help=_SEED),
     workers,

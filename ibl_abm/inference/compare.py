@@ -19,7 +19,7 @@ from ibl_abm.engine.policy import Policy
 from ibl_abm.inference.fit import as_policy, fixed_by
 from ibl_abm.inference.likelihood.dataset import Dataset
 from ibl_abm.inference.likelihood.designs import Scenario
-from ibl_abm.inference.likelihood.replay import APPROXIMATE, DRAWS, TRAIT_DRAWS, Likelihood
+from ibl_abm.inference.likelihood.replay import APPROXIMATE, TRAIT_DRAWS, Likelihood
 from ibl_abm.inference.method import FEWEST_PEOPLE, Method
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
@@ -53,7 +53,7 @@ class Comparison(Displayed):
         by_unit: A DataFrame of log-losses, with one row for each held-out participant or problem
             and one column for each policy.
         settings: What was held out, the number of folds, the lapse of the policies that did not fit
-            one, the number of draws, and the seed.
+            one, the number of draws if it was given, and the seed.
         approximate: The names of the policies whose likelihood is only approximate.
         notes: Sentences about fits that did not converge, or that could not use a population.
         no_interval: A sentence that explains why there are no intervals. It is empty if there are
@@ -117,7 +117,7 @@ def compare(
     free: Mapping[str, Free] | None = None,
     scenario: Scenario | None = None,
     lapse: float | None = None,
-    draws: int = DRAWS,
+    draws: int | None = None,
     trait_draws: int = TRAIT_DRAWS,
     rng: Seed = None,
     jobs: int | None = None,
@@ -150,7 +150,8 @@ def compare(
         lapse: The share of choices that are assumed to be random. If you give a value, it is fixed
             for all policies. Otherwise each policy gets the lapse that `fit` would give it.
         draws: The number of random draws over which the policy's noise is averaged on each trial.
-            More draws are more exact, but slower.
+            More draws are more exact, but slower. The default is 256, or 32 for IBL with two
+            options, where part of the noise is integrated exactly.
         trait_draws: The number of random draws over which the policy's traits are averaged for each
             person. A trait is a parameter whose value is a distribution.
         rng: The seed of the random draws. By default a new seed is drawn.
@@ -253,7 +254,8 @@ def _cross_validated(
     sums, choices = summed(data.by_row(column))
     lapse = fixed_lapse({name: x.model for name, x in methods.items()}, likelihood)
     settings = {"holdout": holdout, "folds": len(splits), **lapse}
-    settings |= {"draws": likelihood.draws, "seed": likelihood.seed}
+    settings |= {"draws": likelihood.draws} if likelihood.draws_given else {}
+    settings["seed"] = likelihood.seed
     size = len(units[1])
     no_interval = too_few(size, data.grid.unit) if size < FEWEST_UNITS else ""
     by_unit = sums.div(choices, axis=0).rename_axis(column)
@@ -271,7 +273,7 @@ def _losses(fit: Fit, likelihood: Likelihood, held: Array, workers: Workers) -> 
     rows, people = np.asarray(held.any(axis=0)), likelihood.data.people[0]
     if isinstance(fit, PopulationFit):  # it learns about each person from all their earlier trials
         fit, rows = fit.of_strangers(), np.isin(people, people[rows])
-    own = replace(likelihood, **{x: fit.conditions[x] for x in ("lapse", "trait_draws")})
+    own = replace(likelihood, **{x: fit.conditions[x] for x in ("lapse", "draws", "trait_draws")})
     chances = own.replayed(fit, rows, spread=workers.map).of_choice
     return np.asarray(-np.log(np.where(held, chances, 1)[1:]).sum(axis=0))
 

@@ -9,7 +9,7 @@ from ibl_abm.data.trials import Trials
 from ibl_abm.engine.policy import Policy, checked_policy
 from ibl_abm.inference.likelihood.designs import Scenario
 from ibl_abm.inference.likelihood.observed import OBSERVED
-from ibl_abm.inference.likelihood.replay import DRAWS, TRAIT_DRAWS, Likelihood
+from ibl_abm.inference.likelihood.replay import TRAIT_DRAWS, Likelihood
 from ibl_abm.inference.method import STARTS, Method
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
@@ -30,7 +30,7 @@ def fit(
     intervals: bool = True,
     starts: int = STARTS,
     lapse: float | None = None,
-    draws: int = DRAWS,
+    draws: int | None = None,
     trait_draws: int = TRAIT_DRAWS,
     rng: Seed = None,
     jobs: int | None = None,
@@ -73,7 +73,8 @@ def fit(
             probability of zero. If you give a value, the lapse is fixed. A lapse that is neither
             given nor fitted is 0.002.
         draws: The number of random draws over which the policy's noise is averaged on each trial.
-            More draws are more exact, but slower.
+            More draws are more exact, but slower. The default is 256, or 32 for IBL with two
+            options, where part of the noise is integrated exactly.
         trait_draws: The number of random draws over which the policy's traits are averaged for each
             person. A trait is a parameter whose value is a distribution.
         rng: The seed of the random draws. By default a new seed is drawn.

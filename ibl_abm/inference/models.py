@@ -88,7 +88,9 @@ class Model:
         return {"lapse": Range(0, 1)} | self.policy.ranges
 
     def judged_by(self, likelihood: Likelihood) -> Likelihood:
-        """Return the likelihood, without its fixed lapse if this model fits a lapse."""
+        """Return the likelihood with suitable draws, and with no fixed lapse if one is fitted."""
+        if "temperature" not in self.free:
+            likelihood = likelihood.suited_to(self.policy)
         return replace(likelihood, lapse=0.0) if self.adds_lapse else likelihood
 
     def under(self, likelihood: Likelihood) -> Model:

@@ -16,7 +16,7 @@ from ibl_abm.engine.policy import Policy
 from ibl_abm.inference.fit import as_policy, fixed_by
 from ibl_abm.inference.likelihood.dataset import Dataset
 from ibl_abm.inference.likelihood.designs import Scenario
-from ibl_abm.inference.likelihood.replay import DRAWS, TRAIT_DRAWS, Likelihood
+from ibl_abm.inference.likelihood.replay import TRAIT_DRAWS, Likelihood
 from ibl_abm.inference.method import FEWEST_PEOPLE, Method
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
@@ -32,7 +32,7 @@ def reliability(
     free: Free = None,
     scenario: Scenario | None = None,
     lapse: float | None = None,
-    draws: int = DRAWS,
+    draws: int | None = None,
     rng: Seed = None,
     jobs: int | None = None,
     scheduler: Any = None,

@@ -76,7 +76,7 @@ class IntegratedBlend:
         activations, tops, _ = still.details()
         terms = tops, outcomes, used, settings[PRIOR], settings[COLDNESS], closed
         table = self._draws.factors, starts, self._draws.count, self._averaged
-        return integrate(activations, *terms, *table)
+        return integrate(activations, *terms, self._noise > 0, *table)
 
     def _slow(self, rows: Array) -> tuple[Floats, Floats]:
         """Use the simulation's own equations, which settle near ties and take any temperature."""

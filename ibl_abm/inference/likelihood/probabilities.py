@@ -66,8 +66,7 @@ class Chances:
     ) -> None:
         """Work out some trials."""
         for policy, own in _cohorts(history, policies, units):
-            # The mean of a mixture is the mixture of the means, so such a policy needs no copies.
-            linear = all(vars(type(part)).get("_linear") for part in policy.parts())
+            linear = is_linear(policy)
             step = _COLUMNS // (8 if linear else 1)
             for some, part in _pieces(policy, own, step):
                 once = Integration(units.ids[some], 1, draws if linear else None)
@@ -137,6 +136,11 @@ class Chances:
             for column, own in batch.columns(name, values).items():
                 means = np.broadcast_to(own, batch.size).reshape(len(units), -1).mean(axis=1)
                 self._column(column)[batch.trial - 1, units] = means
+
+
+def is_linear(policy: Policy) -> bool:
+    """Return whether it only mixes choices, so that its mean needs no copy for each draw."""
+    return all(vars(type(part)).get("_linear") for part in policy.parts())
 
 
 def _cohorts(

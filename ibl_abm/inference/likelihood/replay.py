@@ -23,7 +23,7 @@ from ibl_abm.engine.policy import Policy
 from ibl_abm.inference.likelihood import designs
 from ibl_abm.inference.likelihood.assignment import Assignment, Fitted, assigned
 from ibl_abm.inference.likelihood.dataset import Dataset
-from ibl_abm.inference.likelihood.probabilities import Chances, Units
+from ibl_abm.inference.likelihood.probabilities import Chances, Units, is_linear
 from ibl_abm.memory import FixedDraws
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.recipe import Recipe
@@ -34,6 +34,7 @@ APPROXIMATE = (
     "drawn afresh rather than inferred from the choices."
 )
 
+_SMOOTH_DRAWS = 32  # with one term integrated exactly, they are as good as DRAWS without
 _CELLS = 1_000_000  # of trials, rows and trait draws, for one candidate at a time
 _ROWS = 8000  # of candidates that are worked out together, within the processor's cache
 
@@ -49,6 +50,7 @@ class Likelihood:
     trait_draws: int
     lapse: float
     scenario: designs.Scenario | None
+    draws_given: bool = True
 
     @classmethod
     def of(
@@ -56,7 +58,7 @@ class Likelihood:
         trials: Trials,
         scenario: designs.Scenario | None,
         rng: Seed,
-        draws: int,
+        draws: int | None,
         trait_draws: int,
         lapse: float | None,
     ) -> Self:
@@ -74,10 +76,11 @@ class Likelihood:
             data,
             recipe if recipe and designs.has_code(recipe) else None,
             settle_seed(rng),
-            counts.check(draws, "draws"),
+            counts.check(DRAWS if draws is None else draws, "draws"),
             counts.check(trait_draws, "trait_draws"),
             Range(0, 1).check(LAPSE if lapse is None else lapse, "lapse"),
             scenario,
+            draws is not None,
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -88,6 +91,13 @@ class Likelihood:
         """The arguments that make it again, for any trials."""
         own = {name: getattr(self, name) for name in ("scenario", "draws", "trait_draws", "lapse")}
         return own | {"rng": self.seed}
+
+    def suited_to(self, policy: Policy) -> Self:
+        """Return it with fewer draws, if those are as exact for a policy and none were asked for."""
+        is_smooth = len(self.data.grid.options) == 2 and is_linear(policy) and not self.recipe
+        if self.draws_given or not is_smooth or policy.parameters.get("temperature") is not None:
+            return self
+        return replace(self, draws=_SMOOTH_DRAWS)
 
     def part(self, rows: Array) -> Self:
         """Return the likelihood of the rows that are marked."""

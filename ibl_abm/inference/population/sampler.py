@@ -19,7 +19,7 @@ from ibl_abm.inference.population.effects import Design, Effect
 HIGHEST_R_HAT, FEWEST_DRAWS = 1.1, 50
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _MOST_CANDIDATES = 3, 40, 30_000
-_PILOT, _PILOT_ROUNDS = 24, 8
+_PILOT, _PILOT_ROUNDS = 16, 6
 _SWEEPS = 3000
 _CELLS = 8000  # of people's trials in one task
 

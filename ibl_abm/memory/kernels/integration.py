@@ -7,7 +7,7 @@ import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, compiled
 from ibl_abm.core.random import substream, uniform
-from ibl_abm.core.simd import exp
+from ibl_abm.core.simd import exp, log
 from ibl_abm.memory.kernels.ties import is_near
 
 
@@ -32,6 +32,7 @@ def integrate(
     prior: Floats,
     coldness: Floats,
     closed: Array,
+    noisy: Array,
     factors: Floats,
     starts: Array,
     count: int,
@@ -41,9 +42,10 @@ def integrate(
     options, rows = len(used), len(prior)
     values = np.empty((options, rows if averaged else rows * count))
     best, unsure = np.empty_like(values), np.zeros(rows, np.bool_)
-    own, total, highest = np.empty((options, count)), np.empty(count), np.empty(count)
-    weights, shares = np.empty(used.max() + 2), np.empty(used.max() + 2)
-    runs = np.zeros(len(weights), np.uint64)
+    own, total, highest = np.empty((options, count)), np.empty((options, count)), np.empty(count)
+    # Each option's instances, and then empty ones.
+    weights, amounts = np.empty((options, used.max() + 2)), np.empty((options, used.max() + 2))
+    runs = np.zeros(weights.shape, np.uint64)
     # Unsigned indices spare Numba its check for negative ones.
     draws = range(np.uint64(count))
     for i in range(rows):
@@ -55,24 +57,27 @@ def integrate(
             for rank in range(used[option]):
                 slot = rank * options + option
                 if activations[slot, i] > -math.inf:
-                    weights[found] = exp((activations[slot, i] - tops[option, i]) * coldness[i])
-                    shares[found] = weights[found] * (outcomes[slot, i] if rank else prior[i])
-                    runs[found], found = starts[i, slot], found + 1
+                    activation = activations[slot, i] - tops[option, i]
+                    weights[option, found] = exp(activation * coldness[i])
+                    amounts[option, found] = outcomes[slot, i] if rank else prior[i]
+                    runs[option, found], found = starts[i, slot], found + 1
             instances += found
-            for spare in range(found, found + 2):
-                weights[spare] = shares[spare] = 0.0
+            for spare in range(found, weights.shape[1]):
+                weights[option, spare] = amounts[option, spare] = 0.0
             # Three at a time, since storing the sums takes longer than working them out.
             for k in range(0, found, 3):
-                u, v, w = weights[k], weights[k + 1], weights[k + 2]
-                x, y, z = shares[k], shares[k + 1], shares[k + 2]
-                first, second, third = runs[k], runs[k + 1], runs[k + 2]
+                u, v, w = weights[option, k], weights[option, k + 1], weights[option, k + 2]
+                x, y = u * amounts[option, k], v * amounts[option, k + 1]
+                z = w * amounts[option, k + 2]
+                first, second, third = runs[option, k], runs[option, k + 1], runs[option, k + 2]
                 for draw in draws:
                     a, b, c = factors[first + draw], factors[second + draw], factors[third + draw]
-                    total[draw] = u * a + v * b + w * c + (total[draw] if k else 0.0)
+                    earlier = total[option, draw] if k else 0.0
+                    total[option, draw] = u * a + v * b + w * c + earlier
                     own[option, draw] = x * a + y * b + z * c + (own[option, draw] if k else 0.0)
             barred = -math.inf if closed[option, i] else 0.0
             for draw in draws:
-                own[option, draw] = value = own[option, draw] / total[draw]
+                own[option, draw] = value = own[option, draw] / total[option, draw]
                 highest[draw] = value + barred if value + barred > highest[draw] else highest[draw]
         marks, column = 0, np.uint64(i * count)
         for option in range(options):
@@ -91,9 +96,62 @@ def integrate(
         if marks > count and instances == options:  # one instance each: the tie is a true one
             width = 1 if averaged else count
             best[:, i * width : (i + 1) * width] *= count / marks
-        else:
-            unsure[i] = marks > count
+        elif marks > count:
+            unsure[i] = True
+        elif averaged and options == 2 and noisy[i] and not (closed[0, i] or closed[1, i]):
+            option, k = _pivot(weights, amounts)
+            if k >= 0:
+                u, x, run = weights[option, k], amounts[option, k], runs[option, k]
+                best[option, i] = _exact_wins(option, u, x, run, own, total, factors, highest)
+                best[1 - option, i] = 1 - best[option, i]
     return values, best, unsure
+
+
+@partial(compiled, inline="always")
+def _pivot(weights: Floats, amounts: Floats) -> tuple[int, int]:
+    """Return the option and the instance whose noise is likeliest to reverse a choice of two."""
+    totals = sums = (0.0, 0.0)
+    for k in range(weights.shape[1]):
+        totals = totals[0] + weights[0, k], totals[1] + weights[1, k]
+        sums = sums[0] + weights[0, k] * amounts[0, k], sums[1] + weights[1, k] * amounts[1, k]
+    pivot, most = (0, -1), 0.0
+    for option in range(2):
+        rival = sums[1 - option] / totals[1 - option]
+        gap = rival * totals[option] - sums[option]
+        for k in range(weights.shape[1] if weights[option, 1] else 0):
+            pull = weights[option, k] * (amounts[option, k] - rival) / gap
+            if pull > most:
+                pivot, most = (option, k), pull
+    return pivot
+
+
+@partial(compiled, inline="always")
+def _exact_wins(
+    option: int,
+    weight: float,
+    amount: float,
+    run: int,
+    own: Floats,
+    total: Floats,
+    factors: Floats,
+    spare: Floats,
+) -> float:
+    """Return the chance that one of two options wins, with one instance's noise integrated exactly.
+
+    Counts of wins make the likelihood a staircase, with a cliff where a rare choice gets no win.
+    """
+    draws, other, wins = range(np.uint64(len(spare))), 1 - option, 0.0
+    for draw in draws:
+        # The instance's factor at which the two options would tie.
+        gap = (own[other, draw] - own[option, draw]) * total[option, draw]
+        tie = factors[run + draw] + gap / (weight * (amount - own[other, draw]))
+        spare[draw] = math.sqrt(2) * log(tie if tie > 0 else 0.0)
+    for draw in draws:
+        above = 1 / (1 + exp(spare[draw] if spare[draw] < 700 else 700.0))
+        spare[draw] = above if amount >= own[other, draw] else 1 - above
+    for draw in draws:
+        wins += spare[draw]
+    return wins / len(spare)
 
 
 @partial(compiled, fastmath={"reassoc"})
