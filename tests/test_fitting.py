@@ -38,7 +38,7 @@ def p_from(a_rate):
 
 def test_each_persons_fit_is_the_analytic_one():
     trials = repeaters(Uniform(0.3, 0.8), people=4)
-    found = fit(REPEAT, trials, **FAST)
+    found = fit(REPEAT, trials, "participant", **FAST)
     table = found.table.set_index("participant")
     assert list(table["p"]) == pytest.approx(list(p_from(trials.a_rate("participant"))), abs=0.01)
     logs = np.log(replay(found.policy, trials, lapse=0.002).set_index("participant")["p_choice"])

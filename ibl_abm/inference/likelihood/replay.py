@@ -93,7 +93,7 @@ class Likelihood:
         return own | {"rng": self.seed}
 
     def suited_to(self, policy: Policy) -> Self:
-        """Return it with fewer draws, if those are as exact for a policy and none were asked for."""
+        """Return it with fewer draws, where they suffice and no number was asked for."""
         is_smooth = len(self.data.grid.options) == 2 and is_linear(policy) and not self.recipe
         if self.draws_given or not is_smooth or policy.parameters.get("temperature") is not None:
             return self
