@@ -64,7 +64,9 @@ def difference(sizes, seed):
 
 def comparison(count, seed):
     """The truth is the log-loss, on new people, of a fit to as many people as a fold's is."""
-    table = ibl.compare({}, people(count, seed), rng=seed, **QUIET).table.set_index("policy")
+    table = ibl.compare({}, people(count, seed), by=None, rng=seed, **QUIET).table.set_index(
+        "policy"
+    )
     truth, own = TRUE_LOSSES[count], table.loc["repeat the last choice"]
     # Whichever is second is behind the first.
     gap, second = (np.log(2) - truth) * (1 if table.index[1] == "chance" else -1), table.iloc[1]

@@ -82,7 +82,9 @@ def test_replay_gives_fitted_people_their_own_values(trials, found):
 def test_a_stranger_with_a_known_id_is_learned_from_earlier_trials_alone(found):
     def chances(choices):
         rows = {"participant": 3, "trial": range(1, 41), "choice": choices, "outcome": 3.0}
-        return replay(found, ibl.read_trials(pd.DataFrame(rows), options=["risky", "safe"]))["p_choice"]
+        return replay(found, ibl.read_trials(pd.DataFrame(rows), options=["risky", "safe"]))[
+            "p_choice"
+        ]
 
     steady, changed = chances(["safe"] * 40), chances(["safe"] * 20 + ["risky", "safe"] * 10)
     assert steady[1] == pytest.approx((1 + 0.998 * found.policy.p.mean()) / 2, abs=0.002)
@@ -269,3 +271,13 @@ def test_the_report_says_when_a_model_loses_to_repeating(trials, cli):
     assert (
         "spearman_brown" in cli("reliability t.csv --policy q-learning --free rate --jobs 1").output
     )
+
+
+def test_ctrl_c_keeps_the_policies_that_were_compared(trials):
+    class Stopped(Policy):
+        def probabilities(self, batch):
+            raise KeyboardInterrupt
+
+    with pytest.warns(UserWarning, match="Interrupted before Stopped"):
+        table = ibl.compare(["random", Stopped()], trials, "later", **FAST).table
+    assert set(table["policy"]) == {"random", "chance", "repeat the last choice"}

@@ -1,6 +1,7 @@
 """The commands that work on people's trials."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -77,8 +78,6 @@ def fit(
 
     If you press Ctrl-C, what is done is saved in fits-unfinished.csv.
     """
-    import warnings
-
     from ibl_abm.cli.output import Folder
     from ibl_abm.inference import fit as fits
     from ibl_abm.inference.parallel import Workers
@@ -92,8 +91,7 @@ def fit(
         given["free"] = _not_set(chosen, settings, given)
     for note in trials.suspicions():
         click.echo(f"Note: {note}", err=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # the result says it all
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the result says it all
         found = fits.fit(chosen, trials, progress=sys.stderr.isatty(), **given)
     click.echo(found)
     seed, used = found.settings["seed"], {"policy": chosen, "free": found.parameters}
@@ -162,8 +160,11 @@ def compare(
     trials = files.required(file, given)
     chosen = _with_settings(policies, settings)
     free = {name: _not_set(policy, settings, given) for name, policy in chosen.items()}
-    found = comparing.compare(chosen, trials, free=free, progress=sys.stderr.isatty(), **given)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the result says it all
+        found = comparing.compare(chosen, trials, free=free, progress=sys.stderr.isatty(), **given)
     click.echo(found)
+    if found.interrupted:
+        raise KeyboardInterrupt
     output.write(found.table.assign(**found.settings), found.settings["seed"])
 
 
@@ -234,8 +235,6 @@ def reliability(
     file: tuple[Path, ...], policy: str, out: Path | None, settings: dict[str, Any], **given: Any
 ) -> None:
     """Correlate people's fitted values between two halves of a FILE, or two sessions."""
-    import warnings
-
     from ibl_abm.cli.output import File
     from ibl_abm.core.display import Table
     from ibl_abm.inference.reliability import reliability as measure

@@ -1,5 +1,6 @@
 """`compare`: which policy best predicts choices that it was not fitted to."""
 
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -58,6 +59,7 @@ class Comparison(Displayed):
         notes: Sentences about fits that did not converge, or that could not use a population.
         no_interval: A sentence that explains why there are no intervals. It is empty if there are
             intervals.
+        interrupted: Whether you pressed Ctrl-C. The table then has the policies that were done.
     """
 
     table: pd.DataFrame
@@ -66,6 +68,7 @@ class Comparison(Displayed):
     approximate: list[str]
     notes: list[str]
     no_interval: str
+    interrupted: bool
 
     def parts(self) -> Iterator[str | Table]:
         """Yield the lines of text and the tables that are shown when the result is printed."""
@@ -181,7 +184,10 @@ def compare(
     likelihood = Likelihood.of(trials, scenario, rng, draws, trait_draws, lapse)
     splits = _splits(likelihood.data, holdout, folds, likelihood.seed)
     with Workers(jobs, scheduler) as workers:
-        return _cross_validated(models, likelihood, holdout, by, splits, workers, progress)
+        found = _cross_validated(models, likelihood, holdout, by, splits, workers, progress)
+    if found.interrupted:
+        warnings.warn(found.notes[-1], stacklevel=2)
+    return found
 
 
 def held_out(fit: Fit, trials: Trials, name: str, workers: Workers) -> Comparison:
@@ -227,20 +233,31 @@ def _cross_validated(
         name: x if isinstance(x, Method) else Method.of(x, likelihood, by, workers, None, fewest)
         for name, x in models.items()
     }
-    losses = pd.DataFrame(0.0, index=range(len(counts)), columns=list(models))
-    notes, approximate = dict[str, None](), set[str]()
-    rounds = [(name, *split) for name in models for split in zip(parts, splits, strict=True)]
-    for name, part, held in tqdm(
-        rounds, "Comparing", unit=" fits", leave=False, disable=not progress
-    ):
-        # Candidates serve again only where each person's fitted trials stay the same.
-        method = methods[name] if holdout == "participant" else replace(methods[name], tried={})
-        found = method.whole_fit(part, workers)
-        losses[name] += _losses(found, likelihood, held, workers)
-        notes |= dict.fromkeys(method.notes)
-        if found.by == POPULATION and not found.converged:
-            notes[f"{name}: a fit did not converge, so its score may be a little too high."] = None
-        approximate |= {name} if found.approximate else set()
+    done, notes, approximate = dict[str, Floats](), dict[str, None](), set[str]()
+    # The baselines come first, so that they stand beside whatever is done at a Ctrl-C.
+    names = sorted(models, key=lambda name: name not in BASELINES)
+    bar = tqdm(None, "Comparing", len(names) * len(splits), leave=False, disable=not progress)
+    try:
+        for name in names:
+            total = np.zeros(len(counts))
+            for part, held in zip(parts, splits, strict=True):
+                # Candidates serve again only where each person's fitted trials stay the same.
+                tried = methods[name].tried if holdout == "participant" else {}
+                found = replace(methods[name], tried=tried).whole_fit(part, workers)
+                total += _losses(found, likelihood, held, workers)
+                notes |= dict.fromkeys(methods[name].notes)
+                if found.by == POPULATION and not found.converged:
+                    notes[f"{name}: a fit did not converge, so its score is less sure."] = None
+                approximate |= {name} if found.approximate else set()
+                bar.update()
+            done[name] = total
+    except KeyboardInterrupt:
+        if len(done) <= len(BASELINES):
+            raise
+        notes[f"Interrupted before {', '.join(names[len(done) :])} had been scored."] = None
+    finally:
+        bar.close()
+    losses = pd.DataFrame({name: done[name] for name in models if name in done})
 
     def summed(labels: Array) -> tuple[pd.DataFrame, pd.Series]:
         groups = pd.Index(labels[counts > 0], tupleize_cols=False)
@@ -259,7 +276,15 @@ def _cross_validated(
     size = len(units[1])
     no_interval = too_few(size, data.grid.unit) if size < FEWEST_UNITS else ""
     by_unit = sums.div(choices, axis=0).rename_axis(column)
-    return Comparison(table, by_unit, settings, sorted(approximate), list(notes), no_interval)
+    return Comparison(
+        table,
+        by_unit,
+        settings,
+        sorted(approximate),
+        list(notes),
+        no_interval,
+        len(done) < len(models),
+    )
 
 
 def best_shares(losses: pd.DataFrame) -> pd.Series:

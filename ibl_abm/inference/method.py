@@ -19,6 +19,7 @@ from ibl_abm.inference.search_space import Scale
 from ibl_abm.inference.separate import fit_separately
 
 STARTS, FEWEST_PEOPLE = 3, 5
+_MOST_VALUES = 200_000
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,11 @@ class Method:
                 notes.append(
                     "The problems differ too much in scale to share a prior, so each kept its own."
                 )
+        if (size := len(data.people[1]) * len(whole.free)) > _MOST_VALUES:
+            raise InputError(
+                f"The people times the free parameters come to {size:,}, and a population can have "
+                f"{_MOST_VALUES:,}. Fit a sample of the people, or free fewer parameters."
+            )
         effects: list[Effect] = []
         for name, axis in whole.space([None], Scale.of(data.experienced), False).axes.items():
             first = effects[-1].scores.stop if effects else 0

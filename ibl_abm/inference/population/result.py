@@ -66,7 +66,7 @@ class PopulationFit(Fit):
             person's posterior mean, and the columns ending in `_low` and `_high` its interval.
             `log_likelihood` is for these means. `evidence` is the log probability of the person's
             choices under the population, and `bic` is the person's share of the integrated BIC.
-            `draws` is the effective number of draws on which the person's values rest.
+            `effective_draws` is the number of independent draws that the person's sample is worth.
         policy: The policy with the fitted population as its traits, for simulating new people. With
             `differs`, it is a `PolicyBy`.
         policies: A `PolicyBy` that gives each participant's own values.
@@ -88,7 +88,11 @@ class PopulationFit(Fit):
         for row, (person, key) in enumerate(zip(data.by_row("participant"), keys, strict=False)):
             if person in known and key in self.policies:
                 which[row] = places.setdefault(key, len(policies) + len(places))
-        return [*policies, *(self.policies[key] for key in places)], which
+        policies += [self.policies[key] for key in places]
+        used, which = np.unique(
+            np.where(data.counted, which, which[data.counted][0]), return_inverse=True
+        )
+        return [policies[place] for place in used], which
 
     def of_strangers(self) -> Self:
         """Return a copy that knows nobody, so that `replay` starts everyone at the population."""
@@ -124,7 +128,7 @@ class PopulationFit(Fit):
 
     @property
     def _scarce(self) -> int:
-        return int((self.table["draws"] < FEWEST_DRAWS).sum())
+        return int((self.table["effective_draws"] < FEWEST_DRAWS).sum())
 
     def _unconverged(self) -> str:
         faults = [f"the chains disagree about {', '.join(self._unsettled)}"] * bool(self._unsettled)
@@ -149,7 +153,9 @@ def summarised(
     size = sum(_size(effect) for effect in effects)
     penalty = size * np.log(sums["choices"].sum()) / len(table)
     table = table.join(sums).assign(
-        evidence=posterior.evidence, bic=penalty - 2 * posterior.evidence, draws=posterior.sizes
+        evidence=posterior.evidence,
+        bic=penalty - 2 * posterior.evidence,
+        effective_draws=posterior.sizes,
     )
     rows = pd.DataFrame([row for effect in effects for row in _rows(effect, posterior)])
     return PopulationFit(
