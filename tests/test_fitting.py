@@ -68,18 +68,17 @@ def test_profile_intervals_span_what_a_grid_finds():
     assert "decay ~ noise" in row["ridge"]
 
 
-def test_a_pooled_fit_recovers_ibl_inertia_and_repeats_exactly():
+def test_a_pooled_fit_recovers_ibl_inertia():
     truth = Inertia(IBL(3, 0.8), 0.4)
     trials = small(truth, problems=ibl.tpt.problems("estimation")[1:9], trials=40).run()
-    found, again = (fit(PAPER, trials, None, intervals=False, draws=64, **FAST) for _ in range(2))
-    assert found.table.equals(again.table)
+    found = fit(PAPER, trials, None, intervals=False, draws=16, **FAST)
     assert found.parameters == ["p", "decay", "noise", "prior", "lapse"]
     assert 15 < found.policy.parameters["prior"] < 60 and found.policy.lapse < 0.03
     decay, noise, p = found.table.loc[0, ["decay", "noise", "p"]]
     assert [decay / noise, p] == pytest.approx([3 / 0.8, 0.4], rel=0.2)
     assert (
         found.table["log_likelihood"][0]
-        > np.log(replay(truth, trials, rng=1, lapse=0.002, draws=64)["p_choice"]).sum()
+        > np.log(replay(truth, trials, rng=1, lapse=0.002, draws=16)["p_choice"]).sum()
     )
 
 

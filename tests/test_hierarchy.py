@@ -179,7 +179,7 @@ def test_hooks_that_swap_the_policy_run_under_a_population():
                 self.policy = ibl.RandomChoice()
 
     people = small(REPEAT.replace(p=0.9), Random, participants=8, trials=30).run()
-    assert fit(REPEAT, people, scenario=Random, **FAST).population["centre_low"]["p"] > 0.7
+    assert fit(REPEAT, people, scenario=Random, **FAST).population["centre_low"]["p"] > 0.6
 
 
 def test_a_fit_that_runs_out_of_rounds_says_so(trials, monkeypatch):

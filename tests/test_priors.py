@@ -17,7 +17,7 @@ from ibl_abm.policies.presets import PRESETS
 
 FAST = {"progress": False, "jobs": 1, "rng": 1}
 # The others' published rules have an amount in them: a first gap, or a first variability.
-WITH_A_UNIT = {"explorative-sampler", "normalized-rl"}
+WITH_A_UNIT = {"q-learning", "kalman", "pvl-delta", "orl", "explorative-sampler", "normalized-rl"}
 TASKS = ROOT.parent / "shared/data/tasks"
 
 

@@ -47,8 +47,23 @@ def test_the_quick_path_for_mixtures_gives_what_copies_do():
         pass
 
     trials = small(problems=ibl.tpt.problems("estimation")[:3]).run()
+    slow = chances(Same(PAPER.base, PAPER.p), trials, draws=4096)
+    assert chances(PAPER, trials, draws=4096) == pytest.approx(slow, abs=0.006)
+    three = ibl.Gambles({"a": {4: 0.8, 0: 0.2}, "b": {3: 1}, "c": {9: 0.3, 0: 0.7}})
+    trials = small(problems=[three]).run()  # only two options have a term integrated exactly
     slow = chances(Same(PAPER.base, PAPER.p), trials)
     assert chances(PAPER, trials) == pytest.approx(slow, abs=1e-12)
+
+
+def test_a_choice_that_no_draw_makes_has_its_exact_small_chance():
+    rows = {"trial": [1, 2, 3], "choice": ["a", "b", "a"], "outcome": [0, 9, 0]}
+    policy, trials = IBL(2, 0.25, prior=10), ibl.read_trials(pd.DataFrame(rows))
+    noise = np.random.default_rng(1).logistic(0, 0.25, (4, 2_000_000))
+    weights = np.exp((-2 * np.log([[3], [2], [3], [1]]) + noise) / (0.25 * np.sqrt(2)))
+    values = 10 * weights[0] / weights[:2].sum(0), [10, 9] @ weights[2:] / weights[2:].sum(0)
+    exact = np.mean(values[0] > values[1])
+    assert exact < 1 / 64
+    assert chances(policy, trials, draws=32)[2] == pytest.approx(exact, rel=0.3)
 
 
 @pytest.mark.parametrize("name", POLICIES)
