@@ -1,4 +1,4 @@
-// The ORL model of Haines, Vassileva and Ahn (2018) for a population, with that paper's priors.
+// The ORL model of Haines et al. (2018) for a population, with the priors that are usual for it.
 data {
   int people;
   int trials;

@@ -52,6 +52,8 @@ def stan(trials, work, name):
 
 def main(folder, work, names):
     work.mkdir(exist_ok=True)
+    # Neither side's time includes compiling or loading its code.
+    ibl.fit("orl", study(folder, names[0]), free="forgetting", rng=1, jobs=1, progress=False)
     for name in names:
         trials = study(folder, name)
         theirs, their_seconds = stan(trials, work, name)

@@ -52,7 +52,7 @@ def test_the_posterior_is_that_of_a_grid(trials, found):
     widths = (ndtr(centres[:, None] + spreads) - ndtr(centres[:, None] - spreads)).ravel() / 2
     expected = quantiles(joint.ravel()[widths.argsort()], np.sort(widths))
     assert list(row[["spread", "spread_low", "spread_high"]]) == pytest.approx(expected, abs=0.025)
-    assert list(table["p"]) == pytest.approx(own @ ndtr(scores) / own.sum(axis=1), abs=0.025)
+    assert list(table["p"]) == pytest.approx(ndtr(own @ scores / own.sum(axis=1)), abs=0.025)
     ends = ndtr([quantiles(x, scores)[1:] for x in own])
     assert abs(table[["p_low", "p_high"]].to_numpy() - ends).mean() < 0.015
     assert found.converged and "converged" in repr(found)
@@ -109,6 +109,17 @@ def test_groups_and_covariates():
     assert groups.table.columns[:3].tolist() == ["participant", "group", "p"]
     with pytest.raises(InputError, match="value of group 'child'"):
         replay(groups, played.assign(group="child"))
+
+
+def test_a_difference_between_groups_is_not_taken_for_one_between_people():
+    groups = Trials.concat({"a": repeaters(0.1, 6, 30), "b": repeaters(0.9, 6, 30)})
+    result = fit(REPEAT, groups, differs={"p": "condition"}, **FAST)
+    assert result.population["determined"].max() < 0.4
+
+
+def test_an_estimate_lies_in_its_interval_where_the_choices_say_little():
+    table = fit(ibl.QLearning(), repeaters(0, 8, 30), **FAST).table
+    assert table["precision"].between(table["precision_low"], table["precision_high"]).all()
 
 
 def test_a_condition_within_people_is_compared_within_them():

@@ -64,7 +64,8 @@ class Method:
             instead = (
                 "Each person was fitted alone" if otherwise else "One fit was made to everyone"
             )
-            return cls(model, otherwise, (f"{reason} {instead} instead.",))
+            lost = " No difference or slope between people was fitted." * bool(model.differs)
+            return cls(model, otherwise, (f"{reason} {instead} instead.{lost}",))
         notes = []
         if (rival := whole.with_own_priors(data)) and rival.free:
             pooled = cls(whole, None).whole_fit(likelihood, workers, starts=1)

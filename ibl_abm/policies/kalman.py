@@ -14,7 +14,7 @@ class Kalman(Policy):
 
     An outcome moves its option's mean by the gain v / (v + 1), and the variance v shrinks by the
     same share. After each trial every mean drifts towards a centre, and every variance grows. The
-    choice is a softmax of precision * mean + bonus * sqrt(v) (Daw et al. 2006).
+    choice is a softmax of precision * mean + bonus * sqrt(v).
 
     Only the ratios of the variances affect learning. Standard deviations are therefore given as
     multiples of the standard deviation that the participant assumes for a single outcome.

@@ -10,7 +10,7 @@ from ibl_abm.engine.policy import Policy
 
 
 class ORL(Policy):
-    """Learn each option's value and how often it wins (Haines, Vassileva and Ahn 2018).
+    """Learn each option's value and how often it wins (Haines et al. 2018).
 
     The choice is a softmax of an option's value, its frequency of wins and a trace of having chosen
     it. A win also counts as a loss for the other options, and a loss as a win. Those options learn

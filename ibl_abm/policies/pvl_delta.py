@@ -11,7 +11,7 @@ from ibl_abm.engine.policy import Policy
 
 
 class PVLDelta(Policy):
-    """Prospect valence learning with the delta rule (Ahn et al. 2008).
+    """Prospect valence learning with the delta rule.
 
     The chosen option's value moves towards the utility of its outcome. The choice is a softmax of
     (3^consistency - 1) * value. Forgone outcomes are ignored.

@@ -1,6 +1,6 @@
 """One person's candidate scores, which stand for that person's likelihood.
 
-This is adaptive multiple importance sampling (Cornuet et al. 2012). It needs no gradient, and every
+This is adaptive multiple importance sampling. It needs no gradient, and every
 candidate that was ever tried keeps counting, under any population.
 """
 

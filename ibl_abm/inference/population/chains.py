@@ -76,7 +76,7 @@ def chain(
 
 
 def disagreement(chains: Sequence[Draws]) -> Floats:
-    """Return each score's highest R-hat (Gelman and Rubin 1992). It is 1 for perfect agreement.
+    """Return each score's highest R-hat. It is 1 for perfect agreement.
 
     It is measured on the search range, and forgives a negligible share of that. Otherwise a large
     population would go on and on, to tell a rate of .995 from one of .996.

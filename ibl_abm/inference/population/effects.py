@@ -148,6 +148,13 @@ class Effect:
         """Return the parameter by draw and case."""
         return self.value(self.score(scores, loadings))
 
+    def estimates(self, scores: Array, loadings: Floats) -> Floats:
+        """Return the parameter by case, at its mean score.
+
+        The mean of the values would not do: for a precision, a few far draws can outweigh the rest.
+        """
+        return self.value(self.score(scores, loadings).mean(axis=0))
+
     def population(self, draws: Any, value: Any) -> tuple[Floats, Floats]:
         """Return draws of the centre and the spread, as scores, at one value of the column."""
         groups, covariates, loadings = self.coding([value])

@@ -63,12 +63,12 @@ class PopulationFit(Fit):
             the share, from 0 to 1, of the differences between people that their choices reveal.
             `r_hat` is 1 if the sampling has converged perfectly.
         table: A DataFrame with one row for each participant. A parameter's column holds the
-            person's posterior mean, and the columns ending in `_low` and `_high` its interval.
-            `log_likelihood` is for these means. `evidence` is the log probability of the person's
+            person's estimate, and the columns ending in `_low` and `_high` its interval.
+            `log_likelihood` is for these estimates. `evidence` is the log probability of the person's
             choices under the population, and `bic` is the person's share of the integrated BIC.
             `effective_draws` is the number of independent draws that the person's sample is worth.
         policy: The policy with the fitted population as its traits, for simulating new people. With
-            `differs`, it is a `PolicyBy`.
+            `differs`, it is a `PolicyBy` for the values that the columns had.
         policies: A `PolicyBy` that gives each participant's own values.
         differences: A DataFrame with the differences between the centres of groups or conditions,
             and with the change of the centre for each unit of a covariate.
@@ -143,9 +143,6 @@ def summarised(
     model, effects, data = population.model, population.effects, likelihood.data
     policies = _own_policies(population, data)
     table = pd.DataFrame({"participant": data.people[1].tolist()})
-    for effect in effects:
-        if effect.column and not effect.within:
-            table[effect.column] = data.by_row(effect.column)[data.first_rows]
     table = table.assign(**{x: own for e in effects for x, own in _people(e, posterior.draws)})
     chances = likelihood.replayed(policies, data.counted).of_choice
     by_row = {"log_likelihood": np.nansum(np.log(chances), axis=0), "choices": data.scored.sum(0)}
@@ -157,7 +154,10 @@ def summarised(
         bic=penalty - 2 * posterior.evidence,
         effective_draws=posterior.sizes,
     )
-    rows = pd.DataFrame([row for effect in effects for row in _rows(effect, posterior)])
+    for effect in reversed(effects):
+        if effect.column and not effect.within and effect.column not in table:
+            table.insert(1, effect.column, data.by_row(effect.column)[data.first_rows])
+    rows = pd.DataFrame([row for effect in effects for row in _rows(effect, posterior, data)])
     return PopulationFit(
         by=POPULATION,
         table=table,
@@ -189,30 +189,25 @@ def _size(effect: Effect) -> int:
 
 
 def _people(effect: Effect, draws: Draws) -> Iterator[tuple[str, Floats]]:
-    for label, value in effect.labels.items():
-        values = effect.values(draws.scores, effect.coding([value]).loadings)
-        label = label if effect.within else effect.name
-        yield label, values.mean(axis=0)
-        yield from zip(
-            (f"{label}_low", f"{label}_high"), np.quantile(values, _ENDS, 0), strict=True
-        )
+    for label, value in list(effect.labels.items())[: None if effect.within else 1]:
+        name, loadings = label if effect.within else effect.name, effect.coding([value]).loadings
+        low, high = np.quantile(effect.values(draws.scores, loadings), _ENDS, axis=0)
+        yield name, effect.estimates(draws.scores, loadings)
+        yield from ((f"{name}_low", low), (f"{name}_high", high))
 
 
 def _own_policies(population: Population, data: Dataset) -> PolicyBy:
-    effects, draws = population.effects, population.draws
+    effects = population.effects
     columns = list(
         dict.fromkeys(["participant", *(x.column for x in effects if x.column and x.within)])
     )
     keys = keys_in(data, columns)
     rows = np.array(list({keys[row]: row for row in np.flatnonzero(data.counted)}.values()))
-    scores, means = draws.scores[:, :, data.people[0][rows]], {}
-    for effect in effects:
-        own = effect.values(scores, effect.coding(effect.column_in(data)[rows]).loadings).mean(
-            axis=0
-        )
-        box = effect.axis.box
-        means[effect.name] = (own.round() if box.whole else own).clip(box.low, box.high).tolist()
-    each = (population.model.at({x: own[i] for x, own in means.items()}) for i in range(len(rows)))
+    scores = population.draws.scores.mean(axis=0, dtype=float)[None][:, :, data.people[0][rows]]
+    values = {
+        x.name: x.estimates(scores, x.coding(x.column_in(data)[rows]).loadings) for x in effects
+    }
+    each = (population.model.at({x: own[i] for x, own in values.items()}) for i in range(len(rows)))
     return PolicyBy(
         columns, {keys[row]: with_prior(x, data.priors) for row, x in zip(rows, each, strict=True)}
     )
@@ -234,11 +229,18 @@ def _estimate(names: tuple[str, str, str], draws: Floats) -> dict[str, float]:
     return dict(zip(names, np.quantile(draws, [0.5, *_ENDS]).tolist(), strict=True))
 
 
-def _rows(effect: Effect, posterior: Posterior) -> Iterator[dict[str, Any]]:
+def _rows(effect: Effect, posterior: Posterior, data: Dataset) -> Iterator[dict[str, Any]]:
+    people = effect.coding(effect.column_in(data)[data.first_rows])
     for label, value in effect.labels.items():
         centres, spreads = effect.population(posterior.draws, value)
         widths = (effect.value(centres + spreads) - effect.value(centres - spreads)) / 2
-        own = effect.score(posterior.draws.scores, effect.coding([value]).loadings)
+        case = effect.coding([value])
+        own = effect.score(posterior.draws.scores, case.loadings)
+        # What a group or a covariate explains is no difference that the choices had to reveal.
+        own = own - posterior.draws.slopes[:, effect.first, None] * people.covariates
+        own = own[:, people.groups == case.groups[0]]
+        if not own.size:  # a fold of a cross-validation may lack a small group
+            continue
         between = own.mean(axis=0).var()
         yield {
             "parameter": label,
