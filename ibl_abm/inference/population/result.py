@@ -64,9 +64,9 @@ class PopulationFit(Fit):
             `r_hat` is 1 if the sampling has converged perfectly.
         table: A DataFrame with one row for each participant. A parameter's column holds the
             person's estimate, and the columns ending in `_low` and `_high` its interval.
-            `log_likelihood` is for these estimates. `evidence` is the log probability of the person's
-            choices under the population, and `bic` is the person's share of the integrated BIC.
-            `effective_draws` is the number of independent draws that the person's sample is worth.
+            `log_likelihood` is for these estimates. `evidence` is the log probability of the
+            person's choices under the population, and `bic` is the person's share of the integrated
+            BIC. `effective_draws` is the number of independent draws that the sample is worth.
         policy: The policy with the fitted population as its traits, for simulating new people. With
             `differs`, it is a `PolicyBy` for the values that the columns had.
         policies: A `PolicyBy` that gives each participant's own values.

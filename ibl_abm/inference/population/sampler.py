@@ -19,7 +19,7 @@ from ibl_abm.inference.population.effects import Design, Effect
 HIGHEST_R_HAT, FEWEST_DRAWS = 1.1, 50
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _MOST_CANDIDATES = 3, 40, 30_000
-_PILOT, _PILOT_ROUNDS = 16, 6
+_SMALLEST_PILOT, _PILOT_ROUNDS = 16, 6
 _SWEEPS = 3000
 _CELLS = 8000  # of people's trials in one task
 
@@ -55,8 +55,10 @@ def rounds(
     design, labels = Design.of(effects, likelihood.data), likelihood.data.people[1].tolist()
     size, rng = len(design.groups), np.random.default_rng(likelihood.seed)
     expected = [Expectation(np.zeros(size), np.ones(size), np.full(size, 10.0))] * len(labels)
-    if len(labels) > 2 * _PILOT:  # a few people show where to look for the rest
-        pilot = likelihood.of_people(rng.choice(len(labels), _PILOT, replace=False))
+    if len(labels) >= 3 * _SMALLEST_PILOT:
+        # A third of the people show where to look for the rest. A smaller share would often point
+        # astray, and people's candidates keep some memory of where they began.
+        pilot = likelihood.of_people(rng.choice(len(labels), len(labels) // 3, replace=False))
         *_, last = islice(rounds(model, effects, pilot, workers, tried), _PILOT_ROUNDS)
         expected = last.draws.expectations(design)
     people = [tried.setdefault(label, Candidates(size)) for label in labels]
