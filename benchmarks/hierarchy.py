@@ -111,13 +111,16 @@ def tasks(folder):
 
 
 def tournament(archive):
-    """Fit each person's odd and even problems, and predict each half from the other."""
+    """Time a fit. Then fit the odd and the even problems, and predict each from the other."""
     trials = ibl.read_tpt(archive)
     trials = trials.assign(
         half=lambda x: x.groupby("participant")["problem"].transform(
             lambda y: pd.factorize(y)[0] % 2
         )
     )
+    start = time.perf_counter()
+    whole = ibl.fit("ibl-inertia", trials, rng=1, progress=False)
+    print(whole, f"{time.perf_counter() - start:.0f} s", sep="\n")
     halves, how = [trials.where(half=x) for x in (0, 1)], {"rng": 1, "progress": False}
     fits = [ibl.fit("ibl-inertia", half, **how) for half in halves]
     print({x: round(fits[0].table[x].corr(fits[1].table[x]), 2) for x in fits[0].parameters})

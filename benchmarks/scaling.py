@@ -7,15 +7,11 @@ import time
 import loky
 from distributed import Client, LocalCluster
 
-from ibl_abm import calibrate, fit, load_scenario, sweep
+from ibl_abm import calibrate, load_scenario, sweep
 from ibl_abm.inference.parallel import Workers
 
 QUIET = {"rng": 1, "progress": False}
 GRID = {"decay": range(1, 11), "noise": [0.5, 1, 1.5, 2], "p": [0, 0.2, 0.4, 0.6, 0.8]}
-
-
-def people():
-    return load_scenario("habit")(participants=40, trials=200, rng=1).run()
 
 
 # name: a job, given the number of cores
@@ -28,9 +24,6 @@ JOBS = {
     ),
     "`sweep`, the same three times over": lambda jobs: sweep(
         "tpt-estimation", GRID, participants=200, replications=3, jobs=jobs, **QUIET
-    ),
-    "`fit`, 40 people with 200 trials": lambda jobs: fit(
-        "ibl-inertia", people(), jobs=jobs, **QUIET
     ),
 }
 

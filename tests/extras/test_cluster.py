@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from distributed import Client
 
-from ibl_abm import IBL, InputError, calibrate, compare, fit, load_scenario, recover, sweep
+from ibl_abm import IBL, InputError, Trials, calibrate, compare, fit, load_scenario, recover, sweep
 
 QUIET = {"rng": 1, "progress": False}
 SCRIPT = """
@@ -75,6 +75,9 @@ JOBS = {
         calibrate(IBL(), "habit", people, free=["noise"], trials=25, **how).candidates
     ),
     "fit": lambda people, **how: fit(IBL(), people, draws=16, intervals=False, **how).table,
+    "population": lambda people, **how: (
+        fit(IBL(), Trials.concat([people] * 2), free=["noise"], draws=16, **how).table
+    ),
     "pooled fit": lambda people, **how: (
         fit(IBL(), people, by=None, free=["noise"], draws=16, intervals=False, **how).table
     ),
@@ -82,7 +85,7 @@ JOBS = {
         compare("ibl", people, free={"ibl": ["noise"]}, folds=2, draws=16, **how).table
     ),
     "recover": lambda people, **how: (
-        recover("ibl", people, scenario="observed", draws=16, **how).table
+        recover("ibl", people, scenario="observed", free={"ibl": "noise"}, draws=16, **how).table
     ),
 }
 

@@ -18,6 +18,7 @@ _FREEDOM = 6  # of the t distributions that candidates are drawn from
 _SHARES = (0.68, 0.22, 0.1)
 _ENDS = np.cumsum(_SHARES)
 _BURN_IN = 15  # effective draws
+_STUBBORN = 3000  # candidates
 
 
 class Expectation(NamedTuple):
@@ -94,10 +95,14 @@ class Candidates:
         """Add an even number of candidates, and return them. `tell` must follow."""
         logs = [half.log_weights(expected) for half in self.halves]
         both = np.concatenate(logs)
+        # Someone who still lacks draws may have a peak that is too narrow for the usual proposals.
+        width = 0.8 * 0.25 ** (rng.integers(4) if len(self) > _STUBBORN else 0)
         if len(both) and effective_size(np.exp(both - both.max())) > _BURN_IN:
-            shapes = [_shapes(self.halves[i].points, logs[i], expected) for i in (1, 0)]
+            shapes = [_shapes(self.halves[i].points, logs[i], expected, width) for i in (1, 0)]
         else:  # the posterior has yet to be found, which is quicker together
-            shapes = [_shapes(np.hstack([x.points for x in self.halves]), both, expected)] * 2
+            shapes = [
+                _shapes(np.hstack([x.points for x in self.halves]), both, expected, width)
+            ] * 2
         pairs = zip(self.halves, shapes, strict=True)
         return np.hstack([half.draw(*own, count // 2, rng) for half, own in pairs])
 
@@ -112,13 +117,15 @@ def effective_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def _shapes(points: Array, logs: Floats, expected: Expectation) -> tuple[Floats, Floats]:
+def _shapes(
+    points: Array, logs: Floats, expected: Expectation, width: float
+) -> tuple[Floats, Floats]:
     """Return the centres and the Cholesky factors of the next proposals, as in `_SHARES`."""
     centres, roots = np.array([expected.centres] * 3), np.array([np.diag(expected.scales)] * 3)
     if len(logs):
         centres[0], covariance = _moments(points, logs - logs.max())
         centres[1], roots[0] = points[:, logs.argmax()], np.linalg.cholesky(covariance)
-        roots[1] = 0.8 * roots[0]
+        roots[1] = width * roots[0]
     return centres, roots
 
 

@@ -132,8 +132,12 @@ class PopulationFit(Fit):
 
     def _unconverged(self) -> str:
         faults = [f"the chains disagree about {', '.join(self._unsettled)}"] * bool(self._unsettled)
-        faults += [f"{self._scarce} people have under {FEWEST_DRAWS} draws"] * bool(self._scarce)
-        return f"Not converged: {', and '.join(faults)}. Free fewer parameters."
+        faults += [f"the values of {self._scarce} of the people rest on too few draws"] * bool(
+            self._scarce
+        )
+        return (
+            f"Not converged: {', and '.join(faults)}. Try another seed, or free fewer parameters."
+        )
 
 
 def summarised(
