@@ -292,3 +292,9 @@ def test_ctrl_c_keeps_the_policies_that_were_compared(trials):
     with pytest.warns(UserWarning, match="Interrupted before Stopped"):
         table = ibl.compare(["random", Stopped()], trials, "later", **FAST).table
     assert set(table["policy"]) == {"random", "chance", "repeat the last choice"}
+
+
+def test_people_at_both_ends_of_a_range_are_pointed_out(found):
+    people = Trials.concat([repeaters(1, 8, 80), repeaters(0, 8, 80)])
+    assert "p pile up at the ends" in repr(fit(REPEAT, people, **FAST))
+    assert not found.cautions

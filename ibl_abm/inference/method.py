@@ -112,8 +112,8 @@ class Method:
             interrupted = True
         assert posterior is not None
         population = Population(model, self.effects, posterior.draws)
-        facts = {"gaps": list(self.notes), "interrupted": interrupted, "method": self}
-        return summarised(population, posterior, likelihood, **facts)
+        facts = {"interrupted": interrupted, "method": self}
+        return summarised(population, posterior, likelihood, self.notes, **facts)
 
     def whole_fit(
         self, likelihood: Likelihood, workers: Workers, progress: bool = False, starts: int = STARTS

@@ -39,8 +39,8 @@ class Fit(Displayed, Fitted):
         settings: The seed and the number of draws, and also the lapse and the prior if they were
             fixed.
         conditions: The arguments that `replay` needs to compute the same log-likelihood again.
-        gaps: Sentences that explain why a value or an interval is missing from `table`, or why
-            no population was fitted.
+        gaps: Sentences that explain why a value or an interval is missing from `table`, or what
+            else limits the fit.
         approximate: Whether the likelihood is only approximate. This happens when the policy's
             state depends on its own earlier noise.
         interrupted: Whether you stopped the fitting early with Ctrl-C.

@@ -25,6 +25,7 @@ from ibl_abm.policies.ibl import with_prior
 POPULATION = "population"
 NEW_PERSON_DRAWS = 1024
 
+_WIDEST = 1.5  # a spread of scores; at 1, people can be spread evenly over the whole range
 _ENDS = (1 - LEVEL) / 2, (1 + LEVEL) / 2
 
 
@@ -141,7 +142,11 @@ class PopulationFit(Fit):
 
 
 def summarised(
-    population: Population, posterior: Posterior, likelihood: Likelihood, **facts: Any
+    population: Population,
+    posterior: Posterior,
+    likelihood: Likelihood,
+    notes: Sequence[str],
+    **facts: Any,
 ) -> PopulationFit:
     """Return the result. `facts` are the attributes that do not come from the posterior."""
     model, effects, data = population.model, population.effects, likelihood.data
@@ -176,8 +181,19 @@ def summarised(
         policies=policies,
         _source=population,
         _records=data.records,
+        gaps=[*notes, *_piled_up(effects, posterior.draws)],
         **facts,
     )
+
+
+def _piled_up(effects: Sequence[Effect], draws: Draws) -> Iterator[str]:
+    for effect in effects:
+        spreads = [effect.population(draws, value)[1] for value in effect.labels.values()]
+        if np.median(spreads, axis=1).max() > _WIDEST:
+            yield (
+                f"People's values of {effect.name} pile up at the ends of its range, so the fit "
+                "may depend on the seed. Fix this parameter, or compare other policies."
+            )
 
 
 def _overlap(trials: Array, fitted: Array | None) -> bool:
