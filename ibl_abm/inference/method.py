@@ -66,6 +66,11 @@ class Method:
             )
             lost = " No difference or slope between people was fitted." * bool(model.differs)
             return cls(model, otherwise, (f"{reason} {instead} instead.{lost}",))
+        if (size := len(data.people[1]) * len(whole.free)) > _MOST_VALUES:
+            raise InputError(
+                f"The people times the free parameters come to {size:,}, and a population can have "
+                f"{_MOST_VALUES:,}. Fit a sample of the people, or free fewer parameters."
+            )
         notes = []
         if (rival := whole.with_own_priors(data)) and rival.free:
             pooled = cls(whole, None).whole_fit(likelihood, workers, starts=1)
@@ -74,11 +79,6 @@ class Method:
                 notes.append(
                     "The problems differ too much in scale to share a prior, so each kept its own."
                 )
-        if (size := len(data.people[1]) * len(whole.free)) > _MOST_VALUES:
-            raise InputError(
-                f"The people times the free parameters come to {size:,}, and a population can have "
-                f"{_MOST_VALUES:,}. Fit a sample of the people, or free fewer parameters."
-            )
         effects: list[Effect] = []
         for name, axis in whole.space([None], Scale.of(data.experienced), False).axes.items():
             first = effects[-1].scores.stop if effects else 0
