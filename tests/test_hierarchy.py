@@ -210,7 +210,7 @@ def test_ctrl_c_keeps_the_last_round(trials, found, monkeypatch, cli):
 
     monkeypatch.setattr(sampler, "chain", stopped)
     trials.save("t.csv")
-    result = cli("fit t.csv --policy ibl-inertia --free p --jobs 1 --out out")
+    result = cli("fit t.csv --policy ibl-inertia --free p --seed 1 --jobs 1 --out out")
     assert result.exit_code and "Interrupted" in result.output and "not converged" in result.output
     assert len(pd.read_csv("out/fits-unfinished.csv")) == 12
     assert Path("out/population-unfinished.csv").exists() and not Path("out/fits.csv").exists()
@@ -280,7 +280,8 @@ def test_the_report_says_when_a_model_loses_to_repeating(trials, cli):
     assert "How strongly higher values are preferred." in page and page.count("data:image") == 3
     assert pd.read_csv("out/population.csv")["parameter"].tolist() == ["consistency"]
     assert (
-        "spearman_brown" in cli("reliability t.csv --policy q-learning --free rate --jobs 1").output
+        "spearman_brown"
+        in cli("reliability t.csv --policy q-learning --free rate --seed 1 --jobs 1").output
     )
 
 

@@ -242,7 +242,7 @@ def reliability(
     output = File(out)
     trials, chosen = files.required(file, given), _with_settings([policy], settings)[policy]
     given["free"] = given["free"] or _not_set(chosen, settings, given)
-    with warnings.catch_warnings(record=True) as cautions:
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as cautions:
         table = measure(chosen, trials, progress=sys.stderr.isatty(), **given)
     click.echo("\n".join([str(Table(table, "{:.2f}")), *(str(x.message) for x in cautions)]))
     output.write(table, int(table["seed"][0]))
