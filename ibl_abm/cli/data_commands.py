@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _UNFINISHED = "-unfinished"
 
+_policy = click.option("--policy", required=True, metavar="NAME", help=POLICY)
 _policies = click.option(
     "--policy",
     "policies",
@@ -49,7 +50,7 @@ def describe(file: tuple[Path, ...], **given: Any) -> None:
 
 @click.command()
 @options.files
-@click.option("--policy", required=True, metavar="NAME", help=POLICY)
+@_policy
 @click.option(
     "--out", type=PATH, required=True, metavar="DIR", help="The folder for fits.csv and the report."
 )
@@ -220,7 +221,7 @@ def recover(
 
 @click.command()
 @options.files
-@click.option("--policy", required=True, metavar="NAME", help=POLICY)
+@_policy
 @click.option(
     "--retest",
     metavar="COLUMN",

@@ -194,7 +194,8 @@ def held_out(fit: Fit, trials: Trials, name: str, workers: Workers) -> Compariso
     """Score the model of a fit beside the baselines, on enough unseen choices for a report."""
     usual: dict[str, Any] = {"trait_draws": TRAIT_DRAWS, "lapse": fit.conditions["lapse"] or None}
     likelihood = Likelihood.of(trials, **fit.conditions | usual)
-    data, (units, people) = likelihood.data, _sizes(likelihood.data)
+    data = likelihood.data
+    units, people = len(np.unique(data.units[data.counted])), len(data.people[1])
     of_people = (
         fit.by in (POPULATION, None) and units >= FEWEST_UNITS and people > 2 * FEWEST_PEOPLE
     )
@@ -203,11 +204,6 @@ def held_out(fit: Fit, trials: Trials, name: str, workers: Workers) -> Compariso
     splits = splits[: -(-_PEOPLE_TO_SCORE * folds // people)]
     models = {name: fit.method} | models_of(BASELINES, None, ())
     return _cross_validated(models, likelihood, holdout, fit.by, splits, workers, False)
-
-
-def _sizes(data: Dataset) -> tuple[int, int]:
-    """Return the numbers of independent units and of people."""
-    return len(np.unique(data.units[data.counted])), len(data.people[1])
 
 
 def _cross_validated(

@@ -75,6 +75,13 @@ def keys_in(data: Dataset, names: Sequence[str]) -> list[Any]:
     return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
 
+def in_use(policies: Sequence[Policy], which: Array, data: Dataset) -> tuple[list[Policy], Array]:
+    """Keep only the policies of the rows that count. Any other row gets one of those."""
+    own = np.where(data.counted, which, which[data.counted][0])
+    used, places = np.unique(own, return_inverse=True)
+    return [policies[place] for place in used], places
+
+
 def assigned(policy: Assignment, data: Dataset) -> tuple[list[Policy], Array]:
     """Return the policies, and which of them each row has."""
     if isinstance(policy, Fitted):

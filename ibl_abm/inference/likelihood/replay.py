@@ -21,7 +21,7 @@ from ibl_abm.engine.engine import Given
 from ibl_abm.engine.history import History
 from ibl_abm.engine.policy import Policy
 from ibl_abm.inference.likelihood import designs
-from ibl_abm.inference.likelihood.assignment import Assignment, Fitted, assigned
+from ibl_abm.inference.likelihood.assignment import Assignment, Fitted, assigned, in_use
 from ibl_abm.inference.likelihood.dataset import Dataset
 from ibl_abm.inference.likelihood.probabilities import Chances, Units, is_linear
 from ibl_abm.memory import FixedDraws
@@ -158,9 +158,8 @@ class Likelihood:
         for kind in (varies & own.data.counted, ~varies & own.data.counted):
             for block in own.part(kind).blocks(policies[which[kind][0]]) if kind.any() else ():
                 theirs = which[own.data.places_of(block.data.ids)]
-                theirs = np.where(block.data.counted, theirs, theirs[block.data.counted][0])
-                used, places = np.unique(theirs, return_inverse=True)
-                tasks.append((block, [policies[i] for i in used], places[None], wanted))
+                used, places = in_use(policies, theirs, block.data)
+                tasks.append((block, used, places[None], wanted))
         for (block, *_), found in zip(tasks, spread(_replay_block, tasks), strict=True):
             result.take(found, self.data.places_of(block.data.ids[block.data.counted]))
         return result

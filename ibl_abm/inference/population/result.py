@@ -12,7 +12,7 @@ from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.core.display import Table
 from ibl_abm.data.intervals import LEVEL
 from ibl_abm.engine.policy import Policy
-from ibl_abm.inference.likelihood.assignment import PolicyBy, keys_in
+from ibl_abm.inference.likelihood.assignment import PolicyBy, in_use, keys_in
 from ibl_abm.inference.likelihood.dataset import Dataset
 from ibl_abm.inference.likelihood.replay import Likelihood
 from ibl_abm.inference.models import Model
@@ -89,11 +89,7 @@ class PopulationFit(Fit):
         for row, (person, key) in enumerate(zip(data.by_row("participant"), keys, strict=False)):
             if person in known and key in self.policies:
                 which[row] = places.setdefault(key, len(policies) + len(places))
-        policies += [self.policies[key] for key in places]
-        used, which = np.unique(
-            np.where(data.counted, which, which[data.counted][0]), return_inverse=True
-        )
-        return [policies[place] for place in used], which
+        return in_use([*policies, *(self.policies[key] for key in places)], which, data)
 
     def of_strangers(self) -> Self:
         """Return a copy that knows nobody, so that `replay` starts everyone at the population."""
@@ -111,7 +107,7 @@ class PopulationFit(Fit):
 
     def parts(self) -> Iterator[str | Table]:
         """Yield the lines of text and the tables that are shown when the result is printed."""
-        totals = self.table[["choices", "evidence", "bic"]].sum()
+        totals = self.table[["choices", "bic"]].sum()
         state = "converged" if self.converged else "not converged"
         yield (
             f"A population of {len(self.table):,} people, fitted to {totals['choices']:,.0f} "
