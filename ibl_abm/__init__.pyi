@@ -43,6 +43,7 @@ from .policies.credit import DiscountedCredit as DiscountedCredit
 from .policies.credit import Episode as Episode
 from .policies.credit import EqualCredit as EqualCredit
 from .policies.credit import TDCredit as TDCredit
+from .policies.general import GeneralIBL as GeneralIBL
 from .policies.i_saw import ISAW as ISAW
 from .policies.ibl import IBL as IBL
 from .policies.inertia import ExpectationInertia as ExpectationInertia

@@ -76,8 +76,8 @@ class History:
             has the one before, or -1, and so does `last_shown` of `shown`.
         planned_by_row: In a replay whose rows differ in length, those lengths.
         people: Whose each row is, where a person has several, for drawing traits.
-        dictated: In a design that is simulated, the forced choices by trial and row; else -1.
-        offered: In such a design, the options that may be open, by trial, option and row.
+        dictated: In a replay or a simulated design, the forced choices by trial and row; else -1.
+        offered: In a simulated design, the options that may be open, by trial, option and row.
         lapses: In such a design, each row's share of random choices, whatever its policy.
         places: Who is in each row. The entries of a row that is vacant mean nothing.
         players: The size of a group. A fixed group is so many rows, one after another.

@@ -1,5 +1,6 @@
 """How a model is fitted: as a population where that is asked for and possible, or else without."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -15,7 +16,7 @@ from ibl_abm.inference.population.effects import Effect
 from ibl_abm.inference.population.result import POPULATION, Population, summarised
 from ibl_abm.inference.population.sampler import Tried, rounds
 from ibl_abm.inference.result import Fit
-from ibl_abm.inference.search_space import Scale
+from ibl_abm.inference.search_space import Axis, Scale
 from ibl_abm.inference.separate import fit_separately
 
 STARTS, FEWEST_PEOPLE = 3, 5
@@ -79,10 +80,15 @@ class Method:
                 notes.append(
                     "The problems differ too much in scale to share a prior, so each kept its own."
                 )
+        axes = whole.space([None], Scale.of(data.experienced), False).axes
+        idle = [x for x in _idle(whole, axes, likelihood) if x not in model.differs]
+        if 0 < len(idle) < len(axes):
+            whole = replace(whole, free={x: own for x, own in whole.free.items() if x not in idle})
+            notes.append(f"Not fitted, for lack of any effect on these trials: {', '.join(idle)}.")
         effects: list[Effect] = []
-        for name, axis in whole.space([None], Scale.of(data.experienced), False).axes.items():
+        for name in filter(whole.free.__contains__, axes):
             first = effects[-1].scores.stop if effects else 0
-            effects.append(Effect.of(name, axis, first, model.differs.get(name), data))
+            effects.append(Effect.of(name, axes[name], first, model.differs.get(name), data))
         return cls(whole, by, tuple(notes), tuple(effects))
 
     def fit(
@@ -138,6 +144,22 @@ def _check(likelihood: Likelihood) -> None:
             "lapse is 0, so one choice could make a fit impossible. Give a small positive "
             "lapse, such as 0.002."
         )
+
+
+def _idle(model: Model, axes: Mapping[str, Axis], likelihood: Likelihood) -> list[str]:
+    """Return those of the default parameters that change nobody's likelihood, at two places.
+
+    A population of such a parameter would show only the prior, and would never converge.
+    """
+    if not model.by_default:
+        return []
+    size, rows = len(axes), len(likelihood.data.ids)
+    moves = 0.3 * np.eye(size + 1, size)
+    places = np.vstack([0.2 + moves, 0.7 - moves]).T[..., None].repeat(rows, axis=2)
+    values = {name: axis.values(x) for (name, axis), x in zip(axes.items(), places, strict=True)}
+    logs = model.judged_by(likelihood).of_candidates(model.at, values)[0].reshape(2, size + 1, -1)
+    changes = abs(logs[:, :-1] - logs[:, -1:]).max(axis=(0, 2))
+    return [name for name, change in zip(axes, changes, strict=True) if change < 1e-10]
 
 
 def _obstacle(model: Model, likelihood: Likelihood, people: int) -> str:

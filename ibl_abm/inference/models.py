@@ -41,6 +41,7 @@ class Model:
     default_priors: tuple[str, ...] = ()
     default_traits: tuple[str, ...] = ()
     wrapper: type[Lapse] = Lapse
+    by_default: bool = False
 
     @classmethod
     def of(
@@ -62,7 +63,7 @@ class Model:
         by_default = free is None or isinstance(free, Defaults)
         priors = [x for x in unset_priors(policy) if by_default and x in wanted.keys() - differs]
         traits = [x for x in ranges if by_default and is_distribution(policy.parameters[x])]
-        model = cls(policy, wanted, dict(differs), (*priors,), (*traits,))
+        model = cls(policy, wanted, dict(differs), (*priors,), (*traits,), by_default=by_default)
         if model.adds_lapse:
             if "lapse" in fixed:
                 raise InputError("lapse is both free and fixed. Either fit it or give it a value.")

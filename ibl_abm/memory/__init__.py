@@ -7,6 +7,7 @@ from ibl_abm.memory.instances import Memory
 from ibl_abm.memory.integration import FixedDraws, IntegratedBlend
 from ibl_abm.memory.matching import Recall
 from ibl_abm.memory.situations import Situations, Vocabulary
+from ibl_abm.memory.weighted import Recalled, Replayed
 
 __all__ = [
     "Blend",
@@ -17,6 +18,8 @@ __all__ = [
     "IntegratedBlend",
     "Memory",
     "Recall",
+    "Recalled",
+    "Replayed",
     "Situations",
     "Vocabulary",
 ]

@@ -16,8 +16,10 @@ from ibl_abm.memory.candidates import Candidates
 from ibl_abm.memory.instances import Memory
 from ibl_abm.memory.kernels.blending import ALL_OPEN, NOTHING, evaluate
 from ibl_abm.memory.kernels.layout import COLDNESS, DECAY, NOISE, PRIOR
+from ibl_abm.memory.kernels.sums import over_instances
 from ibl_abm.memory.kernels.ties import COLDEST
 from ibl_abm.memory.matching import OPTION, Matcher, Recall
+from ibl_abm.memory.weighted import Recalled
 
 
 class Blender:
@@ -150,6 +152,11 @@ class Blend:
         """By option and row, whether there is nothing to blend but the prior."""
         by_rank = self._found.strengths.reshape(-1, *self.values.shape)
         return read_only(np.logical_not(by_rank[1:].any(axis=0)))
+
+    @property
+    def recalled(self) -> Recalled:
+        """The instances weighted by their strength alone, without the prior."""
+        return Recalled.of(over_instances(self._found.strengths, self.outcomes, self.used))
 
     @cached_property
     def without_noise(self) -> Blend:

@@ -9,6 +9,7 @@ from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.batch.state import State
 from ibl_abm.engine.policy import Policy
 from ibl_abm.memory import Blend, Recall
+from ibl_abm.policies.traces import followed
 
 _NO_PRIOR = Recall(prior_stays=False)
 _FAST = 0.5  # the rate of the fast trace
@@ -54,7 +55,7 @@ class AdaptiveIBL(Policy):
         return traces | {"lowest": np.nan, "highest": np.nan, "letdown": 0}
 
     def next_state(self, state: State, batch: Batch) -> State:
-        chosen, blend, count = batch.mask(batch.choice), self._blend(batch), state["choices"] + 1
+        blend, count = self._blend(batch), state["choices"] + 1
         seen = {
             "lowest": np.fmin(state["lowest"], np.fmin.reduce(batch.seen)),
             "highest": np.fmax(state["highest"], np.fmax.reduce(batch.seen)),
@@ -64,8 +65,8 @@ class AdaptiveIBL(Policy):
         step = (self.rate + (1 - self.rate) / count) * (count > 1)
         switched = batch.choice != batch.last_choice
         return seen | {
-            "recent": state["recent"] + _FAST * (chosen - state["recent"]),
-            "usual": state["usual"] + self.rate * (chosen - state["usual"]),
+            "recent": followed(state["recent"], batch, _FAST),
+            "usual": followed(state["usual"], batch, self.rate),
             "switching": state["switching"] + step * (switched - state["switching"]),
             "letdown": _share(shortfall * batch.of(batch.choice, ~blend.untried), seen),
             "choices": count,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ibl_abm.core.errors import unknown
 from ibl_abm.engine.policy import Policy
 from ibl_abm.policies.adaptive import AdaptiveIBL
+from ibl_abm.policies.general import GeneralIBL
 from ibl_abm.policies.i_saw import ISAW
 from ibl_abm.policies.ibl import IBL
 from ibl_abm.policies.inertia import ExpectationInertia, Inertia, SurpriseInertia
@@ -41,6 +42,10 @@ PRESETS = {
     "ibl-adaptive": Preset(
         AdaptiveIBL(),
         "This project's own model, fitted on the TPT's estimation set: `ibl-abm study adaptive`.",
+    ),
+    "ibl-general": Preset(
+        GeneralIBL(),
+        "This project's own model, with round values that are typical of seven tasks; fit it.",
     ),
     "i-saw": Preset(ISAW(), "Nevo and Erev (2012), as recalled: not checked against the source."),
     "explorative-sampler": Preset(ExplorativeSampler(), _BASELINE),

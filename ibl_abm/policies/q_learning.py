@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row
+from ibl_abm.core.arrays import Floats, PerRow, compiled, of_row
 from ibl_abm.core.parameters import parameter
 from ibl_abm.core.simd import signed_power
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.batch.state import State
 from ibl_abm.engine.policy import Policy
+from ibl_abm.policies.traces import followed
 
 
 class QLearning(Policy):
@@ -63,9 +64,7 @@ class QLearning(Policy):
             values, batch.seen_as(self.utility), state["start"], self.rate, downwards, forgetting
         )
         if self.stickiness is not None:
-            _follow(
-                trace, np.asarray(batch.choice), 1.0 if self.trace_rate is None else self.trace_rate
-            )
+            followed(trace, batch, 1.0 if self.trace_rate is None else self.trace_rate)
         return {"values": values, "trace": trace}
 
     def probabilities(self, batch: Batch) -> Floats:
@@ -77,7 +76,7 @@ class QLearning(Policy):
         return batch.softmax(scores)
 
 
-# These loops take a tenth of the time that the same steps take in NumPy.
+# This loop takes a tenth of the time that the same steps take in NumPy.
 @compiled
 def _learn(
     values: Floats, seen: Floats, start: Floats, up: PerRow, down: PerRow, forgetting: PerRow
@@ -88,10 +87,3 @@ def _learn(
             upwards, downwards = of_row(up, i) * error, of_row(down, i) * error
             fading = of_row(forgetting, i) * (start[i] - values[option, i])
             values[option, i] += fading if np.isnan(error) else upwards if error > 0 else downwards
-
-
-@compiled
-def _follow(trace: Floats, choice: Array, rate: PerRow) -> None:
-    for option in range(len(trace)):
-        for i in range(len(choice)):
-            trace[option, i] += of_row(rate, i) * ((choice[i] == option) - trace[option, i])

@@ -12,7 +12,16 @@ from ibl_abm.core.random import Purpose, uniforms
 from ibl_abm.core.simd import exp
 from ibl_abm.engine.batch.cohort import Cohort
 from ibl_abm.engine.batch.draws import Chance
-from ibl_abm.memory import Blend, Blender, IntegratedBlend, Memory, Recall
+from ibl_abm.memory import (
+    Blend,
+    Blender,
+    DenseMemory,
+    IntegratedBlend,
+    Memory,
+    Recall,
+    Recalled,
+    Replayed,
+)
 
 _PLAIN = Recall()
 
@@ -109,6 +118,28 @@ class Choosing(Chance):
         self.blends[key] = blend
         self.quantities.setdefault("blended_values", blend.values)
         return blend
+
+    def recalled(self, decay: PerRow, recall: Recall) -> Recalled:
+        """Blend each option's instances in proportion to their strengths.
+
+        This is `blend` at temperature 1, without noise, a prior or partial matching.
+
+        Args:
+            decay: How fast the strength of an instance falls with time, for all or by row.
+            recall: The settings of retrieval, with the utility that is blended.
+
+        Returns:
+            The summed `strength`, the blended `values`, and `wins`, which is the blended sign of
+            the utilities. Each is by option and row, and is 0 for an option without instances.
+        """
+        cohort, memory = self.cohort, self.cohort.memory or self.cohort.history.memory
+        if not (cohort.integration and isinstance(memory, DenseMemory)) or len(memory.counts):
+            return self.blend(decay, 0.0, 1.0, 0.0, recall).recalled
+        if (key := (recall, np.asarray(decay).tobytes())) not in cohort.kept:
+            cohort.kept[key] = Replayed(memory, cohort.rows, decay, recall.utility or np.asarray)
+        found: Recalled = cohort.kept[key].at(self.run_trial)
+        self.quantities.setdefault("blended_values", found.values)
+        return found
 
     def best(self, values: ArrayLike) -> Floats:
         """Choose the open option with the highest value. Exactly equal values are a tie.

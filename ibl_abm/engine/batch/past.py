@@ -156,6 +156,13 @@ class Past:
         return _spread(np.asarray(self.choice), utility(self.outcome), len(self.options))
 
     @property
+    def forced(self) -> Array:
+        """Whether this trial's choice is dictated, by row, as in people's data it may be."""
+        if (dictated := self.cohort.history.dictated) is None:
+            return np.zeros(self.size, bool)
+        return np.asarray(dictated[self.run_trial - 1, self.cohort.index] >= 0)
+
+    @property
     def open(self) -> Array | None:
         """Which options can be chosen, by option and row; None if all can."""
         is_open = self.cohort.history.open.get(self.run_trial)

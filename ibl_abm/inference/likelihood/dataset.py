@@ -226,6 +226,15 @@ class Dataset:
         means = np.full(history.rows, np.nan)
         means[rows] = self.mean_outcomes
         history.mean_outcomes = means.copy
+        self.dictate(history, rows)
+
+    def dictate(self, history: History, rows: slice | Array) -> None:
+        """Tell a history which choices were forced. Our rows are these of its own."""
+        choices = self.grid.choices
+        if (forced := (choices >= 0) & ~self.grid.free()).any():
+            shape = max(len(history.choices), len(choices)), history.rows
+            history.dictated = np.full(shape, -1, history.choices.dtype)
+            history.dictated[: len(choices), rows] = np.where(forced, choices, -1)
 
     def given(self, history: History, rows: slice | Array) -> Given:
         """Return the trial that a history is to have next. Our rows are these of its own."""

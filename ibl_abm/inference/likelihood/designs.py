@@ -180,11 +180,8 @@ def _simulated(
 
 def _impose(data: Dataset, history: History, rows: Array) -> None:
     """Give a simulation's rows the forced choices and the offers of the design."""
-    trials, choices = len(data.scored), data.grid.choices
-    if (forced := (choices >= 0) & ~data.grid.free()).any():
-        history.dictated = np.full(history.choices.shape, -1, history.choices.dtype)
-        history.dictated[:trials, rows] = np.where(forced, choices, -1)
+    data.dictate(history, rows)
     if (data.choices_open < len(history.options)).any():
         history.offered = np.ones((history.planned, len(history.options), history.rows), bool)
-        for now in range(trials):
+        for now in range(len(data.scored)):
             history.offered[now][:, rows] = data.open_on(now)

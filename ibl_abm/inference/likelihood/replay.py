@@ -1,7 +1,7 @@
 """`replay`, and the likelihood that fitting maximises."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -122,7 +122,7 @@ class Likelihood:
         """
         size = self.data.scored.size * (self.trait_draws if _has_traits(policies) else 1)
         batches = np.array_split(which, -(-len(which) * size // (3 * _CELLS)))
-        return _joined([self._summed(policies, batch) for batch in batches if len(batch)])
+        return _joined([self._summed(self.chances(policies, x)) for x in batches if len(x)])
 
     def of_candidates(
         self, policy_at: Callable[[dict[str, Any]], Policy], values: Mapping[str, Floats]
@@ -131,17 +131,22 @@ class Likelihood:
 
         One policy object then serves thousands of candidates.
         """
+        return _joined([self._summed(x) for x in self.each_candidate(policy_at, values)])
+
+    def each_candidate(
+        self, policy_at: Callable[[dict[str, Any]], Policy], values: Mapping[str, Floats]
+    ) -> Iterator[Chances]:
+        """Yield the chances under values by candidate and row, for some candidates at a time."""
         count, rows = next(iter(values.values())).shape
         probe = policy_at({name: Listed(own[0]) for name, own in values.items()})
-        traits, found = self.trait_draws if _has_traits([probe]) else 1, []
+        traits = self.trait_draws if _has_traits([probe]) else 1
         most = min(_ROWS // rows, 3 * _CELLS // self.data.scored.size) // traits
         for some in np.array_split(np.arange(count), -(-count // max(most, 1))):
             listed = {x: Listed(own[some].repeat(traits, 0).ravel()) for x, own in values.items()}
-            found.append(self._summed([policy_at(listed)], np.zeros((len(some), rows), int)))
-        return _joined(found)
+            yield self.chances([policy_at(listed)], np.zeros((len(some), rows), int))
 
-    def _summed(self, policies: Sequence[Policy], which: Array) -> tuple[Floats, bool]:
-        found, (codes, labels) = self.chances(policies, which), self.data.people
+    def _summed(self, found: Chances) -> tuple[Floats, bool]:
+        codes, labels = self.data.people
         by_row = np.log(found.of_choice.clip(1e-300)).sum(axis=0)
         sums = [np.bincount(codes + 1, own, len(labels) + 1)[1:] for own in by_row]
         return np.array(sums), found.approximate

@@ -19,6 +19,7 @@ _SHARES = (0.68, 0.22, 0.1)
 _ENDS = np.cumsum(_SHARES)
 _BURN_IN = 15  # effective draws
 _STUBBORN = 3000  # candidates
+_GUIDED = 1200  # the candidates that follow an outline, if there is one
 
 
 class Expectation(NamedTuple):
@@ -31,6 +32,21 @@ class Expectation(NamedTuple):
     def log_density(self, points: Array) -> Floats:
         """Return the log density of points, which are by score and candidate."""
         return _log_expected(points, *self)
+
+
+class Slopes(NamedTuple):
+    """A log-likelihood of scores z, taken as `pull @ z - z @ curvature @ z / 2`.
+
+    The arrays may have several people on a first axis.
+    """
+
+    curvature: Floats
+    pull: Floats
+
+    def posterior(self, centres: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        """Return the mean and the covariance of the scores, in a normal population."""
+        covariance = np.linalg.inv(self.curvature + np.diag(1 / variances))
+        return np.matvec(covariance, self.pull + centres / variances), covariance
 
 
 class Half:
@@ -79,8 +95,8 @@ class Candidates:
     draws, it would discount them, and a population would stay near the place where it began.
     """
 
-    def __init__(self, size: int) -> None:
-        self.halves = Half(size), Half(size)
+    def __init__(self, size: int, slopes: Slopes | None = None) -> None:
+        self.halves, self._slopes = (Half(size), Half(size)), slopes
 
     def __len__(self) -> int:
         return 2 * len(self.halves[0].log_likelihoods)
@@ -103,6 +119,11 @@ class Candidates:
             shapes = [
                 _shapes(np.hstack([x.points for x in self.halves]), both, expected, width)
             ] * 2
+        if self._slopes is not None and len(self) < _GUIDED:
+            centre, covariance = self._slopes.posterior(expected.centres, expected.scales**2)
+            for centres, roots in shapes:
+                centres[0], roots[0] = centre, np.linalg.cholesky(covariance)
+                roots[1] = width * roots[0]
         pairs = zip(self.halves, shapes, strict=True)
         return np.hstack([half.draw(*own, count // 2, rng) for half, own in pairs])
 

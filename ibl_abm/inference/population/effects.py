@@ -181,6 +181,12 @@ class Design(NamedTuple):
         return cls(np.array([x.groups for x in each]), np.array([x.covariates for x in each]), most)
 
 
+def values_at(effects: Sequence[Effect], scores: Array, data: Dataset) -> dict[str, Floats]:
+    """Return the parameters by candidate and row, for scores by candidate, score and person."""
+    by_row = scores[:, :, data.people[0]]
+    return {x.name: x.values(by_row, x.coding(x.column_in(data)).loadings) for x in effects}
+
+
 def _filled(data: Dataset, column: str) -> Array:
     values = data.by_row(column)
     if (blank := pd.isna(values) & data.counted).any():

@@ -14,14 +14,16 @@ from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
 from ibl_abm.inference.population.candidates import Candidates, Expectation
 from ibl_abm.inference.population.chains import Draws, chain, disagreement
-from ibl_abm.inference.population.effects import Design, Effect
+from ibl_abm.inference.population.effects import Design, Effect, values_at
+from ibl_abm.inference.population.outline import outlined
 
 HIGHEST_R_HAT, FEWEST_DRAWS = 1.1, 50
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _MOST_CANDIDATES = 3, 40, 30_000
 _SMALLEST_PILOT, _PILOT_ROUNDS = 16, 6
 _SWEEPS = 3000
-_CELLS = 8000  # of people's trials in one task
+_CELLS, _OUTLINE_CELLS = 8000, 30_000  # of people's trials in one task
+_FEW_SCORES = 8  # with more, an outline comes first
 
 Tried = dict[Hashable, Candidates]
 """Each person's candidates. Fits of one model to the same person's same trials can share them."""
@@ -55,7 +57,13 @@ def rounds(
     design, labels = Design.of(effects, likelihood.data), likelihood.data.people[1].tolist()
     size, rng = len(design.groups), np.random.default_rng(likelihood.seed)
     expected = [Expectation(np.zeros(size), np.ones(size), np.full(size, 10.0))] * len(labels)
-    if len(labels) >= 3 * _SMALLEST_PILOT:
+    if size > _FEW_SCORES:
+        everyone = _parts(np.arange(len(labels)), likelihood, workers.jobs, _OUTLINE_CELLS)
+        outline = outlined(model, effects, [likelihood.of_people(x) for x in everyone], workers)
+        expected = [outline.expected] * len(labels)
+        for label, slopes in zip(labels, outline.people, strict=True):
+            tried.setdefault(label, Candidates(size, slopes))
+    elif len(labels) >= 3 * _SMALLEST_PILOT:
         # A third of the people show where to look for the rest. A smaller share would often point
         # astray, and people's candidates keep some memory of where they began.
         pilot = likelihood.of_people(rng.choice(len(labels), len(labels) // 3, replace=False))
@@ -111,10 +119,10 @@ def _counts(size: int, share: float, rows: int) -> list[int]:
     return [times * count] * (6 // times)
 
 
-def _parts(people: Array, likelihood: Likelihood, jobs: int) -> list[Array]:
+def _parts(people: Array, likelihood: Likelihood, jobs: int, most: int = _CELLS) -> list[Array]:
     """Split some people into tasks. How they are split has no effect on the result."""
     cells = likelihood.data.scored.size * len(people) // len(likelihood.data.people[1])
-    count = min(-(-cells // (_CELLS * jobs)) * jobs, len(people))
+    count = min(-(-cells // (most * jobs)) * jobs, len(people))
     return np.array_split(people, count) if count else []
 
 
@@ -128,12 +136,10 @@ def _explore(
     likelihood, (people, expected, seeds) = task[0], zip(*task[1], strict=True)
     rngs = list(map(np.random.default_rng, seeds))
     data, approximate = likelihood.data, False
-    loadings = [x.coding(x.column_in(data)).loadings for x in effects]
     for count in counts:
         each = zip(people, expected, rngs, strict=True)
         new = [own.propose(x, count, rng).T for own, x, rng in each]
-        scores = np.stack(new, axis=-1)[:, :, data.people[0]]
-        values = {x.name: x.values(scores, own) for x, own in zip(effects, loadings, strict=True)}
+        values = values_at(effects, np.stack(new, axis=-1), data)
         logs, inexact = likelihood.of_candidates(model.at, values)
         approximate |= inexact
         for own, column in zip(people, logs.T, strict=True):
