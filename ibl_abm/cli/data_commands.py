@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +9,11 @@ import click
 
 from ibl_abm.cli import files, options
 from ibl_abm.cli.options import PATH, POLICY
-from ibl_abm.core.errors import interruptible, unknown
+from ibl_abm.cli.policies import not_set, with_settings
+from ibl_abm.core.errors import interruptible
 
 if TYPE_CHECKING:
-    from ibl_abm.engine.policy import Policy
+    pass
 
 _UNFINISHED = "-unfinished"
 
@@ -87,9 +87,9 @@ def fit(
     output, partial = Folder(out, reporting.FILES), f"fits{_UNFINISHED}.csv"
     names = [f"{name}{_UNFINISHED}.csv" for name in reporting.TABLES]
     unfinished = Folder(out, names, record=f"{partial}.run.json")
-    trials, chosen = files.required(file, given), _with_settings([policy], settings)[policy]
+    trials, chosen = files.required(file, given), with_settings([policy], settings)[policy]
     if given["free"] is None:  # what was set is fixed
-        given["free"] = _not_set(chosen, settings, given)
+        given["free"] = not_set(chosen, settings, given)
     for note in trials.suspicions():
         click.echo(f"Note: {note}", err=True)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the result says it all
@@ -159,8 +159,8 @@ def compare(
 
     output = File(out)
     trials = files.required(file, given)
-    chosen = _with_settings(policies, settings)
-    free = {name: _not_set(policy, settings, given) for name, policy in chosen.items()}
+    chosen = with_settings(policies, settings)
+    free = {name: not_set(policy, settings, given) for name, policy in chosen.items()}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the result says it all
         found = comparing.compare(chosen, trials, free=free, progress=sys.stderr.isatty(), **given)
     click.echo(found)
@@ -241,36 +241,12 @@ def reliability(
     from ibl_abm.inference.reliability import reliability as measure
 
     output = File(out)
-    trials, chosen = files.required(file, given), _with_settings([policy], settings)[policy]
-    given["free"] = given["free"] or _not_set(chosen, settings, given)
+    trials, chosen = files.required(file, given), with_settings([policy], settings)[policy]
+    given["free"] = given["free"] or not_set(chosen, settings, given)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as cautions:
         table = measure(chosen, trials, progress=sys.stderr.isatty(), **given)
     click.echo("\n".join([str(Table(table, "{:.2f}")), *(str(x.message) for x in cautions)]))
     output.write(table, int(table["seed"][0]))
-
-
-def _with_settings(names: Sequence[str], settings: dict[str, Any]) -> dict[str, Policy]:
-    """Return policies by name, each with those of the settings that it has."""
-    from ibl_abm.simulation.loading import load_policy
-
-    policies = {name: load_policy(name, settings) for name in names}
-    known = dict.fromkeys(name for policy in policies.values() for name in policy.parameters)
-    for name in settings:
-        if name not in known:
-            raise unknown("parameter", name, known, "--set")
-    return {
-        name: policy.replace(**{key: x for key, x in settings.items() if key in policy.parameters})
-        for name, policy in policies.items()
-    }
-
-
-def _not_set(policy: Policy, settings: dict[str, Any], given: dict[str, Any]) -> list[str]:
-    """Return what is fitted by default, but for what the options have set."""
-    from ibl_abm.inference.fit import fixed_by
-    from ibl_abm.inference.models import Defaults, Model
-
-    fixed = [*settings, *fixed_by(given["scenario"], given["lapse"])]
-    return Defaults(Model.of(policy, None, fixed=fixed).free)
 
 
 COMMANDS = (describe, fit, compare, recover, reliability)

@@ -2,11 +2,13 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ibl_abm.cli import options
-from ibl_abm.cli.options import PATH
+from ibl_abm.cli.options import PATH, POLICY
+from ibl_abm.cli.policies import not_set, with_settings
 
 _ARCHIVE = "The raw trials of the TPT's estimation set: RawDecExpEst.zip."
 
@@ -86,3 +88,70 @@ def adaptive(
     click.echo(", ".join(f"{name}={value:.3g}" for name, value in policy.parameters.items()))
     click.echo(f"Cross-validated, seed {seed}:\n{table.to_string(float_format='{:.4g}'.format)}")
     output.write(scores.assign(seed=seed), seed)
+
+
+@study.command()
+@click.option(
+    "--data",
+    type=PATH,
+    required=True,
+    metavar="DIR",
+    help="A folder with one file of trials for each task.",
+)
+@click.option(
+    "--policy",
+    "policies",
+    multiple=True,
+    default=("ibl-general", "q-learning"),
+    show_default=True,
+    metavar="NAME",
+    help=f"{POLICY} Repeatable. The others are compared with the first.",
+)
+@click.option(
+    "--out",
+    type=PATH,
+    default="results/tasks",
+    show_default=True,
+    metavar="DIR",
+    help="The folder for scores.csv and populations.csv.",
+)
+@options.settings
+@options.seed
+@options.workers
+def tasks(
+    data: Path,
+    policies: tuple[str, ...],
+    out: Path,
+    settings: dict[str, Any],
+    seed: int | None,
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
+    """Fit policies to several tasks, and score them on people who were held out.
+
+    Each policy's population is fitted to the people whose number does not divide by 3. The score
+    is the log-loss of the other people's free choices, from trial 1 on. A parameter that you give
+    with --set is not fitted.
+    """
+    from ibl_abm.cli.output import Folder
+    from ibl_abm.core.files import write_csv
+    from ibl_abm.core.random import settle_seed
+    from ibl_abm.inference.models import Model
+    from ibl_abm.inference.parallel import Workers
+    from ibl_abm.studies.tasks import Findings, tasks_in
+
+    output, seed = Folder(out, Findings.FILES), settle_seed(seed)
+    chosen = with_settings(policies, settings)
+    models = {name: Model.of(x, not_set(x, settings, {})) for name, x in chosen.items()}
+    found = Findings()
+    try:
+        with Workers(jobs, scheduler) as workers:
+            for task in tasks_in(data, seed):
+                found.add(task, models, workers, sys.stderr.isatty())
+    finally:
+        if found.scores:  # a task takes minutes, so those that are done are shown in any case
+            click.echo(found)
+    with output.writing(seed) as folder:
+        for name, table in zip(Findings.FILES, found.tables(), strict=True):
+            write_csv(table, folder / name)
+    click.echo(f"Seed {seed}. Wrote {out / Findings.FILES[0]}")

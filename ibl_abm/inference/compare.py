@@ -240,7 +240,7 @@ def _cross_validated(
                 # Candidates serve again only where each person's fitted trials stay the same.
                 tried = methods[name].tried if holdout == "participant" else {}
                 found = replace(methods[name], tried=tried).whole_fit(part, workers)
-                total += _losses(found, likelihood, held, workers)
+                total += held_losses(found, likelihood, held, workers)[1:].sum(axis=0)
                 notes |= dict.fromkeys(methods[name].notes)
                 if found.by == POPULATION and not found.converged:
                     notes[f"{name}: a fit did not converge, so its score is less sure."] = None
@@ -289,14 +289,14 @@ def best_shares(losses: pd.DataFrame) -> pd.Series:
     return best.div(best.sum(axis=1), axis=0).mean()
 
 
-def _losses(fit: Fit, likelihood: Likelihood, held: Array, workers: Workers) -> Floats:
-    """Return by row the summed loss of the held-out choices, from trial 2 on."""
+def held_losses(fit: Fit, likelihood: Likelihood, held: Array, workers: Workers) -> Floats:
+    """Return the loss of each held-out choice, by trial and row, and 0 for the other choices."""
     rows, people = np.asarray(held.any(axis=0)), likelihood.data.people[0]
     if isinstance(fit, PopulationFit):  # it learns about each person from all their earlier trials
         fit, rows = fit.of_strangers(), np.isin(people, people[rows])
     own = replace(likelihood, **{x: fit.conditions[x] for x in ("lapse", "draws", "trait_draws")})
     chances = own.replayed(fit, rows, spread=workers.map).of_choice
-    return np.asarray(-np.log(np.where(held, chances, 1)[1:]).sum(axis=0))
+    return np.asarray(-np.log(np.where(held, chances, 1)))
 
 
 def _splits(data: Dataset, holdout: str, folds: int, seed: int) -> list[Array]:

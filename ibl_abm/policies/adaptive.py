@@ -9,7 +9,7 @@ from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.batch.state import State
 from ibl_abm.engine.policy import Policy
 from ibl_abm.memory import Blend, Recall
-from ibl_abm.policies.traces import followed
+from ibl_abm.policies.terms import followed, gaps
 
 _NO_PRIOR = Recall(prior_stays=False)
 _FAST = 0.5  # the rate of the fast trace
@@ -75,9 +75,7 @@ class AdaptiveIBL(Policy):
     def probabilities(self, batch: Batch) -> Floats:
         state, blend = batch.state(self), self._blend(batch)
         known = ~blend.untried if batch.open is None else ~blend.untried & batch.open
-        best = blend.values.max(axis=0, where=known, initial=-np.inf)
-        gaps: Floats = np.maximum(best - blend.values, 0)
-        behind = _share(gaps * known, state)
+        behind = _share(gaps(blend.values, known) * known, state)
         switching = state["switching"].clip(0.001, 0.999)
         stay = self.steadiness * np.log(1 / switching - 1) - self.disappointment * state["letdown"]
         batch.publish("pull_to_stay", stay)

@@ -12,10 +12,11 @@ from ibl_abm.engine.batch.state import State
 from ibl_abm.engine.policy import Policy
 from ibl_abm.memory import Recall
 from ibl_abm.policies import sequences
-from ibl_abm.policies.traces import followed
+from ibl_abm.policies.terms import followed, gaps
 
 _HABIT_RATE = 0.1
 _USUAL_TRIAL = 10  # on which `consistency` leaves the weight of values unchanged
+_LEAST_GAP = 1e-4  # it keeps a small power from making much of a rounding error
 _ROUNDING = 1e-9
 
 
@@ -34,7 +35,8 @@ class GeneralIBL(Policy):
         optimism: How good an option is expected to be while little is remembered of it.
         prior_weight: How firmly that expectation is held against experience.
         precision: How strongly options with higher blended values are preferred.
-        consistency: How much that preference grows with practice.
+        gap_power: How much the size of a gap in value matters. Near 0, only the order matters.
+        consistency: How much the preference for value grows with practice.
         frequency_weight: The attraction of options that often win, whatever the amounts.
         stickiness: The attraction of the option that was chosen last.
         habit: The attraction of the options that were chosen most in the long run.
@@ -43,18 +45,19 @@ class GeneralIBL(Policy):
         routine: How strongly a switch leads to the option that followed this one before.
     """
 
-    decay: float = parameter(1.2, low=0, high=8)
-    power: float = parameter(1, low=0.1, high=4)
-    optimism: float = parameter(2.5, low=-10, high=10)
-    prior_weight: float = parameter(0.05, low=0, high=1)
-    precision: float = parameter(1, low=0, high=8)
-    consistency: float = parameter(0, low=-1, high=1)
-    frequency_weight: float = parameter(0.4, low=-6, high=6)
-    stickiness: float = parameter(0.5, low=-6, high=6)
-    habit: float = parameter(1.2, low=-8, high=8)
-    curiosity: float = parameter(0.2, low=-4, high=4)
-    steadiness: float = parameter(1, low=-5, high=5)
-    routine: float = parameter(1.2, low=-4, high=4)
+    decay: float = parameter(2, low=0, high=8)
+    power: float = parameter(0.8, low=0.1, high=4)
+    optimism: float = parameter(2, low=-10, high=10)
+    prior_weight: float = parameter(0.002, low=0, high=1)
+    precision: float = parameter(1.2, low=0, high=8)
+    gap_power: float = parameter(0.3, low=0.05, high=1.5)
+    consistency: float = parameter(-0.2, low=-1, high=1)
+    frequency_weight: float = parameter(0.2, low=-6, high=6)
+    stickiness: float = parameter(0.8, low=-6, high=6)
+    habit: float = parameter(1.6, low=-8, high=8)
+    curiosity: float = parameter(0.25, low=-4, high=4)
+    steadiness: float = parameter(1.8, low=-5, high=5)
+    routine: float = parameter(1.1, low=-4, high=4)
 
     def utility(self, outcomes: Floats) -> Floats:
         return signed_power(outcomes, self.power)
@@ -84,9 +87,13 @@ class GeneralIBL(Policy):
             scale = np.where(scale > 0, scale, abs(values).max(axis=0) + 1e-300)
         evidence = strength / (self.prior_weight + 1e-300 + (1 - self.prior_weight) * strength)
         precision = self.precision * (state["trial"] / _USUAL_TRIAL) ** self.consistency
-        worth = precision * (values / scale - self.optimism) + self.frequency_weight * wins
-        scores = evidence * worth + self.habit * state["usual"]
-        scores += self.curiosity * np.log(state["neglect"])
+        behind = gaps(evidence * (values / scale - self.optimism), batch.open)
+        scores = (
+            self.frequency_weight * evidence * wins
+            - precision * signed_power(behind + _LEAST_GAP, self.gap_power)
+            + self.habit * state["usual"]
+            + self.curiosity * np.log(state["neglect"])
+        )
         if len(batch.options) > 2:  # otherwise a switch can lead to one option only
             scores += self.routine * sequences.successors(state, len(batch.options))
         stay = self.stickiness * state["free"] + self.steadiness * sequences.odds_of_staying(state)

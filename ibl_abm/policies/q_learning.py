@@ -8,7 +8,7 @@ from ibl_abm.core.simd import signed_power
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.batch.state import State
 from ibl_abm.engine.policy import Policy
-from ibl_abm.policies.traces import followed
+from ibl_abm.policies.terms import followed
 
 
 class QLearning(Policy):

@@ -1,9 +1,16 @@
-"""The trace of past choices, which several policies keep."""
+"""Terms of an option's score that several policies share."""
 
 import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row
 from ibl_abm.engine.batch import Batch
+
+
+def gaps(values: Floats, rivals: Array | None) -> Floats:
+    """Return how far each value lies below the highest of the rivals, or of all if that is None."""
+    best = values.max(axis=0, where=True if rivals is None else rivals, initial=-np.inf)
+    found: Floats = np.maximum(best - values, 0)
+    return found
 
 
 def followed(trace: Floats, batch: Batch, rate: PerRow) -> Floats:
