@@ -14,7 +14,7 @@ nav:
   - tutorial.md
   - Simulating: [simulating.md, tasks.md, populations.md, situations.md, episodes.md, writing.md, decision-maker.md, app.md]
   - Analysing: [reading.md, data.md, iowa.md, hierarchy.md, intervals.md, fitting.md]
-  - Models: [models.md, from-pyibl.md, replication.md, adaptive.md]
+  - Models: [models.md, from-pyibl.md, replication.md, adaptive.md, general.md]
   - Reference: [api.md, command-line.md, files.md, cluster.md, performance.md, architecture.md]
 plugins:
   - search

@@ -1,14 +1,12 @@
 """The measurements of population fits that the manual reports.
 
 python benchmarks/hierarchy.py coverage [RUNS]
-python benchmarks/hierarchy.py tasks DATA_FOLDER
 python benchmarks/hierarchy.py tournament ARCHIVE
 python benchmarks/hierarchy.py growth
 """
 
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -91,25 +89,6 @@ def log_loss(policy, trials, **how):
     return -np.log(ibl.replay(policy, trials, **how)["p_choice"]).mean()
 
 
-def tasks(folder):
-    """Fit Q-learning to the people whose number does not divide by 3, and score the rest."""
-    folder = Path(folder)
-    data = {path.stem: ibl.read_trials(path) for path in sorted(folder.glob("tasks/*.csv"))}
-    tables = [folder / f"iowa/{x}_100.csv" for x in ("choice", "wi", "lo")]
-    for name, trials in (data | {"iowa": ibl.read_wide(tables[0], tables[1:])}).items():
-        ids = trials.to_frame()["participant"].unique()
-        numbers = np.arange(1, len(ids) + 1) if name == "iowa" else ids
-        fitted, scored = (
-            trials.where(participant=ids[(numbers % 3 == 0) == x].tolist()) for x in (0, 1)
-        )
-        start = time.perf_counter()
-        found = ibl.fit("q-learning", fitted, rng=1, progress=False)
-        seconds = time.perf_counter() - start
-        print(
-            f"{name}: {log_loss(found, scored):.3f}, {seconds:.0f} s, {found.converged}", flush=True
-        )
-
-
 def tournament(archive):
     """Time a fit. Then fit the odd and the even problems, and predict each from the other."""
     trials = ibl.read_tpt(archive)
@@ -138,4 +117,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    {x.__name__: x for x in (coverage, tasks, tournament, growth)}[sys.argv[1]](*sys.argv[2:])
+    {x.__name__: x for x in (coverage, tournament, growth)}[sys.argv[1]](*sys.argv[2:])

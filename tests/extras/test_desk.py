@@ -83,7 +83,7 @@ class Mixed(Simulation):
 
 def test_a_notebooks_classes_and_exact_values_are_repeated():
     tab = opened(Mixed, policies={"third": IBL(noise=1 / 3)}, bonus=1.5, safe=2.5)
-    assert tab.policy_controls() == [] and len(tab.policies) == 19
+    assert tab.policy_controls() == [] and len(tab.policies) == 20
     for name in ("third", "the scenario's own, no. 2: Inertia", "the scenario's own"):
         tab.run.step()
         tab.pick_policy(name)
