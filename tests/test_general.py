@@ -170,3 +170,17 @@ def test_it_learns_each_situation_apart():
         right.append(maker.choose(["a", "b"], situation={"cue": cue}) == cue)
         maker.observe(float(right[-1]))
     assert np.mean(right[50:]) > 0.9
+
+
+def test_a_replay_refuses_an_instance_that_earlier_trials_would_recall():
+    class Reminded(ibl.Simulation):
+        problems = [gambles("ab")]
+        policy = OTHER
+
+        def before_trial(self, trial):
+            if trial == 12:
+                self.remember("a", 50, time=3)
+
+    trials = Reminded(participants=3, trials=15, rng=1).run()
+    with pytest.raises(ibl.InputError, match="earlier time"):
+        replay(OTHER, trials, scenario=Reminded)

@@ -7,7 +7,9 @@ from helpers import small
 
 import ibl_abm as ibl
 from ibl_abm import Gambles, Inertia, QLearning, RandomChoice, Trials, Uniform
-from ibl_abm.inference.models import Model
+from ibl_abm.inference.likelihood.replay import Likelihood
+from ibl_abm.inference.method import Method
+from ibl_abm.inference.models import Defaults, Model
 from ibl_abm.inference.parallel import Workers
 from ibl_abm.inference.population import sampler
 from ibl_abm.studies import tasks
@@ -111,3 +113,21 @@ def test_an_outline_finds_the_posterior_and_leaves_the_fit_as_it_was(monkeypatch
         for column in ("centre", "centre_low", "centre_high"):
             assert abs(steered.population[column][effect.name] - row[column]) < 0.25 * width
         assert steered.table[effect.name].corr(blind.table[effect.name]) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_parameter_that_others_can_hide_is_still_fitted(seed):
+    rare = ibl.RiskySafe(high=32, p_high=0.1, low=0, safe=3)
+    trials = small(ibl.GeneralIBL(), problems=[rare], participants=6, trials=25, rng=seed).run()
+    likelihood = Likelihood.of(trials, None, 1, None, 16, None)
+    with Workers(1) as workers:
+        method = Method.of(
+            Model.of(ibl.preset("q-learning"), None), likelihood, "population", workers
+        )
+    assert len(method.effects) == 8
+
+
+def test_recovery_goes_on_without_a_parameter_that_has_no_effect():
+    free = {"ibl-general": Defaults(["stickiness", "routine"])}
+    found = ibl.recover("ibl-general", Trials(repeaters()), scenario="observed", free=free, **QUIET)
+    assert found.summary["parameter"].tolist() == ["stickiness"] and "routine" in found.notes[0]

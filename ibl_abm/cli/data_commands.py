@@ -3,7 +3,7 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,9 +11,6 @@ from ibl_abm.cli import files, options
 from ibl_abm.cli.options import PATH, POLICY
 from ibl_abm.cli.policies import not_set, with_settings
 from ibl_abm.core.errors import interruptible
-
-if TYPE_CHECKING:
-    pass
 
 _UNFINISHED = "-unfinished"
 

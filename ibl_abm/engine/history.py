@@ -76,6 +76,7 @@ class History:
             has the one before, or -1, and so does `last_shown` of `shown`.
         planned_by_row: In a replay whose rows differ in length, those lengths.
         people: Whose each row is, where a person has several, for drawing traits.
+        backdated: Whether an instance was put into memory at a time before the latest trial.
         dictated: In a replay or a simulated design, the forced choices by trial and row; else -1.
         offered: In a simulated design, the options that may be open, by trial, option and row.
         lapses: In such a design, each row's share of random choices, whatever its policy.
@@ -118,6 +119,7 @@ class History:
         self.last_shown: Floats | None = None
         self.planned_by_row: Array | None = None
         self.people: Array | None = None
+        self.backdated = False
         self.dictated: Array | None = None
         self.offered: Array | None = None
         self.lapses: Floats | None = None

@@ -47,6 +47,7 @@ def tell(
         raise InputError(f"{place}: {error}") from None
     if known:
         history.index_memory()
+    history.backdated |= time < history.completed
     history.memory.forget_from(history.completed + 1)
     history.memory.tell(time, rows, history.options.index(option), outcome, known)
     history.priors.add(history.completed, rows, np.full(len(rows), outcome))

@@ -21,6 +21,7 @@ from ibl_abm.inference.separate import fit_separately
 
 STARTS, FEWEST_PEOPLE = 3, 5
 _MOST_VALUES = 200_000
+_PROBES = 24
 
 
 @dataclass(frozen=True)
@@ -147,19 +148,25 @@ def _check(likelihood: Likelihood) -> None:
 
 
 def _idle(model: Model, axes: Mapping[str, Axis], likelihood: Likelihood) -> list[str]:
-    """Return those of the default parameters that change nobody's likelihood, at two places.
+    """Return those of the default parameters that change nobody's likelihood.
 
-    A population of such a parameter would show only the prior, and would never converge.
+    A population of such a parameter would show only the prior, and would never converge. At any one
+    place a parameter can be hidden by the values of the others, so many places are tried.
     """
-    if not model.by_default:
-        return []
-    size, rows = len(axes), len(likelihood.data.ids)
-    moves = 0.3 * np.eye(size + 1, size)
-    places = np.vstack([0.2 + moves, 0.7 - moves]).T[..., None].repeat(rows, axis=2)
-    values = {name: axis.values(x) for (name, axis), x in zip(axes.items(), places, strict=True)}
-    logs = model.judged_by(likelihood).of_candidates(model.at, values)[0].reshape(2, size + 1, -1)
-    changes = abs(logs[:, :-1] - logs[:, -1:]).max(axis=(0, 2))
-    return [name for name, change in zip(axes, changes, strict=True) if change < 1e-10]
+    idle, likelihood = list(axes) if model.by_default else [], model.judged_by(likelihood)
+    for here, there in np.random.default_rng(0).beta(2, 2, (_PROBES, 2, len(axes))):
+        if not idle:
+            break
+        # The last candidate is `here`. Each of the others has one parameter moved.
+        shape = len(idle) + 1, len(likelihood.data.ids)
+        values = {
+            name: axis.values(np.full(shape, [[b if x == name else a] for x in [*idle, None]]))
+            for (name, axis), a, b in zip(axes.items(), here, there, strict=True)
+        }
+        logs = likelihood.of_candidates(model.at, values)[0]
+        changes = abs(logs[:-1] - logs[-1]).max(axis=1)
+        idle = [name for name, change in zip(idle, changes, strict=True) if change < 1e-10]
+    return idle
 
 
 def _obstacle(model: Model, likelihood: Likelihood, people: int) -> str:

@@ -250,7 +250,7 @@ def _design(scenario: Scenario, people: int, problems_each: int | None, seed: in
 
 
 def _paired(true: pd.DataFrame, fitted: pd.DataFrame) -> pd.DataFrame:
-    both = {}
+    both, true = {}, true[true.columns.intersection(fitted.columns)]  # some may have had no effect
     for kind, values in (
         ("true", true),
         ("fitted", fitted.reindex(true.index, columns=true.columns)),

@@ -107,6 +107,7 @@ class Findings(Displayed):
         scores = pd.concat(self.scores, ignore_index=True)
         if len(self.scores) > 1:
             scores = pd.concat([scores, _means(scores)], ignore_index=True)
+        scores["low"] = scores["low"].clip(0)
         populations = {
             key: fit.population if isinstance(fit, PopulationFit) else pd.DataFrame()
             for key, fit in self.fits.items()

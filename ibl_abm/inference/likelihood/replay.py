@@ -224,6 +224,11 @@ class Likelihood:
                     f"{recipe.scenario.__name__} stops before the trials end. "
                     "Make the scenario run for as many trials as the people played."
                 )
+            if simulation.engine.history.backdated:  # the trials between would recall it too
+                raise InputError(
+                    f"{recipe.scenario.__name__} puts an instance into memory with an earlier time, "
+                    "which a replay cannot follow. Leave out `time=`, or use calibrate."
+                )
             own = np.flatnonzero(units.which == index)
             part = Chances(found.of_choice[:, own], found.wanted)
             ends = [first for first, _, _ in spells[1:]] + [simulation.trial + 1]
