@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ibl_abm.cli import options
+from ibl_abm.cli import files, options
 from ibl_abm.cli.options import PATH, POLICY
 from ibl_abm.cli.policies import not_set, with_settings
 
@@ -95,8 +95,9 @@ def adaptive(
     "--data",
     type=PATH,
     required=True,
+    multiple=True,
     metavar="DIR",
-    help="A folder with one file of trials for each task.",
+    help="A folder with one file of trials for each task, or a file or a pattern. Repeatable.",
 )
 @click.option(
     "--policy",
@@ -118,20 +119,22 @@ def adaptive(
 @options.settings
 @options.seed
 @options.workers
+@options.reading
 def tasks(
-    data: Path,
+    data: tuple[Path, ...],
     policies: tuple[str, ...],
     out: Path,
     settings: dict[str, Any],
     seed: int | None,
     jobs: int | None,
     scheduler: str | None,
+    **reading: Any,
 ) -> None:
     """Fit policies to several tasks, and score them on people who were held out.
 
     Each policy's population is fitted to the people whose number does not divide by 3. The score
     is the log-loss of the other people's free choices, from trial 1 on. A parameter that you give
-    with --set is not fitted.
+    with --set is not fitted. The options for reading apply to every file.
     """
     from ibl_abm.cli.output import Folder
     from ibl_abm.core.files import write_csv
@@ -146,7 +149,7 @@ def tasks(
     found = Findings()
     try:
         with Workers(jobs, scheduler) as workers:
-            for task in tasks_in(data, seed):
+            for task in tasks_in(data, seed, lambda path: files.required([path], dict(reading))):
                 found.add(task, models, workers, sys.stderr.isatty())
     finally:
         if found.scores:  # a task takes minutes, so those that are done are shown in any case

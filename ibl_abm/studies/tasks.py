@@ -1,6 +1,6 @@
 """Scoring policies on several tasks, with a third of each task's people held out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -122,12 +122,14 @@ class Findings(Displayed):
             yield from (f"{task}, {policy}: {caution}" for caution in fit.cautions)
 
 
-def tasks_in(folder: Path, seed: int) -> list[Task]:
-    """Return a task for each file of trials in a folder."""
-    paths = listed(folder)
+def tasks_in(
+    source: Path | Sequence[Path], seed: int, read: Callable[[Path], Trials] = read_trials
+) -> list[Task]:
+    """Return a task for each file of trials in some folders, patterns or paths."""
+    paths = listed(source)
     stems = [path.stem for path in paths]
     names = stems if len(set(stems)) == len(stems) else list(map(str, paths))
-    return [Task.of(name, read_trials(x), seed) for name, x in zip(names, paths, strict=True)]
+    return [Task.of(name, read(x), seed) for name, x in zip(names, paths, strict=True)]
 
 
 def _means(scores: pd.DataFrame) -> pd.DataFrame:

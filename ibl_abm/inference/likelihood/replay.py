@@ -226,8 +226,8 @@ class Likelihood:
                 )
             if simulation.engine.history.backdated:  # the trials between would recall it too
                 raise InputError(
-                    f"{recipe.scenario.__name__} puts an instance into memory with an earlier time, "
-                    "which a replay cannot follow. Leave out `time=`, or use calibrate."
+                    f"{recipe.scenario.__name__} puts an instance into memory with an earlier "
+                    "time, which a replay cannot follow. Leave out `time=`, or use calibrate."
                 )
             own = np.flatnonzero(units.which == index)
             part = Chances(found.of_choice[:, own], found.wanted)
