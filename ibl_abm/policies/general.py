@@ -26,8 +26,8 @@ class GeneralIBL(Policy):
     A person remembers what each option paid, and also what they themselves did before. Each option
     gets a score from both memories, and a softmax turns the scores into choice probabilities.
     Values are measured against the spread of the outcomes seen so far, so the unit of the payoffs
-    does not matter. The defaults are round values that are typical of people on seven tasks. Use
-    `fit` to find the population of your own task.
+    does not matter. The defaults are round values near those that best predict seven tasks at
+    once. Use `fit` to find the population of your own task.
 
     Attributes:
         decay: How fast outcomes fade from memory.

@@ -45,7 +45,7 @@ PRESETS = {
     ),
     "ibl-general": Preset(
         GeneralIBL(),
-        "This project's own model, with round values that are typical of seven tasks; fit it.",
+        "This project's own model, with round values that suit seven tasks; fit it to yours.",
     ),
     "i-saw": Preset(ISAW(), "Nevo and Erev (2012), as recalled: not checked against the source."),
     "explorative-sampler": Preset(ExplorativeSampler(), _BASELINE),
