@@ -97,8 +97,7 @@ def parts(folder, most=15_000):
     found, forms = {}, {"whole": {}} | {name: {name: x} for name, x in WITHOUT.items()}
     with Workers() as workers:
         for task in tasks_in(Path(folder), 1):
-            data = task.likelihood.data
-            fitting = replace(task.likelihood, data=data.scoring(data.scored & ~task.held))
+            fitting = task.fitting
             people = len(fitting.data.people[1])
             some = fitting.of_people(np.arange(people * most // fitting.data.scored.sum()))
             losses = workers.map(outline_loss, [(some, fixed) for fixed in forms.values()])

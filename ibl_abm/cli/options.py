@@ -89,6 +89,18 @@ def _together[Command](*decorators: Any) -> Callable[[Command], Command]:
     return lambda command: reduce(lambda done, option: option(done), decorators[::-1], command)
 
 
+def folder(default: str, contents: str) -> Callable[[Any], Any]:
+    """Return the option `--out` of a command that writes a folder."""
+    return click.option(
+        "--out",
+        type=PATH,
+        default=default,
+        show_default=True,
+        metavar="DIR",
+        help=f"The folder for {contents}.",
+    )
+
+
 ranges = click.option(
     "--range",
     "ranges",

@@ -11,14 +11,7 @@ from ibl_abm.cli.options import PATH, POLICY
 
 
 @click.command()
-@click.option(
-    "--out",
-    type=PATH,
-    default="results",
-    show_default=True,
-    metavar="DIR",
-    help="The folder for the report.",
-)
+@options.folder("results", "the report")
 @options.optimizer
 @options.seed
 @options.workers

@@ -19,14 +19,7 @@ def study() -> None:
 
 
 @study.command()
-@click.option(
-    "--out",
-    type=PATH,
-    default="results/inertia",
-    show_default=True,
-    metavar="DIR",
-    help="The folder for the report.",
-)
+@options.folder("results/inertia", "the report")
 @click.option(
     "--data",
     type=PATH,
@@ -108,14 +101,7 @@ def adaptive(
     metavar="NAME",
     help=f"{POLICY} Repeatable. The others are compared with the first.",
 )
-@click.option(
-    "--out",
-    type=PATH,
-    default="results/tasks",
-    show_default=True,
-    metavar="DIR",
-    help="The folder for scores.csv and populations.csv.",
-)
+@options.folder("results/tasks", "scores.csv and populations.csv")
 @options.settings
 @options.seed
 @options.workers

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -59,11 +60,16 @@ class Task:
             )
         return cls(name, likelihood, held)
 
+    @cached_property
+    def fitting(self) -> Likelihood:
+        """The likelihood of the people who are not held out."""
+        data = self.likelihood.data
+        return replace(self.likelihood, data=data.scoring(data.scored & ~self.held))
+
     def fit(self, model: Model, workers: Workers, progress: bool = False) -> Fit:
         """Fit a population to the people who are not held out."""
-        data = self.likelihood.data
-        part = replace(self.likelihood, data=data.scoring(data.scored & ~self.held))
-        return Method.of(model, part, POPULATION, workers, None).whole_fit(part, workers, progress)
+        method = Method.of(model, self.fitting, POPULATION, workers, None)
+        return method.whole_fit(self.fitting, workers, progress)
 
     def scores(self, fits: Mapping[str, Fit], workers: Workers) -> pd.DataFrame:
         """Return each fit's log-loss on the held-out people, and its difference from the first."""
