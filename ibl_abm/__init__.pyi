@@ -26,6 +26,7 @@ from .inference.compare import Comparison as Comparison
 from .inference.compare import compare as compare
 from .inference.fit import fit as fit
 from .inference.likelihood.assignment import PolicyBy as PolicyBy
+from .inference.likelihood.designs import scenario_like as scenario_like
 from .inference.likelihood.designs import simulate_like as simulate_like
 from .inference.likelihood.replay import replay as replay
 from .inference.population.result import PopulationFit as PopulationFit

@@ -38,7 +38,12 @@ class EvolvingInertia(Simulation):
         return parent.policy.replace(p=np.clip(self.rng.normal(p, self.mutation), 0, 1))
 
     def plot(self):
-        means = self.history.to_frame().groupby(["trial", "problem"])["p"].mean().unstack()
+        means = (
+            self.history.to_frame()
+            .groupby(["trial", "problem"])["p"]
+            .mean()
+            .unstack()[list(self.problems)]
+        )
         figure, axes = plt.subplots(figsize=(7, 3.6), layout="constrained")
         means.plot(ax=axes, xlabel="Trial", ylabel="Mean inertia p", ylim=(0, 1))
         axes.legend(title="World", frameon=False)

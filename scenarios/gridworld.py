@@ -1,3 +1,6 @@
+import matplotlib.pyplot as plt
+import pandas as pd
+
 from ibl_abm import IBL, DiscountedCredit, EqualCredit, Gridworld, Simulation, TDCredit
 
 MAZE = Gridworld(
@@ -28,9 +31,12 @@ class NearOrFar(Simulation):
     episodes = 100
 
     def plot(self):
-        trials = self.history.assign(rich=lambda steps: steps.outcome == MAZE.goals["b"])
-        ends = trials.to_frame().query("done or cut_off")
-        shares = ends.pivot_table("rich", "episode", "problem")
-        axes = shares.plot(xlabel="Episode", ylabel="Share who reach the rich goal", ylim=(0, 1.02))
+        trials = self.history
+        ends = pd.concat(trials.where(**{end: True}).to_frame() for end in ("done", "cut_off"))
+        ends["rich"] = ends.outcome == MAZE.goals["b"]
+        figure, axes = plt.subplots(figsize=(7, 3.6), layout="constrained")
+        for rule in RULES:
+            axes.plot(ends[ends.problem == rule].groupby("episode")["rich"].mean(), label=rule)
+        axes.set(xlabel="Episode", ylabel="Share who reach the rich goal", ylim=(0, 1.02))
         axes.legend(title="Credit rule", frameon=False)
-        return axes.figure
+        return figure

@@ -1,3 +1,5 @@
+import matplotlib.pyplot as plt
+
 from ibl_abm import IBL, Episodic, EqualCredit, Move, Simulation, parameter
 
 # The reward, the penalty, and the chance of being monitored.
@@ -58,8 +60,10 @@ class Warnings(Simulation):
     episodes = 100
 
     def plot(self):
+        figure, axes = plt.subplots(figsize=(7, 3.6), layout="constrained")
         warned = self.history.where(warned=True)
-        rates = warned.rate("attack", ["episode", "problem"]).unstack()
-        axes = rates.plot(xlabel="Round", ylabel="Share who attack after a warning", ylim=(0, 1))
+        for label in self.problems:
+            axes.plot(warned.where(problem=label).rate("attack", "episode"), label=label)
+        axes.set(xlabel="Round", ylabel="Share who attack after a warning", ylim=(0, 1))
         axes.legend(title="Warnings", frameon=False)
-        return axes.figure
+        return figure

@@ -43,4 +43,9 @@ class Phishing(Simulation):
     participants = 1000
 
     def plot(self):
-        return self.history.plot(by="phishing")
+        right = self.history.assign(right=lambda trials: trials.outcome > 0).to_frame()
+        shares = right.pivot_table("right", "trial", "phishing")
+        shares = shares.rename(columns={True: "Phishing", False: "Genuine"}).rename_axis(columns="")
+        shares["All e-mails"] = right.groupby("trial")["right"].mean()
+        axes = shares.plot(xlabel="Trial", ylabel="Share sorted correctly", ylim=(0, 1))
+        return axes.figure

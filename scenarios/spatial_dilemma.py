@@ -40,15 +40,13 @@ class SpatialDilemma(Simulation):
         figure, (curves, *grids) = plt.subplots(
             1, 3, figsize=(10, 3.2), width_ratios=(1.7, 1, 1), layout="constrained"
         )
-        rates = self.history.rate("cooperate", ["trial", "problem"]).unstack()
+        rates = self.history.rate("cooperate", ["trial", "problem"]).unstack()[list(self.problems)]
         rates.plot(ax=curves, xlabel="Trial", ylabel="Share of cooperate", ylim=(0, 1))
         curves.legend(frameon=False)
         for axes, label in zip(grids, self.problems, strict=True):
             cooperates = np.zeros(self.network.dimensions)
             for agent in self.agents.select(lambda agent, label=label: agent.problem == label):
-                cooperates[agent.node.coordinate] = agent.last_choice == "cooperate"
+                cooperates[agent.cell.coordinate] = agent.last_choice == "cooperate"
             axes.imshow(cooperates, cmap="Greys", vmin=0, vmax=1)
-            axes.set(
-                title=f"The {label} at the end", xlabel="Black cooperates", xticks=[], yticks=[]
-            )
+            axes.set(title=label.capitalize(), xlabel="Black cooperates", xticks=[], yticks=[])
         return figure

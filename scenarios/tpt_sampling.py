@@ -19,7 +19,7 @@ class TPTSampling(Simulation):
         model = self.history.where(final=True).r_rate("problem")
         figure, axes = plt.subplots(figsize=(4.6, 4.6), layout="constrained")
         axes.axline((0, 0), slope=1, color="0.7", linewidth=1)
-        axes.scatter(self.human.by_problem["r_rate"], model, s=22)
+        axes.scatter(self.human.by_problem["r_rate"].loc[model.index], model, s=22)
         axes.set(xlabel="People", ylabel="Model", title="Final R-rate, by problem")
         axes.set(xlim=(0, 1), ylim=(0, 1))
         return figure

@@ -119,6 +119,6 @@ def test_text_is_never_written_as_a_formula(tmp_path):
 def test_a_missing_extra_names_the_install_command(cli, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("ibl_abm.app")]:
         monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setitem(sys.modules, "solara", None)
+    monkeypatch.setitem(sys.modules, "anywidget", None)
     result = cli("app")
     assert result.exit_code == 1 and 'pip install ".[app]"' in result.output

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 __all__ = ["page"]
 
-if not all(map(find_spec, ("solara", "altair", "networkx"))):
+if not all(map(find_spec, ("anywidget", "starlette", "uvicorn", "websockets"))):
     raise missing_extra("The browser app", "app")
 
 
 def page(
-    scenario: type[Simulation] | str = "tpt-estimation",
+    scenario: type[Simulation] | str | None = None,
     policies: Mapping[str, Policy] | None = None,
     data: Trials | None = None,
 ) -> Any:
@@ -28,22 +28,22 @@ def page(
 
     Args:
         scenario: The scenario to open. Give a subclass of `Simulation`, the name of one of the
-            package's scenarios, or a file as "file.py" or "file.py:Class".
+            package's scenarios, or a file as "file.py" or "file.py:Class". The default is the task
+            that the people in `data` played, or "tpt-estimation" if there are no data.
         policies: A dict from names to your own policies. They are added to the menu of policies.
-        data: People's trials in this scenario. Their rates are drawn with the model's rates.
+        data: People's trials. Their rates are drawn with the model's rates.
 
     Returns:
         A widget. A notebook shows the widget if it is the last value in a cell.
 
     Raises:
         InputError: If the scenario cannot be loaded, if `policies` is not a dict of policies, if
-            `data` is not a `Trials`, or if the data's options or problems are not in the scenario.
+            `data` is not a `Trials`, if the data's options or problems are not in the scenario, or
+            if there is no scenario and the task cannot be rebuilt from the data.
     """
-    import solara
+    from ibl_abm.app.catalog import Catalog, Coded
+    from ibl_abm.app.widget import Widget
 
-    from ibl_abm.app.catalog import Catalog
-    from ibl_abm.app.layout import Page
-
-    # Left to display an element itself, Solara would report that to its makers.
-    widget, _ = solara.render(Page(Catalog.of(scenario, policies or {}, data)), handle_error=False)
-    return widget
+    return Widget(
+        Catalog.of(scenario, policies or {}, None if data is None else Coded(data, "data"))
+    )

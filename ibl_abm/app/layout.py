@@ -1,205 +1,182 @@
-"""The page: settings on the left, and the run on the right."""
+"""The page: it takes what the viewer does, and answers with what there is to see."""
 
 import io
 import time
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import reacton.ipywidgets as widgets
-import solara
-from solara import v
+import jinja2
 
+from ibl_abm.app import colours, controls, panels
 from ibl_abm.app.catalog import Catalog
-from ibl_abm.app.controls import Field, Menu, fields
-from ibl_abm.app.panels import Painter
-from ibl_abm.app.run import Run, labelled
-from ibl_abm.app.stepper import Stepper, update_counter
-from ibl_abm.app.tab import Tab
+from ibl_abm.app.controls import Control, menu
+from ibl_abm.app.decision import decision
+from ibl_abm.app.maps import maps_of
+from ibl_abm.app.tab import FIRST, Tab
+from ibl_abm.app.view import View
+from ibl_abm.core.errors import InputError, explained
 from ibl_abm.core.files import write_csv
+from ibl_abm.core.parameters import Range
+from ibl_abm.data.trials import Trials
 from ibl_abm.engine.policy import Policy
 
-Changed = Callable[[], None]
-
-_STYLE = (Path(__file__).parent / "page.css").read_text(encoding="utf-8")
-_ALL = "all"
-_KEY = (
-    "Lines show blended values, and + marks show outcomes. Coloured squares show the choices, "
-    "and grey squares mark the choices made by inertia."
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("ibl_abm.app"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
+_USUAL_PAUSE = 100  # milliseconds
+_STRETCH = 0.5  # the least seconds for which Run to end plays between two pictures
+_ALWAYS = ("show", "enter", "tick", "pause", "more")
 
 
-@solara.component
-def Page(catalog: Catalog) -> None:
-    """Each tab, and each notebook cell, has a tab of its own."""
-    tab = solara.use_memo(lambda: Tab(catalog), [])
-    # Mesa's force_update() would freeze Play, so changes are counted apart from its steps.
-    changes, set_changes = solara.use_state(0)
+class Page:
+    """One browser tab, or one notebook cell. It does nothing between two messages.
 
-    def changed() -> None:
-        set_changes(lambda count: count + 1)
+    While it is playing, the browser asks for each further step. So a run stops with its tab, and
+    a click never waits for more than one step.
+    """
 
-    with solara.Div(classes=["ibl"]):
-        v.Html(tag="style", children=[_STYLE])
-        with solara.Div(classes=["side"]):
-            Settings(tab, changes, changed)
-        with solara.Div(classes=["main"]):
-            with solara.Div(classes=["bar"]):
-                Stepper(tab, changes, changed)
-                Actions(tab, changes, changed)
-            View(tab, changes, changed)
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._views = catalog, dict[str, View]()
+        self._faults: dict[str, tuple[str, str]] = {}  # by control, the text and what is wrong
+        self._playing, self._pause, self._more = "", _USUAL_PAUSE, False
+        self._plot: tuple[Any, Any] = None, None
+        self._drawing_time = 0.0
+        self._open(catalog.first)
 
+    def answer(self, message: Mapping[str, Any]) -> tuple[dict[str, Any], bytes]:
+        """Act on a message. Return the reply, and the file if one was asked for."""
+        action, notice, file = message["action"], "", None
+        try:
+            if self._faults and action not in _ALWAYS:
+                names = ", ".join(key.rpartition("/")[2] for key in self._faults)
+                raise InputError(f"Nothing was done. First correct or empty the box for {names}.")
+            if action == "enter":
+                self._enter(message["control"], message["text"])
+            else:
+                file = self._actions()[action]()
+        except Exception as error:
+            notice = explained(error)
+        if not self.view.tab.run.running:
+            self._playing = ""
+        pause = {"play": self._pause, "finish": 0}.get(self._playing)
+        start, html = time.perf_counter(), self._html(notice)
+        self._drawing_time = min(time.perf_counter() - start, 1)
+        return {"html": html, "pause": pause, "file": file and action}, file or b""
 
-@solara.component
-def Actions(tab: Tab, changes: int, changed: Changed) -> None:
-    """Run to the end, keep the run, and download it."""
+    def _actions(self) -> dict[str, Callable[[], bytes | None]]:
+        view, tab = self.view, self.view.tab
+        return {
+            "show": lambda: None,
+            "reset": self._reset,
+            "step": tab.run.step,
+            "play": lambda: self._play("play"),
+            "finish": lambda: self._play("finish"),
+            "pause": lambda: self._play(""),
+            "tick": self._tick,
+            "swap all": lambda: self._swap(None),
+            "swap one": lambda: self._swap(view.row + 1),
+            "keep": view.keep,
+            "clear": view.kept.clear,
+            "more": lambda: setattr(self, "_more", not self._more),
+            "trials.csv": lambda: _csv(tab.run.sim.history),
+            "repeat.py": lambda: tab.run.script().encode(),
+        }
 
-    def finish() -> None:
-        run, shown = tab.run, time.perf_counter()
-        while run.running and tab.run is run:
+    def _open(self, name: str) -> None:
+        """Turn to a scenario. One that was left is as it was, with its run and its kept runs."""
+        if name not in self._views:
+            self._views[name] = View(Tab(self._catalog, name))
+        self.view, self._playing, self._faults = self._views[name], "", {}
+
+    def _reset(self) -> None:
+        self._playing = ""
+        self.view.tab.reset()
+
+    def _play(self, how: str) -> None:
+        self._playing = how
+        self._tick()
+
+    def _tick(self) -> None:
+        run, until = self.view.tab.run, time.perf_counter() + max(_STRETCH, 3 * self._drawing_time)
+        if self._playing == "play":
             run.step()
-            if time.perf_counter() > shown + 0.5:
-                changed()
-                shown = time.perf_counter()
-        changed()
+        while self._playing == "finish" and run.running and time.perf_counter() < until:
+            run.step()
 
-    def keep() -> None:
-        if tab.run.sim.trial:
-            tab.keep()
-            changed()
+    def _swap(self, participant: int | None) -> None:
+        if not self.view.tab.can_swap:  # it ended while the click was on its way
+            raise InputError("The run has ended, so no policy was applied. Press Reset.")
+        self.view.tab.swap(participant)
 
-    def clear() -> None:
-        tab.kept = []
-        changed()
+    def _enter(self, key: str, text: str) -> None:
+        group, _, name = key.rpartition("/")
+        found = self._controls(self.view.tab.run.sim.history).get(group, ())
+        policy = self.view.tab.policy_name
+        self._faults.pop(key, None)
+        try:
+            for control in found:
+                if control.name == name:
+                    control.enter(text)
+        except Exception as error:
+            self._faults[key] = text, explained(error)
+        if self.view.tab.policy_name != policy:
+            self._faults = {
+                k: x for k, x in self._faults.items() if not k.startswith("parameters/")
+            }
 
-    finishing = solara.lab.use_task(finish, dependencies=None)
-    with solara.Div(classes=["actions"]):
-        solara.Button("Run to end", finishing, color="primary", disabled=finishing.pending)
-        solara.Button("Keep run", keep, outlined=True)
-        if tab.kept:
-            solara.Button("Clear", clear, text=True)
-        with solara.Div(classes=["downloads"]):
-            Download("Trials", "trials.csv", lambda: _csv(tab.run))
-            Download("Script", "repeat.py", lambda: tab.run.script())
+    def _controls(self, trials: Trials) -> dict[str, list[Control]]:
+        """Return all the controls, by the group in which they stand."""
+        view, tab = self.view, self.view.tab
 
+        def pause(value: Any) -> None:
+            self._pause = _USUAL_PAUSE if value is FIRST else value
 
-@solara.component
-def Download(label: str, name: str, make: Callable[[], bytes | str]) -> None:
-    """A file that is made when it is asked for."""
-    with solara.FileDownload(solara.use_memo(lambda: make, []), name):
-        solara.Button(label, icon_name="mdi-download", text=True)
+        return {
+            "scenario": [menu("scenario", tab.name, self._catalog.scenario_names, self._open)],
+            "run": controls.run_controls(tab),
+            "policy": [menu("policy", tab.policy_name, tab.policies, tab.pick_policy)],
+            "parameters": controls.policy_controls(tab),
+            "pace": [Control("pause, ms", self._pause, Range(0, 1000, whole=True), pause)],
+            "view": view.controls(trials),
+            "person": view.person_controls(trials),
+            **controls.problem_controls(tab, view.problem),
+        }
 
-
-@solara.component
-def Settings(tab: Tab, changes: int, changed: Changed) -> None:
-    """The scenario, the policy and the problems."""
-    more, show_more = solara.use_state(False)
-
-    then_show = partial(_then_show, changed)
-    _text("h1", "ibl-abm")
-    Menu("scenario", tab.catalog.scenario_names, tab.name, then_show(tab.open))
-    _text("p", tab.description, "aside")
-    problems, options = list(labelled(tab.run.sim)), tab.run.sim.options
-    with solara.Div(classes=["fields"]):
-        if problems[1:]:
-            view = then_show(lambda label: tab.view(None if label is _ALL else label))
-            Menu("problem", [_ALL, *problems], _ALL if tab.problem is None else tab.problem, view)
-        if options[2:] or "risky" not in options:
-            Menu("option to plot", options, tab.option, then_show(tab.watch))
-    fields(tab.run_controls(), changed, tab.name)
-    _text("p", "Press Reset to run with these settings." * (tab.setup != tab.run.setup), "waiting")
-
-    _text("h2", "Policy")
-    Menu("policy", list(tab.policies), tab.policy_name, then_show(tab.pick_policy))
-    controls, key = tab.policy_controls(), f"{tab.name} {tab.policy_name}"
-    fields([x for x in controls if more or not x.optional or x.value is not None], changed, key)
-    with solara.Div():
-        if any(control.optional for control in controls):
-            label = "Fewer parameters" if more else "More parameters"
-            solara.Button(label, lambda: show_more(not more), text=True, classes=["more"])
-    Swaps(tab, changes, changed)
-    _text(
-        "p",
-        "To give everyone this policy, press Apply to all or Reset." * tab.policy_waits,
-        "waiting",
-    )
-
-    if controls := solara.use_memo(tab.problem_controls, [tab.setup]):
-        _text("h2", "All problems" if problems[1:] else "Problem")
-        fields(controls, changed, tab.name)
-
-
-@solara.component
-def Swaps(tab: Tab, changes: int, changed: Changed) -> None:
-    """Give the policy shown to all, or to the participant in view."""
-    update_counter.get()
-    SwapButtons(tab, tab.can_swap, changes, changed)
-
-
-@solara.component
-def SwapButtons(tab: Tab, can_swap: bool, changes: int, changed: Changed) -> None:
-    """Apart, since a control that is made anew for each frame of Play can miss a click."""
-    swap = partial(_then_show, changed, tab.swap)
-    with solara.Div(classes=["swaps"]):
-        solara.Button("Apply to all", swap(None), outlined=True, disabled=not can_swap)
-        solara.Button(
-            f"Apply to participant {tab.participant}",
-            swap(tab.participant),
-            outlined=True,
-            disabled=not (can_swap and isinstance(tab.policy.value, Policy)),
+    def _html(self, notice: str) -> str:
+        view, tab, run = self.view, self.view.tab, self.view.tab.run
+        groups = self._controls(trials := run.sim.history)
+        keys = {f"{group}/{control.name}" for group, own in groups.items() for control in own}
+        self._faults = {key: x for key, x in self._faults.items() if key in keys}
+        if self._plot[0] != (state := (run, run.sim.trial)):
+            self._plot = state, panels.own_plot(run.sim)
+        return _TEMPLATES.get_template("page.html").render(
+            tab=tab,
+            view=view,
+            groups=groups,
+            faults=self._faults,
+            notice=notice,
+            playing=self._playing,
+            more=self._more,
+            is_one_policy=isinstance(tab.policy.value, Policy),
+            options=[(x, colours.option(at)) for at, x in enumerate(trials.options[:28])],
+            plot=self._plot[1],
+            overview=_or_fault(panels.overview, view, trials),
+            maps=_or_fault(lambda: {"maps": maps_of(view, trials.grid)}),
+            decision=_or_fault(decision, view, trials),
         )
 
 
-@solara.component
-def View(tab: Tab, changes: int, changed: Changed) -> None:
-    """The run so far, and one participant."""
-    update_counter.get()
-    run, painter = tab.run, solara.use_memo(lambda: Painter(tab), [])
-    panels = solara.use_memo(painter.paint, [changes, id(run), run.version])
-    picker = solara.use_memo(tab.participant_control, [changes])
-    with solara.Div(classes=["card"]):
-        _html("dl", panels.status, "status")
-        _text(
-            "pre", run.failure and f"{run.failure}\nApply another policy, or press Reset.", "fault"
-        )
-        with solara.Div(classes=["pictures"]):
-            for title, picture in panels.pictures.items():
-                with solara.Div():
-                    _text("h3", title)
-                    _picture(picture)
-        with solara.Div(classes=["legends"]):
-            _html("div", panels.lines, "legend")
-            _html("div", panels.options, "legend")
-    with solara.Div(classes=["card", "one"]):
-        with solara.Div():
-            Field(picker, changed)
-            _picture(panels.past)
-            _text("p", _KEY, "aside")
-        _html("div", panels.decision, "decision")
+def _or_fault(panel: Callable[..., dict[str, Any]], *given: Any) -> dict[str, Any]:
+    """Return a panel, or why it cannot be shown. The rest of the page must go on working."""
+    try:
+        return panel(*given)
+    except Exception as error:
+        return {"fault": explained(error)}
 
 
-def _then_show(changed: Changed, act: Callable[..., None], *given: Any) -> Callable[..., None]:
-    def both(*picked: Any) -> None:
-        act(*given, *picked)
-        changed()
-
-    return both
-
-
-def _text(tag: str, text: str, kind: str = "") -> None:
-    """Show it, or keep its place if it is empty: what follows would lose its state in a move."""
-    v.Html(tag=tag, children=[text], class_=kind, style_="" if text else "display: none")
-
-
-def _picture(png: bytes) -> None:
-    solara.Div(children=[widgets.Image(value=png, format="png")])
-
-
-def _html(tag: str, escaped: str, kind: str) -> None:
-    solara.HTML(tag, unsafe_innerHTML=escaped, classes=[kind])
-
-
-def _csv(run: Run) -> bytes:
-    write_csv(run.trials().grid.to_frame(facts=True), file := io.BytesIO())
+def _csv(trials: Trials) -> bytes:
+    write_csv(trials.grid.to_frame(facts=True), file := io.BytesIO())
     return file.getvalue()

@@ -1,101 +1,89 @@
-"""People's rates, to hold a run against."""
+"""People's rates or trials, to hold a run against."""
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from ibl_abm.app.run import Run, Setup, labelled
+from ibl_abm.app.run import labelled
 from ibl_abm.core.errors import InputError
-from ibl_abm.data.measures import Rates, msd
+from ibl_abm.data.measures import MEASURES, Rates, msd
 from ibl_abm.data.trials import Trials
+from ibl_abm.simulation.model import Simulation
+
+_CELL = ["problem", "trial"]
+_REMEDY = "To use the task that these people played, leave out the scenario."
 
 
 class People(NamedTuple):
-    """Rates under a name, with the trials behind them if those are at hand."""
+    """Under a name, people's trials, or their rates if there are only those."""
 
     name: str
-    rates: Rates
-    trials: Trials | None = None
+    data: Trials | Rates
 
-    def curves(self, problem: Any, length: int) -> tuple[str, pd.DataFrame] | None:
-        """Return a label and rates by trial, for one problem or for all if that is None."""
-        rates = self.rates
-        if problem is None or list(rates.by_problem.index) == [problem]:
-            return None if rates.by_trial is None else (self.name, rates.by_trial)
-        if problem not in rates.by_problem.index or rates.where:
-            return None
-        if self.trials is not None:
-            return self.name, curves(self.trials.where(problem=problem), rates.option)
-        level = pd.DataFrame(rates.by_problem.loc[[problem] * 2]).set_axis([1, length])
-        return f"{self.name}, mean of all trials", level
-
-    def deviations(self, trials: Trials) -> dict[str, float]:
+    def deviations(self, model: Trials, options: list[Any]) -> dict[str, float]:
         """Return each measure's MSD over the problems that both have rates for so far."""
-        model, found = trials.rates_like(self.rates, curves=False).by_problem, {}
-        for measure, column in self.rates.measures.items():
-            pair = pd.concat([model[column], self.rates.by_problem[column]], axis=1).dropna()
-            if len(pair):
-                found[measure] = msd(*pair.to_numpy().T)
-        return found
+        if isinstance(self.data, Rates):
+            ours, theirs = model.rates_like(self.data, curves=False), self.data
+            pairs = {
+                measure: pd.concat([ours.by_problem[x], theirs.by_problem[x]], axis=1)
+                for measure, x in theirs.measures.items()
+            }
+        else:
+            each = [_paired(model, self.data, option) for option in options]
+            pairs = dict(zip(MEASURES, (pd.concat(each), _paired(model, self.data)), strict=True))
+        known = {measure: pair.dropna().to_numpy() for measure, pair in pairs.items()}
+        return {measure: msd(*x.T) if len(x) else np.nan for measure, x in known.items()}
 
 
-def curves(trials: Trials, option: Any) -> pd.DataFrame:
-    """Return the R-rate and the A-rate by trial."""
-    return pd.DataFrame({"r_rate": trials.rate(option, "trial"), "a_rate": trials.a_rate("trial")})
+def lines_up(trials: Trials) -> bool:
+    """Return whether a trial is the same point of the task for everyone."""
+    return not (trials.has_episodes or "final" in trials.columns)
 
 
-def watched_option(run: Run) -> Any:
-    """Return the option whose share stands for the R-rate, unless the user picks another."""
-    sim = run.sim
-    return sim.human.option if sim.human else "risky" if "risky" in sim.options else sim.options[0]
+def _paired(model: Trials, people: Trials, *option: Any) -> pd.DataFrame:
+    """Return by problem the share of an option, or else the A-rate, in the model and in people.
+
+    Only trials that both have played count, each by the number of people who chose on it.
+    """
+    by = _CELL if lines_up(model) else "problem"
+    rates = [x.rate(option[0], by) if option else x.a_rate(by) for x in (model, people)]
+    both = pd.concat(rates, axis=1, join="inner", keys=["model", "people"])
+    if by == "problem":
+        return both
+    grid = people.grid
+    cells = pd.DataFrame({name: grid.flat(grid.column(name)) for name in _CELL})
+    weights = cells[grid.flat(grid.free())].value_counts().reindex(both.index)
+    totals = both.mul(weights, axis=0).groupby("problem").sum()
+    return totals.div(weights.groupby("problem").sum(), axis=0)
 
 
-def people_of(run: Run, data: Trials | None, option: Any, first: Run) -> list[People]:
-    """Return the scenario's people and the user's, unless the page has changed their task."""
-    sim, found = run.sim, []
-    if _task(run, run.setup) != _task(first, run.setup):
-        return []
-    if sim.human is not None and sim.human.option == option:
-        found.append(People("People", sim.human))
-    if data is not None:
-        data = matched(data, run)
-        rates, count = data.rates(option), len(sim.problems)
-        some = f" ({len(rates.by_problem)} of {count} problems)" * (len(rates.by_problem) < count)
-        found.append(People(f"Your data{some}", rates, data))
-    return found
-
-
-def _task(run: Run, setup: Setup) -> list[Any]:
-    """Return a run's values of all that a setup changes in the task."""
-    names = sorted(setup.arguments.keys() - {"rng", "participants", "trials"})
-    each = [problem.parameters for problem in labelled(run.sim).values()]
-    problems = [values.get(name) for values in each for name in setup.problem_values]
-    return [*(getattr(run.sim, name) for name in names), *problems]
-
-
-def matched(data: Trials, run: Run) -> Trials:
+def matched(data: Trials, sim: Simulation) -> Trials:
     """Return the data under the scenario's names, or raise if they are of another task."""
-    sim, frame = run.sim, data.to_frame()
-    place, labels = f"{type(sim).__name__} has", list(labelled(sim))
-    options = _renamed(data.options, sim.options, "option", place)
+    frame, name, labels = data.to_frame(), type(sim).__name__, list(labelled(sim))
+    options = _renamed(data.options, sim.options, "option", name)
     theirs = frame["problem"].unique().tolist()
     if len(theirs) == len(labels) == 1:
         problems = {theirs[0]: labels[0]}
+    elif len(theirs) == 1 and "problem" not in data.info.get("columns", ["problem"]):
+        raise InputError(
+            f"The data do not say which of the {len(labels)} problems of {name} people played. "
+            f"{_REMEDY} Or add a column named problem."
+        )
     else:
-        problems = _renamed(theirs, labels, "problem", place)
+        problems = _renamed(theirs, labels, "problem", name)
     renamed = frame.assign(
         problem=frame["problem"].map(problems), choice=frame["choice"].map(options)
     )
     return Trials(renamed, sim.options)
 
 
-def _renamed(theirs: Any, ours: Any, kind: str, place: str) -> dict[Any, Any]:
+def _renamed(theirs: Any, ours: Any, kind: str, scenario: str) -> dict[Any, Any]:
     by_text = {str(name).casefold(): name for name in ours} | {name: name for name in ours}
     names = {name: by_text.get(name, by_text.get(str(name).casefold())) for name in theirs}
     if lacking := [name for name in names if names[name] is None]:
-        name = lacking[0]
         raise InputError(
-            f"The data have the {kind} {name!r}, and {place} only {', '.join(map(repr, ours[:8]))}"
-            f"{' and more' * (len(ours) > 8)}. Rename it, or name the scenario that people played."
+            f"The data have the {kind} {lacking[0]!r}, and {scenario} has only "
+            f"{', '.join(map(repr, ours[:8]))}{' and more' * (len(ours) > 8)}. {_REMEDY}"
         )
     return names

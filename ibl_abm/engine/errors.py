@@ -19,6 +19,12 @@ def blamed(error: Exception, owner: Parameterised, trial: int) -> Exception:
     return error
 
 
+def is_blamed(error: Exception, owner: Parameterised) -> bool:
+    """Return whether `blamed` has named this policy or problem in an error."""
+    texts = str(error), *(note.removeprefix("In ") for note in getattr(error, "__notes__", ()))
+    return any(text.startswith(f"{_name(owner)}, trial ") for text in texts)
+
+
 def _name(owner: Parameterised) -> str:
     """Name what it wraps too, since the fault may lie there."""
     return " around ".join(type(part).__name__ for part in owner.parts())

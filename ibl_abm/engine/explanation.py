@@ -9,8 +9,12 @@ import pandas as pd
 
 from ibl_abm.core.display import Displayed, Table
 from ibl_abm.core.errors import InputError
+from ibl_abm.core.stacking import part_of, unstacked
 from ibl_abm.engine.choices import Decision
 from ibl_abm.engine.history import Option
+from ibl_abm.engine.policy import Policy
+
+_MOST_TIMES = 5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -19,33 +23,52 @@ class Explanation(Displayed):
 
     Attributes:
         trial: The number of the trial, counting from 1.
-        choice: The option that the policy chose.
+        choice: The option that the policy chose, or that a design forced.
+        forced: Whether a design forced the choice.
+        policy: The policy that chose, with this participant's own value of each trait.
+        situation: The attributes that the participant saw, by name; empty if there were none.
         probabilities: The probability of each open option, given this trial's noise.
         inertia: Whether inertia made the choice. It is None if the policy changed the probabilities
             after it applied inertia, so that the answer is not known.
         blended_values: The blended value of each open option; empty if the policy does not blend.
-        instances: A table of the instances that were blended, with the option, attributes, outcome,
-            mismatch terms, activation and retrieval probability of each.
+        temperature: The temperature of the blending; None if the policy does not blend.
+        instances: A table of the instances that were blended. It has the option, attributes and
+            outcome of each, whether it `is_prior`, and its `times_seen`. The `activation` is the
+            sum of the `base_level`, any mismatch terms and the `noise_term`, and it gives the
+            `retrieval_probability`. The times are None if a credit rule or a late outcome has
+            changed the instance since the decision.
         quantities: All other quantities that the policy published, by name.
     """
 
     trial: int
     choice: Option
+    forced: bool
+    policy: Policy
+    situation: dict[str, Any]
     probabilities: dict[Option, float]
     inertia: bool | None
     blended_values: dict[Option, float]
+    temperature: float | None
     instances: pd.DataFrame
     quantities: dict[str, Any]
 
     def parts(self) -> Iterator[str | Table]:
         """Yield the lines and tables that are shown when the explanation is printed."""
-        yield f"Trial {self.trial}: chose {self.choice!r}{' by inertia' if self.inertia else ''}"
-        shown = {"probabilities": self.probabilities, "blended values": self.blended_values}
+        how = " by inertia" if self.inertia and not self.forced else ""
+        verb = "had to take" if self.forced else "chose"
+        yield f"Trial {self.trial}: {verb} {self.choice!r}{how}"
+        shown = {
+            "situation": self.situation,
+            "probabilities": self.probabilities,
+            "blended values": self.blended_values,
+            "temperature": self.temperature,
+        }
         for name, value in (shown | self.quantities).items():
-            if value != {}:
+            if value is not None and value != {}:
                 yield f"{name}: {_format(value)}"
-        if len(self.instances):
-            yield Table(self.instances)
+        if len(table := self.instances):
+            times = list(map(_times, table["times_seen"], table["is_prior"], strict=True))
+            yield Table(table.assign(times_seen=times).drop(columns="is_prior"))
 
 
 def explain(decisions: Sequence[Decision], row: int, noise: bool) -> Explanation:
@@ -71,8 +94,7 @@ def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
 
     quantities = {name: of_row(values) for name, values in decision.quantities.items()}
     blended_values, instances = quantities.pop("blended_values", {}), pd.DataFrame()
-    if batch.blends:
-        blend = next(iter(batch.blends.values()))
+    if blend := next(iter(batch.blends.values()), None):
         if not noise:
             blend = blend.without_noise
             blended_values = of_row(blend.values)
@@ -82,12 +104,25 @@ def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
     return Explanation(
         trial=batch.run_trial,
         choice=batch.options[decision.choices[i]],
+        forced=of_row(batch.forced),
+        policy=unstacked(part_of(decision.policy, np.array([i])), 1)[0],
+        situation={name: of_row(values) for name, values in batch.situation.items()},
         probabilities=quantities.pop("probabilities"),
         inertia=None if np.isnan(inertia) else bool(inertia),
         blended_values=blended_values,
+        temperature=blend and blend.temperature(i),
         instances=instances,
         quantities=quantities,
     )
+
+
+def _times(times: tuple[int, ...] | None, is_prior: bool) -> str:
+    """Return the latest times, which weigh most, and how many there are."""
+    if is_prior:
+        return "0 (prior)"
+    if times is None or len(times) <= _MOST_TIMES:
+        return " ".join(map(str, times or "?"))
+    return f"... {' '.join(map(str, times[1 - _MOST_TIMES :]))} ({len(times)} times)"
 
 
 def _format(value: Any) -> str:

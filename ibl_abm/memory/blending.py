@@ -91,7 +91,7 @@ class Blender:
             found.match(self.matcher, is_open)
         if not recall.prior_stays:
             found.drop_prior()
-        return Blend(self, found, self.settings, 0 if memory.births else time, key, is_open, noisy)
+        return Blend(self, found, self.settings, time, key, is_open, noisy)
 
 
 class Blend:
@@ -116,6 +116,7 @@ class Blend:
     ) -> None:
         self._blender, self._found, self._time = blender, found, time
         self._options = blender.options
+        self._clock = 0 if blender.memory.births else time  # the prior's age, if all rows share it
         self.key, self.is_open, self._given = key, is_open, settings
         outcomes = found.outcomes
         if not noisy:
@@ -179,7 +180,7 @@ class Blend:
         return values
 
     def instances(self, i: int) -> pd.DataFrame:
-        """Return the i-th row's instances, with their activations and retrieval probabilities."""
+        """Return the i-th row's instances, with the terms of their activations."""
         blender, found, options = self._blender, self._found, self._options
         ranks, owners = np.divmod(np.arange(len(found.strengths)), len(options))
         slots = np.flatnonzero((ranks < found.used[owners]) & (found.strengths[:, i] > 0))
@@ -193,6 +194,13 @@ class Blend:
         columns["outcome"] = np.where(rank, found.outcomes[slots, i], self._given[PRIOR, i])
         if blender.recall.utility is not None:
             columns["utility"] = np.where(rank, self.outcomes[slots, i], self.settings[PRIOR, i])
+        strengths = found.strengths[slots, i]
+        sources = option if found.sources is None else pairs.stored_option
+        held = zip(sources, pairs.stored, np.where(rank, columns["outcome"], np.nan), strict=True)
+        times = blender.memory.times_behind(
+            blender.rows.item(i), list(held), strengths, self._time, self.settings[DECAY, i]
+        )
+        columns |= {"is_prior": rank == 0, "times_seen": times, "base_level": np.log(strengths)}
         mismatches = np.zeros(len(slots))
         if found.penalties is not None:
             penalty = np.broadcast_to(blender.recall.mismatch, len(blender.rows))[i]
@@ -201,13 +209,18 @@ class Blend:
             for name, term in terms.items():
                 columns[f"mismatch_{name}"] = np.zeros(len(slots))
                 columns[f"mismatch_{name}"][rank > 0] = penalty * term
-        noise, temperature = self.settings[NOISE, i], 1 / self.settings[COLDNESS, i]
+        noise = self.settings[NOISE, i]
         draws = np.array([self._draw(slot, i) for slot in slots.tolist()])
-        active = equations.activations(found.strengths[slots, i], noise, draws, mismatches)
+        columns["noise_term"] = noise * draws + 0.0  # which turns -0 into 0
+        active = equations.activations(strengths, noise, draws, mismatches)
         chances = np.empty(len(slots))
         for own in (option == index for index in np.unique(option)):
-            chances[own] = equations.retrieval_probabilities(active[own], temperature)
+            chances[own] = equations.retrieval_probabilities(active[own], self.temperature(i))
         return pd.DataFrame(columns | {"activation": active, "retrieval_probability": chances})
+
+    def temperature(self, i: int) -> float:
+        """Return the temperature of the i-th row."""
+        return float(1 / self.settings[COLDNESS, i])
 
     def _draw(self, slot: int, i: int) -> float:
         """Return the logistic draw that the kernel gave to one instance of the i-th row."""
@@ -233,7 +246,7 @@ class Blend:
             found.used,
             settings,
             ALL_OPEN if self.is_open is None else np.ascontiguousarray(self.is_open),
-            self._time,
+            self._clock,
             self.key,
             blender.keys,
         )

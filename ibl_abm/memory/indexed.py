@@ -116,6 +116,9 @@ class IndexedMemory(Memory):
         self.by_row = np.pad(self.by_row, ((0, count), (0, 0)))
         self._choices = np.pad(self._choices, ((0, 0), (0, count)), constant_values=-1)
 
+    def _code(self, option: int) -> int:
+        return int(self.codes[option])
+
     def _empty(self, rows: Array, oldest: int) -> None:
         lists = self.index.entries
         kernels.drop(lists, self.events, kernels.lists_by_row(lists, self.by_row, rows), 0)

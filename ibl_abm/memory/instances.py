@@ -1,14 +1,16 @@
 """What every row has seen, and when. There are two ways to hold it, with one interface."""
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ibl_abm.core.arrays import Array, Floats, PerRow, widened
 from ibl_abm.core.errors import InputError
+from ibl_abm.memory import equations
 from ibl_abm.memory.candidates import Candidates
 from ibl_abm.memory.situations import Situations
 
@@ -134,6 +136,40 @@ class Memory:
                 "times": [tuple(seen[instance]) for instance in instances],
             }
         )
+
+    def times_behind(
+        self,
+        row: int,
+        instances: Sequence[tuple[int, int, float]],
+        strengths: Floats,
+        now: int,
+        decay: float,
+    ) -> list[tuple[int, ...] | None]:
+        """Return the times, by a row's age, that gave some instances their strengths at a time.
+
+        An instance is an option, a situation and an outcome, which is NaN for the prior. A credit
+        rule or a late outcome may since have changed what memory holds. So times are given only if
+        they add up to the strength, and are otherwise None.
+        """
+        born = 0 if self.born is None else self.born.item(row)
+        seen = defaultdict[tuple[Any, ...], list[int]](list)
+        for event in sorted(self.events_of(row), key=lambda event: event.time):
+            for key in (event[:2], event[:3]) if event.time < now else ():
+                seen[key] += [event.time - born] * event.times
+
+        def behind(instance: tuple[int, int, float], strength: float) -> tuple[int, ...] | None:
+            key = (self._code(instance[0]), *instance[1:])
+            # The prior is one instance with an equal outcome, and TD credit rewrites a whole list.
+            for times in (seen[key], [0, *seen[key]], seen[key[:2]]):
+                if math.isclose(equations.strength(times, now - born, decay), strength):
+                    return tuple(times)
+            return None
+
+        return list(map(behind, instances, strengths, strict=True))
+
+    def _code(self, option: int) -> int:
+        """Return the number under which events hold one of the options that are now in use."""
+        return option
 
     def _empty(self, rows: Array, oldest: int) -> None:
         raise NotImplementedError

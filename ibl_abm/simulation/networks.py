@@ -65,7 +65,7 @@ class Layout:
         self.targets = np.fromiter(map(self.index.__getitem__, chain(*lists)), np.intp)
 
 
-class _Placement(NamedTuple):
+class Placement(NamedTuple):
     """Who is where: the index in the layout of each row's node, or -1."""
 
     network: Any
@@ -81,15 +81,20 @@ class Linker:
 
     def __init__(self, engine: Engine, place: str) -> None:
         self._engine, self._place = engine, place
-        self._settled: _Placement | None = None
-        self._latest: _Placement | None = None
+        self._settled: Placement | None = None
+        self._latest: Placement | None = None
         self._connections: list[Any] = []
         self._held: Array = np.empty(0, bool)
 
+    @property
+    def placement(self) -> Placement:
+        """Who was where when the network was last followed."""
+        assert self._latest is not None
+        return self._latest
+
     def node_of(self, row: int) -> Any:
         """Return a row's node or cell."""
-        assert self._latest is not None
-        return self._latest.layout.nodes[self._latest.positions[row]]
+        return self.placement.layout.nodes[self.placement.positions[row]]
 
     def follow(
         self, network: Any, participants: Callable[[], Sequence[Any]], settle: bool = False
@@ -109,7 +114,7 @@ class Linker:
             positions = self._on_graph(network, layout, held)
         if latest is None or not (is_same and np.array_equal(positions, latest.positions)):
             self._engine.population.network = self._links(layout, positions)
-        self._latest, self._held = _Placement(network, layout, positions), held
+        self._latest, self._held = Placement(network, layout, positions), held
         self._settled = self._latest if settle else self._settled
 
     def vacate(self, row: int) -> None:

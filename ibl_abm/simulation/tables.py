@@ -37,6 +37,8 @@ def grid_of(engine: Engine) -> Grid:
         **engine.recorder.columns,
     }
     choices, present = history.choices[:done], None
+    if history.dictated is not None:
+        columns["forced"] = history.dictated[:done] >= 0
     if history.last_trial is not None:
         present = columns["trial"] <= history.last_trial
         choices = np.where(present, choices, np.int8(-1))

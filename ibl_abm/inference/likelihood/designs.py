@@ -1,6 +1,7 @@
 """A scenario laid over the people and problems of a table of trials."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,20 @@ from ibl_abm.data.facts import PRIOR
 from ibl_abm.data.trials import Trials
 from ibl_abm.engine.history import History
 from ibl_abm.engine.policy import Policy
+from ibl_abm.engine.problem import Problem, checked_problem
 from ibl_abm.inference.likelihood.assignment import Assignment, Fitted, assigned
 from ibl_abm.inference.likelihood.dataset import Dataset
 from ibl_abm.inference.likelihood.observed import OBSERVED, observed_scenario
 from ibl_abm.policies.noisy import LastingLapse
+from ibl_abm.policies.presets import preset
 from ibl_abm.simulation.loading import load_recipe
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.participant import Participant
 from ibl_abm.simulation.recipe import Recipe
 
 Scenario = type[Simulation] | str
+
+_STAND_INS = 500  # for each problem, or fewer if there are over 40 problems
 
 
 def scenario_for(scenario: Scenario, data: Dataset) -> tuple[Recipe, Dataset]:
@@ -140,6 +145,58 @@ def simulate_like(
     return parts[0] if len(parts) == 1 else Trials.concat(parts)
 
 
+def scenario_like(trials: Trials, problem: Problem | None = None) -> type[Simulation]:
+    """Make a scenario of the task that people played, to step, sweep or show in the browser app.
+
+    The scenario has the problems, the feedback and the number of trials of the data. Each simulated
+    participant stands in for one of the people, in turn, and gets that person's offers and forced
+    choices. The policy is the preset "ibl-inertia" unless you give another.
+
+    Args:
+        trials: The trials whose task is copied.
+        problem: A problem that decides what the options pay, in all the problems of the data. By
+            default the payoffs come from `trials`, as in `simulate_like`.
+
+    Returns:
+        A subclass of `Simulation`.
+
+    Raises:
+        InputError: If `problem` has other options than the trials, or the task cannot be rebuilt.
+            A game, a sampling task and a task with situations cannot be rebuilt.
+
+    Examples:
+        >>> from ibl_abm import IBL, load_scenario, scenario_like
+        >>> people = load_scenario("habit")(participants=30, trials=40, rng=1).run()
+        >>> simulation = scenario_like(people)(policy=IBL(), rng=2)
+        >>> simulation.participants, simulation.trials, simulation.options
+        (510, 40, ('risky', 'safe'))
+    """
+    data = Dataset.of(trials)
+    if problem is not None and checked_problem(problem, "problem").options != data.grid.options:
+        raise InputError(
+            f"The problem has the options {problem.options}, and the trials {data.grid.options}. "
+            "Give the problem the options of the trials, in the same order."
+        )
+    labels = data.by_row("problem")
+    people = pd.Series(labels).groupby(labels).indices
+    most = max(map(len, people.values()))
+
+    class YourTask(observed_scenario(data, problem)):  # type: ignore[misc]
+        """Does the model choose as your people did, on the task that they played?"""
+
+        policy = preset("ibl-inertia")
+        participants = most * -(-min(_STAND_INS, 40 * _STAND_INS // len(people) + 1) // most)
+
+        def __init__(self, **settings: Any) -> None:
+            super().__init__(**settings)
+            history = self.engine.history
+            rows = [np.resize(people[label], self.participants) for label in self.problems]
+            history.people = np.arange(history.rows)
+            _impose(data.taking(np.concatenate(rows)), history, history.people)
+
+    return YourTask
+
+
 def _simulated(
     recipe: Recipe, data: Dataset, policies: list[Policy], which: Array, lapse: float, seed: int
 ) -> Trials:
@@ -183,5 +240,5 @@ def _impose(data: Dataset, history: History, rows: Array) -> None:
     data.dictate(history, rows)
     if (data.choices_open < len(history.options)).any():
         history.offered = np.ones((history.planned, len(history.options), history.rows), bool)
-        for now in range(len(data.scored)):
+        for now in range(min(len(data.scored), history.planned)):
             history.offered[now][:, rows] = data.open_on(now)

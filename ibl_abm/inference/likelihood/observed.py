@@ -64,11 +64,11 @@ class Recorded(Problem):
         return stand_ins
 
 
-def observed_scenario(data: Dataset) -> type[Simulation]:
+def observed_scenario(data: Dataset, problem: Problem | None = None) -> type[Simulation]:
     """Return one that pays what the trials say that each option would have paid each person.
 
     If they do not say, an option pays a random one of the outcomes that it paid. Where those
-    changed over trials, each stretch of trials has its own.
+    changed over trials, each stretch of trials has its own. A given problem pays in their place.
     """
     frame, options = data.grid.keeping(data.counted).everything().to_frame(), data.grid.options
     if data.attributes or data.grid.unit != "person" or {"final", OWN_TRIAL} & set(frame):
@@ -78,10 +78,10 @@ def observed_scenario(data: Dataset) -> type[Simulation]:
     frame = frame[frame["choice"].notna()]
     feedback = {label: _feedback(own, label) for label, own in frame.groupby("problem")}
     labels = data.grid.by_row("problem")
-    if (amounts := _recorded(data)) is not None:
-        bases: dict[Any, Problem] = {
-            x: Recorded(options, amounts[..., labels == x]) for x in feedback
-        }
+    if problem is not None:
+        bases = dict.fromkeys(feedback, problem)
+    elif (amounts := _recorded(data)) is not None:
+        bases = {x: Recorded(options, amounts[..., labels == x]) for x in feedback}
     else:
         bases = _pooled(frame, options)
     problems = {
@@ -157,13 +157,14 @@ def _payoffs(
     )
 
 
-def _feedback(own: pd.DataFrame, label: object) -> dict[int, str]:
+def _feedback(own: pd.DataFrame, label: object) -> str | dict[int, str]:
     shown = own["outcome"].notna() & (own["feedback"].eq(True) if "feedback" in own else True)
     kinds = shown.astype(int) + (own.filter(regex="^forgone_").notna().any(axis=1) & shown)
     counts = kinds.groupby(own["trial"]).value_counts().unstack(fill_value=0)
     if counts.max(axis=1).sum() < 0.95 * len(own):
         raise _unlike(label, "their feedback")
-    return {trial: _KINDS[x] for trial, x in zip(counts.index, counts.idxmax(axis=1), strict=True)}
+    usual = [_KINDS[x] for x in counts.idxmax(axis=1)]
+    return usual[0] if len(set(usual)) == 1 else dict(zip(counts.index, usual, strict=True))
 
 
 def _unlike(label: object, what: str) -> InputError:
