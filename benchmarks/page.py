@@ -9,18 +9,15 @@ browsing = runpy.run_path(str(Path(__file__).parents[1] / "tests/extras/browsing
 STEPS = {
     "Step, 1,200 TPT participants": ("tpt-estimation", 20),
     "Step, 12,000 TPT participants": ("tpt-estimation", 200),
-    "Step, 1,000 sorting e-mails": ("phishing", 1000),
+    "Step, 1,000 sorting e-mails, with the scenario's own plot": ("phishing", 1000),
+    "Step, 4,000 on a network, with the scenario's own plot": ("social-learning", 4000),
 }
 
 _STEP = """async (trial) => {
-    const frame = () => new Promise(requestAnimationFrame);
-    const pictures = () => [...document.querySelectorAll(".ibl img")];
-    const before = pictures().map((x) => x.src), start = performance.now();
-    [...document.querySelectorAll("button")].find((x) => x.innerText.trim() == "Step").click();
-    const status = () => document.querySelector(".status dd").innerText;
-    // The A-rate has no point on the first trial.
-    const isNew = (x, i) => x.complete && (x.src != before[i] || (trial == 1 && i == 1));
-    while (!status().startsWith(trial + " ") || !pictures().every(isNew)) await frame();
+    const frame = () => new Promise(requestAnimationFrame), start = performance.now();
+    document.querySelector("[data-action=step]").click();
+    while (!document.querySelector(".status dd").innerText.startsWith(trial + " ")) await frame();
+    await document.querySelector("img.own")?.decode();
     await frame();
     return performance.now() - start;
 }"""
@@ -30,5 +27,4 @@ def step_times(scenario, participants):
     with browsing["served"](scenario) as address, browsing["chromium"]() as browser:
         tab = browsing["Tab"](browser, address)
         tab.type("participants", str(participants))
-        tab.page.wait_for_timeout(2000)
         return [tab.page.evaluate(_STEP, trial) for trial in range(1, 101)]

@@ -19,6 +19,6 @@ class ChangingProbabilities(Simulation):
     def plot(self):
         # The mean choice hides the restless problem's changes, so show who takes the better option.
         trials = self.history.assign(better=lambda t: (t.choice == "left") == (t.p_left > 0.5))
-        rates = trials.to_frame().pivot_table("better", "trial", "problem")
+        rates = trials.to_frame().pivot_table("better", "trial", "problem")[list(self.problems)]
         axes = rates.plot(xlabel="Trial", ylabel="Share on the better option", ylim=(0, 1))
         return axes.figure

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ibl_abm import IBL, Gambles, Simulation
+from ibl_abm import IBL, Gambles, Simulation, load_scenario
 from ibl_abm.memory import equations
 
 TASK = Gambles({"wide": [-3, 0, 1, 8], "risky": {4: 0.8, 0: 0.2}, "safe": 3})
@@ -36,3 +36,24 @@ def test_the_kernels_follow_the_equations(decay, noise, temperature, noisy):
             assert own["retrieval_probability"].to_numpy() == pytest.approx(chances)
             value = equations.blended_value(chances, own["outcome"].to_numpy())
             assert explained.blended_values[option] == pytest.approx(value, rel=1e-9, abs=1e-9)
+
+
+@pytest.mark.parametrize("name", ["habit", "phishing", "evolving-inertia", "gridworld", "warning"])
+def test_an_activation_can_be_worked_out_from_its_explanation(name):
+    sim, checked = load_scenario(name)(participants=5, trials=45, rng=2), 0
+    while sim.running:
+        sim.step()
+        for agent in list(sim.agents)[::4]:
+            if not agent.choices:
+                continue
+            why, own_trial = agent.explain(), len(agent.choices)
+            table = why.instances.dropna(subset="times_seen")
+            decay = why.policy.parameters["decay"]
+            base = [np.log(sum((own_trial - t) ** -decay for t in x)) for x in table["times_seen"]]
+            terms = base + table["noise_term"] + table.filter(like="mismatch_").sum(axis=1)
+            assert table["activation"].tolist() == pytest.approx(terms.tolist())
+            assert name == "gridworld" or len(table) == len(why.instances)
+            assert all(x == (0,) for x in table.query("is_prior")["times_seen"])
+            assert why.policy.parameters == agent.parameters
+            checked += len(table)
+    assert checked > 200

@@ -228,3 +228,25 @@ def test_observed_payoffs_keep_each_problems_feedback_or_are_refused():
     short = design.where(lambda frame: frame["trial"] <= 10 * frame["problem"])
     with pytest.raises(InputError, match="from 10 to 20 trials"):
         ibl.calibrate(PAPER, "observed", short)
+
+
+def test_a_scenario_like_the_data_has_their_offers_and_forced_choices():
+    rows = [
+        (person, "p", trial, choice, pay, trial == 2, person == 2 or trial != 3)
+        for person, choices in ((1, "abaab"), (2, "babba"))
+        for trial, (choice, pay) in enumerate(((x, float(x == "a")) for x in choices), start=1)
+    ]
+    names = ["participant", "problem", "trial", "choice", "outcome", "forced", "open_b"]
+    data = Trials(pd.DataFrame(rows, columns=names))
+    sim = ibl.scenario_like(data)(policy=RandomChoice(), participants=40, rng=1)
+    frame = sim.run().to_frame().assign(like=lambda x: 2 - x.participant % 2)
+    chosen = frame.groupby(["like", "trial"])["choice"].agg(lambda x: "".join(sorted(set(x))))
+    assert chosen[1].tolist() == ["ab", "b", "a", "ab", "ab"] and chosen[2, 2] == "a"
+    assert frame["outcome"].equals((frame["choice"] == "a").astype(float))
+    assert 2 not in sim.history.rate("a", "trial").index
+    assert (
+        ibl.scenario_like(data, ibl.Gambles({"a": 7, "b": 7}))(trials=2, rng=1).run().mean_outcome()
+        == 7
+    )
+    with pytest.raises(InputError, match="Give the problem the options of the trials"):
+        ibl.scenario_like(data, ibl.Gambles({"a": 7, "c": 7}))

@@ -23,7 +23,7 @@ from ibl_abm.simulation.model import Simulation
 
 MOST_ROWS = 400
 
-_WIDEST = 7.0  # inches, which fit a window of 1024 pixels without shrinking the text
+_LARGEST = 9, 4  # inches, at which text is still 10 pixels high in a window that is 1024 wide
 _PYPLOT = Lock()  # its state is shared by all tabs
 
 
@@ -43,7 +43,7 @@ class Chart:
     length: int
     low: float = 0
     high: float = 1
-    marks: Mapping[int, str] = field(default_factory=dict)
+    marks: Mapping[Any, str] = field(default_factory=dict)
     paths: list[tuple[str, str, str]] = field(default_factory=list)
     picture: tuple[str, int] | None = None
 
@@ -115,7 +115,7 @@ def own_plot(sim: Simulation) -> str:
         before = plt.get_fignums()
         try:
             figure = sim.plot()
-            figure.set_size_inches(np.minimum(figure.get_size_inches(), (_WIDEST, 4)))
+            figure.set_size_inches(np.minimum(figure.get_size_inches(), _LARGEST))
             figure.savefig(file := io.BytesIO(), format="svg")
         finally:
             for number in set(plt.get_fignums()).difference(before):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ibl_abm.app import typed
 from ibl_abm.app.run import labelled
 from ibl_abm.app.tab import FIRST, Tab, shown_name
-from ibl_abm.core.distributions import shown
+from ibl_abm.core.distributions import is_distribution, shown
 from ibl_abm.core.parameters import Range
 from ibl_abm.core.schedules import FEEDBACK
 from ibl_abm.engine.matching import MATCHINGS
@@ -57,9 +57,13 @@ class Control(NamedTuple):
 
     @property
     def slider_step(self) -> float | None:
-        """The step of its slider; None if its range is too long for one."""
+        """The step of its slider; None if it has no slider."""
         limits = self.limits
-        if limits is None or not 0 < (span := limits.high - limits.low) <= _LONGEST_SLIDER:
+        if (
+            limits is None
+            or is_distribution(self.value)
+            or not 0 < (span := limits.high - limits.low) <= _LONGEST_SLIDER
+        ):
             return None
         return 1 if limits.whole else float(f"1e{math.floor(math.log10(span)) - 2}")
 
@@ -119,7 +123,7 @@ def problem_controls(tab: Tab, in_view: Any) -> dict[str, list[Control]]:
     labels = list(tab.problems) if in_view is None else [in_view]
     labels = [label for label in labels if label in tab.problems] or list(tab.problems)
     first = [_fields(tab.problems[label]) for label in labels]
-    shared = [x for x in first[0] if all(own.get(x) == first[0][x] for own in first)]
+    shared = [x for x in first[0] if all(x in own and own[x] == first[0][x] for own in first)]
     heading = "All problems" if labels[1:] else f"Problem: {labels[0]}"
     groups = {heading if len(tab.problems) > 1 else "Problem": (labels, shared)}
     for label, own in zip(labels, first, strict=True):
@@ -161,7 +165,7 @@ def _problem_control(tab: Tab, labels: list[Any], name: str) -> Control:
         return menu("feedback", value, FEEDBACK, change)
 
     def enter(text: Any) -> None:
-        given = text if text is FIRST else typed.gambles(text, sim.options)
+        given: Any = text if text is FIRST else typed.gambles(text, sim.options)
         change(Gambles(given) if name == "base" and given is not FIRST else given)
 
     hint = f"As they were at first. Type others like this: {typed.example(sim.options)}"

@@ -50,6 +50,8 @@ def decision(view: View, trials: Trials) -> dict[str, Any]:
         about.append(f"On this trial, participant {cell['participant']} held this place.")
     if len(why.instances) > _MOST_INSTANCES:
         about.insert(0, f"These are the likeliest of {len(why.instances):,} instances.")
+    if len(why.instances) and why.instances["times_seen"].isna().any():
+        about.insert(0, "A ? stands for times that credit or a late outcome has since changed.")
     return {
         "chart": _chart(view, Trials(own), trial, name, values, inertia),
         "maze": maps.own_maze(problem, own, trial, name, values),
@@ -95,8 +97,10 @@ def _chart(
     trials, has_played = np.arange(1, len(choices) + 1), choices >= 0
     values = np.where(has_played, values, np.nan)
     outcomes = np.where(has_played & (name != "probabilities"), outcomes, np.nan)
-    marks = view.tab.run.marks | {trial - 0.5: f"trial {trial}"}
-    chart = Chart(name.replace("_", " ").capitalize(), "Trial", length_of(view), marks=marks)
+    length = length_of(view) if has_played[-1] else max(int(trials[has_played][-1]), 10)
+    marks: dict[float, str] = {at: label for at, label in view.tab.run.marks.items() if at < length}
+    marks |= {trial - 0.5: f"trial {trial}"}
+    chart = Chart(name.replace("_", " ").capitalize(), "Trial", length, marks=marks)
     # The prior would flatten all the rest, so its early peaks may leave the picture.
     known = [x for line in values if len(x := line[np.isfinite(line)])]
     usual = [np.append([x.min(), np.quantile(x, 0.8)], x[-1]) for x in known]

@@ -108,7 +108,7 @@ def _maze(maze: Gridworld, title: str) -> Map:
 
 def _cells(grid: Grid) -> Array:
     """Return the place in the maze by trial and row, with the two coordinates last."""
-    return np.nan_to_num(np.stack([grid.column("column"), grid.column("row")], -1)).astype(int)
+    return np.stack([np.nan_to_num(grid.column(x)).astype(int) for x in ("column", "row")], -1)
 
 
 def _after(maze: Gridworld, places: Array, choices: Array) -> Array:

@@ -52,7 +52,8 @@ def length_of(view: View) -> int:
 def _status(view: View, trials: Trials) -> dict[str, Any]:
     sim, counted = view.tab.run.sim, view.in_view(trials)
     progress = f"{sim.trial:,} of {'at most ' * bool(sim.episodes)}{sim.trials:,}"
-    figures = {"Trial": progress + ", ended" * (sim.trial < sim.trials and not sim.running)}
+    ended = ", ended" * (sim.trial < sim.trials and not sim.running)
+    figures: dict[str, Any] = {"Trial": progress + ended}
     means = view.means(counted)
     for at, title in enumerate(view.titles(trials)):
         if at or trials.has_episodes or not view.options[1:]:

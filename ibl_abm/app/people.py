@@ -48,13 +48,13 @@ def _paired(model: Trials, people: Trials, *option: Any) -> pd.DataFrame:
     """
     by = _CELL if lines_up(model) else "problem"
     rates = [x.rate(option[0], by) if option else x.a_rate(by) for x in (model, people)]
-    both = pd.concat(rates, axis=1, join="inner", keys=["model", "people"])
+    both: pd.DataFrame = pd.concat(rates, axis=1, join="inner", keys=["model", "people"])
     if by == "problem":
         return both
     grid = people.grid
     cells = pd.DataFrame({name: grid.flat(grid.column(name)) for name in _CELL})
     weights = cells[grid.flat(grid.free())].value_counts().reindex(both.index)
-    totals = both.mul(weights, axis=0).groupby("problem").sum()
+    totals: pd.DataFrame = both.mul(weights, axis=0).groupby("problem").sum()
     return totals.div(weights.groupby("problem").sum(), axis=0)
 
 

@@ -15,6 +15,7 @@ from ibl_abm.core.arrays import Floats
 from ibl_abm.core.errors import InputError, explained
 from ibl_abm.engine.errors import is_blamed
 from ibl_abm.engine.explanation import Explanation, explain
+from ibl_abm.engine.history import History
 from ibl_abm.simulation.model import Simulation
 from ibl_abm.simulation.recipe import Recipe
 
@@ -148,8 +149,7 @@ class Run:
             if self._earlier is None or self._earlier.trial > trial:
                 self._earlier = self.setup.build()
             sim = self._played_on(self._earlier, trial)
-            again, first = sim.engine.history, self.sim.engine.history
-            if not np.array_equal(again.choices[:trial, row], first.choices[:trial, row]):
+            if not _agree(sim.engine.history, self.sim.engine.history):
                 raise InputError(
                     f"Trial {trial} cannot be explained, because the run does not repeat from its "
                     "seed. Draw all random numbers from the participant, the batch or self.rng."
@@ -219,6 +219,15 @@ class Run:
         if (is_open := engine.history.open.get(self.sim.trial)) is not None:
             seen[:-2, : is_open.shape[1]][~is_open] = np.nan
         self._watched.append(seen)
+
+
+def _agree(part: History, whole: History) -> bool:
+    """Return whether one history is the beginning of another."""
+    cells = slice(part.completed), slice(part.rows)
+    made = part.choices[cells] >= 0
+    return np.array_equal(part.choices[cells], whole.choices[cells]) and np.array_equal(
+        part.outcomes[cells][made], whole.outcomes[cells][made], equal_nan=True
+    )
 
 
 def _has_decided(sim: Simulation) -> bool:

@@ -3,8 +3,10 @@
 import os
 import socket
 import webbrowser
+from asyncio import CancelledError
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -21,6 +23,8 @@ from ibl_abm.app.layout import Page
 from ibl_abm.core.errors import InputError
 
 HOST = "127.0.0.1"
+
+_in_thread = partial(anyio.to_thread.run_sync, abandon_on_cancel=True)
 
 
 def serve(catalog: Catalog, port: int, browser: bool, announce: Callable[[str], None]) -> None:
@@ -41,12 +45,13 @@ def serve(catalog: Catalog, port: int, browser: bool, announce: Callable[[str], 
     async def converse(tab: WebSocket) -> None:
         # A browser would let any site's page open a WebSocket here.
         if tab.headers.get("origin") != f"http://{tab.headers['host']}":
-            return await tab.close()
+            await tab.close()
+            return
         await tab.accept()
-        page = await anyio.to_thread.run_sync(Page, catalog)
-        with suppress(WebSocketDisconnect):
+        with suppress(WebSocketDisconnect, CancelledError):
+            page = await _in_thread(Page, catalog)
             async for message in tab.iter_json():
-                reply, file = await anyio.to_thread.run_sync(page.answer, message)
+                reply, file = await _in_thread(page.answer, message)
                 if file:
                     await tab.send_bytes(file)
                 await tab.send_json(reply)
@@ -54,5 +59,9 @@ def serve(catalog: Catalog, port: int, browser: bool, announce: Callable[[str], 
     files = StaticFiles(directory=Path(__file__).parent / "static", html=True)
     app = Starlette(routes=[WebSocketRoute("/messages", converse), Mount("/", files)])
     guarded = TrustedHostMiddleware(app, [HOST, "localhost"])
-    config = uvicorn.Config(guarded, log_level="error", ws_per_message_deflate=False)
-    uvicorn.Server(config).run([listener])
+    config = uvicorn.Config(
+        guarded, log_level="error", lifespan="off", ws_per_message_deflate=False
+    )
+    server = uvicorn.Server(config)
+    server.force_exit = True  # there is nothing to save, so Ctrl-C need not wait for a slow step
+    server.run([listener])

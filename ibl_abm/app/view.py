@@ -1,5 +1,6 @@
 """What the viewer looks at in a run, and the lines that show it."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,7 +141,7 @@ class View:
     def lines(self, trials: Trials) -> tuple[list[Line], str]:
         """Return the lines of the run and of people, and a note if some are left out."""
         split = self._split(trials)
-        groups, note = ({}, "") if split is NOTHING else groups_of(self.in_view(trials), split)
+        groups, note = ([], "") if split is NOTHING else groups_of(self.in_view(trials), split)
         lines = self._lines_of(self.in_view(trials), split, groups, "This run", "run")
         for people in self.tab.people:
             if isinstance(people.data, Trials):
@@ -221,10 +222,11 @@ class View:
         return [line for line in lines if kind == "run" or any(map(len, line.curves.values()))]
 
     def _line(self, trials: Trials, option: Any, label: str, colour: str, kind: str) -> Line:
+        measures: list[Any]
         if trials.has_episodes:
             measures, by = [trials.mean_return, trials.mean_steps], "episode"
         else:
-            measures, by = [lambda by: trials.rate(option, by), trials.a_rate], "trial"
+            measures, by = [partial(trials.rate, option), trials.a_rate], "trial"
         curves = {at: measure(by) for at, measure in enumerate(measures)}
         return Line(label, colour, kind, curves, {at: x(None) for at, x in enumerate(measures)})
 

@@ -110,7 +110,7 @@ def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
         probabilities=quantities.pop("probabilities"),
         inertia=None if np.isnan(inertia) else bool(inertia),
         blended_values=blended_values,
-        temperature=blend and blend.temperature(i),
+        temperature=blend.temperature(i) if blend else None,
         instances=instances,
         quantities=quantities,
     )

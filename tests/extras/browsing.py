@@ -53,11 +53,23 @@ class Tab:
         self.page.goto(address)
         self.at(0)
 
+    def answered(self):
+        expect(self.page.locator(".ibl")).to_have_attribute("aria-busy", "false")
+
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
     def click(self, name):
         self.button(name).click()
+
+    def do(self, *names):
+        for name in names:
+            self.click(name)
+            self.answered()
+
+    def finish(self):
+        self.do("Run to end")
+        expect(self.button("Run to end")).to_be_disabled()
 
     def field(self, label):
         return self.page.get_by_label(label, exact=True)
@@ -65,15 +77,22 @@ class Tab:
     def type(self, label, text):
         self.field(label).fill(text)
         self.field(label).press("Enter")
+        self.answered()
 
     def pick(self, label, text):
-        menu = self.page.locator(".v-select", has=self.field(label))
-        menu.click()
-        self.page.get_by_role("option", name=text, exact=True).click()
-        expect(menu).to_contain_text(text)
+        self.field(label).select_option(label=text)
+        self.answered()
 
     def figure(self, name):
         return self.page.locator(f'dt:text-is("{name}") + dd')
+
+    def legend(self):
+        """Return the two means of each line, by its label."""
+        rows = [x.split("\t") for x in self.page.locator(".legend tr").all_inner_texts()[1:]]
+        return {label.strip(): means for label, *means in rows}
+
+    def trial(self):
+        return int(self.figure("Trial").inner_text().split()[0].replace(",", ""))
 
     def at(self, trial):
         expect(self.figure("Trial")).to_have_text(re.compile(f"^{trial} of"))
@@ -83,7 +102,7 @@ class Tab:
 
     def download(self, label, folder):
         with self.page.expect_download() as download:
-            self.page.get_by_role("button", name=label).click()
+            self.click(label)
         path = Path(folder, download.value.suggested_filename)
         download.value.save_as(path)
         return path

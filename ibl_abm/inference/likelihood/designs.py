@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ibl_abm.core.arrays import Array
-from ibl_abm.core.errors import InputError
+from ibl_abm.core.errors import InputError, require_known
 from ibl_abm.core.random import Seed, child_seed, settle_seed
 from ibl_abm.data.facts import PRIOR
 from ibl_abm.data.trials import Trials
@@ -190,7 +190,9 @@ def scenario_like(trials: Trials, problem: Problem | None = None) -> type[Simula
         def __init__(self, **settings: Any) -> None:
             super().__init__(**settings)
             history = self.engine.history
-            rows = [np.resize(people[label], self.participants) for label in self.problems]
+            own = self.engine.population.labels.tolist()
+            require_known("problem", own, people, "The trials")
+            rows = [np.resize(people[label], self.participants) for label in own]
             history.people = np.arange(history.rows)
             _impose(data.taking(np.concatenate(rows)), history, history.people)
 
