@@ -1,3 +1,5 @@
+import matplotlib.pyplot as plt
+
 from ibl_abm import IBL, Linear, Problem, Simulation, equality, parameter
 
 
@@ -43,9 +45,15 @@ class Phishing(Simulation):
     participants = 1000
 
     def plot(self):
-        right = self.history.assign(right=lambda trials: trials.outcome > 0).to_frame()
-        shares = right.pivot_table("right", "trial", "phishing")
-        shares = shares.rename(columns={True: "Phishing", False: "Genuine"}).rename_axis(columns="")
-        shares["All e-mails"] = right.groupby("trial")["right"].mean()
-        axes = shares.plot(xlabel="Trial", ylabel="Share sorted correctly", ylim=(0, 1))
-        return axes.figure
+        trials = self.history
+        kinds = {
+            "All e-mails": trials,
+            "Phishing": trials.where(phishing=True),
+            "Genuine": trials.where(phishing=False),
+        }
+        figure, axes = plt.subplots(figsize=(7, 4))
+        for label, some in kinds.items():  # a right answer pays 1, and a wrong one -1
+            axes.plot((some.mean_outcome("trial") + 1) / 2, label=label)
+        axes.set(xlabel="Trial", ylabel="Share sorted correctly", ylim=(0, 1))
+        axes.legend(frameon=False, loc="lower right")
+        return figure

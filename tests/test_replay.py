@@ -250,3 +250,17 @@ def test_a_scenario_like_the_data_has_their_offers_and_forced_choices():
     )
     with pytest.raises(InputError, match="Give the problem the options of the trials"):
         ibl.scenario_like(data, ibl.Gambles({"a": 7, "c": 7}))
+
+
+def test_in_a_scenario_like_the_data_each_stops_with_its_person_and_gets_its_payoffs():
+    rows = [
+        (person, 1, trial, "ab"[trial % 2], 10 * person + trial)
+        for person, length in ((1, 2), (2, 2), (3, 5))
+        for trial in range(1, length + 1)
+    ]
+    frame = pd.DataFrame(rows, columns=["participant", "problem", "trial", "choice", "outcome"])
+    data = ibl.read_trials(
+        frame.assign(a=frame.outcome, b=frame.outcome), columns={"payoffs": {"a": "a", "b": "b"}}
+    )
+    played = ibl.scenario_like(data)(participants=600, rng=1).run().to_frame()
+    assert played["outcome"].tolist() == frame["outcome"].tolist() * 200

@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike
 
 from ibl_abm.app import colours
 from ibl_abm.core.arrays import Array
+from ibl_abm.core.errors import InputError
 from ibl_abm.simulation.model import Simulation
 
 MOST_ROWS = 400
@@ -114,7 +115,8 @@ def own_plot(sim: Simulation) -> str:
     with _PYPLOT, plt.ioff(), plt.rc_context(style):
         before = plt.get_fignums()
         try:
-            figure = sim.plot()
+            if (figure := getattr(sim.plot(), "figure", None)) is None:
+                raise InputError("plot() must return its Matplotlib figure. Add `return figure`.")
             figure.set_size_inches(np.minimum(figure.get_size_inches(), _LARGEST))
             figure.savefig(file := io.BytesIO(), format="svg")
         finally:

@@ -14,6 +14,7 @@ from ibl_abm.app.view import View
 from ibl_abm.core.arrays import Floats
 from ibl_abm.core.display import Table, html
 from ibl_abm.core.distributions import is_distribution
+from ibl_abm.data.grid import OWN_TRIAL
 from ibl_abm.data.trials import Trials
 from ibl_abm.engine.explanation import Explanation
 
@@ -31,7 +32,7 @@ def decision(view: View, trials: Trials) -> dict[str, Any]:
         memory = "" if agent is None else agent.memory._repr_html_()
         about += [] if agent is None else [f"Policy: {shorten(repr(agent.policy), 200)}"]
         chart = Chart("Values", "Trial", length_of(view))
-        headline = "No trial yet." + " Memory holds:" * bool(memory)
+        headline = "No trial yet. Memory holds:" if agent else "This place is vacant."
         return {"chart": chart, "headline": headline, "facts": [], "table": memory, "about": about}
     why, (name, values, inertia) = run.explain(row, trial), run.values(row, trial)
     own = trials.grid.taking(run.sim.trial, np.array([row]))
@@ -47,7 +48,10 @@ def decision(view: View, trials: Trials) -> dict[str, Any]:
     facts += [f"own traits: {', '.join(traits)}"] if (traits := _traits(view, why)) else []
     about.append(f"Policy: {shorten(repr(why.policy), 200)}")
     if cell["participant"] != row + 1:
-        about.append(f"On this trial, participant {cell['participant']} held this place.")
+        facts.append(
+            f"participant {cell['participant']} held this place, and counts times from its own "
+            f"first trial: this is its trial {cell[OWN_TRIAL]}"
+        )
     if len(why.instances) > _MOST_INSTANCES:
         about.insert(0, f"These are the likeliest of {len(why.instances):,} instances.")
     if len(why.instances) and why.instances["times_seen"].isna().any():

@@ -85,7 +85,8 @@ def _choices(view: View, trials: Trials) -> Chart:
     rows, grid = view.rows, trials.grid
     every = -(-len(rows) // charts.MOST_ROWS)
     title = "Choices by participant" + f", 1 in {every:,}" * (every > 1)
-    ends = rows[0] + 0.5, rows[0] + len(rows) + 0.5
+    first = rows[0] if rows[-1] - rows[0] < len(rows) else 0  # newcomers' places may lie elsewhere
+    ends = first + 0.5, first + len(rows) + 0.5
     chart = Chart(title, "Trial", length_of(view), *ends, view.tab.run.marks)
     choices = grid.choices[:, rows[::every]]
     chart.picture = charts.raster(choices, len(grid.options)) if len(choices) else "", len(choices)

@@ -214,7 +214,7 @@ class Run:
             name = (
                 "blended_values" if "blended_values" in known else [*by_option, "probabilities"][0]
             )
-            seen[:-2, rows], seen[-1, rows] = known[name], known["inertia"]
+            seen[:-2, rows], seen[-1, rows] = known[name], known["inertia"] * ~made.batch.forced
             seen[-2, rows] = self._quantities.setdefault(name, len(self._quantities))
         if (is_open := engine.history.open.get(self.sim.trial)) is not None:
             seen[:-2, : is_open.shape[1]][~is_open] = np.nan

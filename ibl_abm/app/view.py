@@ -13,6 +13,7 @@ from ibl_abm.app.people import People
 from ibl_abm.app.run import labelled
 from ibl_abm.app.tab import FIRST, Tab
 from ibl_abm.core.arrays import Array
+from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Range
 from ibl_abm.data.measures import Rates
 from ibl_abm.data.trials import Trials
@@ -114,8 +115,14 @@ class View:
         people = Range(int(rows[0]) + 1, int(rows[-1]) + 1, whole=True)
         played = Range(1, max(self.tab.run.sim.trial, 1), whole=True)
         pinned = trial if self._picked.get("trial", np.inf) <= played.high else None
+
+        def pick(number: Any) -> None:
+            if number is not FIRST and number - 1 not in rows:
+                raise InputError(f"Participant {number} plays another problem. View all problems.")
+            self._picker("participant")(number)
+
         return [
-            Control("participant", self.row + 1, people, self._picker("participant")),
+            Control("participant", self.row + 1, people, pick),
             Control("trial", pinned, played, self._picker("trial"), "last"),
         ]
 
@@ -141,7 +148,8 @@ class View:
     def lines(self, trials: Trials) -> tuple[list[Line], str]:
         """Return the lines of the run and of people, and a note if some are left out."""
         split = self._split(trials)
-        groups, note = ([], "") if split is NOTHING else groups_of(self.in_view(trials), split)
+        having = [x for x in (trials, self.tab.data) if x is not None and split in x.columns]
+        groups, note = groups_of(self.in_view(having[0]), split) if having else ([], "")
         lines = self._lines_of(self.in_view(trials), split, groups, "This run", "run")
         for people in self.tab.people:
             if isinstance(people.data, Trials):
@@ -157,7 +165,7 @@ class View:
         trials, self._runs_kept = self.tab.run.sim.history, self._runs_kept + 1
         about = [f"Run {self._runs_kept}: {self.tab.run_label}"]
         about += [f"problem {self.problem}"] * (self.problem is not None)
-        if not trials.has_episodes and self.options != ["risky"] and not self.options[1:]:
+        if not trials.has_episodes and not self.options[1:]:
             about.append(f"share of {self.options[0]}")
         kept = []
         for line in self.lines(trials)[0]:
@@ -178,7 +186,8 @@ class View:
         return dict(human.where) if human and self.tab.run.sim.trial else {}
 
     def _splits(self, trials: Trials) -> list[Any]:
-        return [NOTHING, *(name for name in trials.columns if name not in ("trial", "episode"))]
+        names = dict.fromkeys([*trials.columns, *(self.tab.data.columns if self.tab.data else ())])
+        return [NOTHING, *(name for name in names if name not in ("trial", "episode"))]
 
     def _split(self, trials: Trials) -> Any:
         usual = "problem" if self._has_conditions else NOTHING
@@ -219,7 +228,9 @@ class View:
                 colour = colours.option(at * len(options) + index)
                 lines.append(_only(0, self._line(part, option, f"{label}, {option}", colour, kind)))
             lines.append(_only(1, line))
-        return [line for line in lines if kind == "run" or any(map(len, line.curves.values()))]
+        lines = [line for line in lines if kind == "run" or any(map(len, line.curves.values()))]
+        # People who are in none of the model's groups are shown together.
+        return lines if lines or not groups else self._lines_of(trials, split, [], name, kind)
 
     def _line(self, trials: Trials, option: Any, label: str, colour: str, kind: str) -> Line:
         measures: list[Any]

@@ -194,11 +194,15 @@ class History:
 
     def draft_end(self, rows: Array) -> None:
         """Make the next trial the last for these rows, unless they have ended already."""
+        self.end(rows, self.completed + 1)
+
+    def end(self, rows: Array, trial: int) -> None:
+        """Make a trial the last for these rows, unless they have ended already."""
         if self.places.version:
             raise InputError(NO_TURNOVER)
         if self.last_trial is None:
             self.last_trial = np.full(self.rows, _NEVER, np.int32)
-        self.last_trial[rows] = np.minimum(self.last_trial[rows], self.completed + 1)
+        self.last_trial[rows] = np.minimum(self.last_trial[rows], trial)
 
     def draft_outcomes(self, outcomes: Floats, seen: Floats | None = None) -> None:
         """Note what the choices paid. `seen` is given if not just those outcomes were shown."""

@@ -151,8 +151,9 @@ def test_kept_runs_keep_their_view_their_colour_and_the_policies_that_chose(tab)
     tab.pick("policy", "random")
     tab.do("Apply to all", "Keep run")
     legend = tab.legend()
-    assert legend["Run 1: the scenario's own (noise 0.123), seed 1, trials 2; problem 1"] == first
-    assert "Run 2: ibl, seed 1, trials 2; problem 2" in legend
+    label = "Run 1: the scenario's own (noise 0.123), seed 1, trials 2; problem 1; share of risky"
+    assert legend[label] == first
+    assert "Run 2: ibl, seed 1, trials 2; problem 2; share of risky" in legend
     assert drawn(tab, "kept")[-1].tolist() == curve[0].tolist()
     swatch = tab.page.locator('.legend td:has-text("Run 2") i')
     colour = swatch.get_attribute("style")

@@ -328,3 +328,13 @@ def test_the_tutorial_notebook_runs(tmp_path):
     kinds = {kind for x in outputs for kind in x.get("data", {})}
     assert {"text/html", "image/png", "application/vnd.jupyter.widget-view+json"} <= kinds
     assert [x for x in outputs if x.get("name") == "stderr"] == []
+
+
+def test_a_column_of_the_data_alone_splits_the_people():
+    data = load_scenario("habit")(participants=6, trials=4, rng=2).run()
+    data = data.assign(room=lambda x: x.participant % 2)
+    trials = played(tab := opened("habit", data))
+    (view := View(tab)).controls(trials)[0].set("room")
+    means = {line.label: line.means[0] for line in view.lines(trials)[0]}
+    rates = {f"Your data, room {k}": x for k, x in data.r_rate("room").items()}
+    assert means == {"This run": trials.r_rate(), **rates}

@@ -149,8 +149,8 @@ def scenario_like(trials: Trials, problem: Problem | None = None) -> type[Simula
     """Make a scenario of the task that people played, to step, sweep or show in the browser app.
 
     The scenario has the problems, the feedback and the number of trials of the data. Each simulated
-    participant stands in for one of the people, in turn, and gets that person's offers and forced
-    choices. The policy is the preset "ibl-inertia" unless you give another.
+    participant stands in for one of the people, in turn, and gets that person's offers, forced
+    choices and length. The policy is the preset "ibl-inertia" unless you give another.
 
     Args:
         trials: The trials whose task is copied.
@@ -194,7 +194,13 @@ def scenario_like(trials: Trials, problem: Problem | None = None) -> type[Simula
             require_known("problem", own, people, "The trials")
             rows = [np.resize(people[label], self.participants) for label in own]
             history.people = np.arange(history.rows)
-            _impose(data.taking(np.concatenate(rows)), history, history.people)
+            _impose(copied := data.taking(np.concatenate(rows)), history, history.people)
+            # Those who played the most trials go on, if the run is made longer.
+            self._lengths = np.where(copied.lengths < data.lengths.max(), copied.lengths, 0)
+
+        def after_trial(self, trial: int) -> None:
+            if len(rows := np.flatnonzero(self._lengths == trial)):
+                self.engine.history.end(rows, trial)
 
     return YourTask
 

@@ -52,15 +52,18 @@ class Recorded(Problem):
     def payoffs(self, batch: Batch) -> Floats:
         amounts = self.amounts[min(batch.trial, len(self.amounts)) - 1]
         # Its participants are in the order of its people. A trial that was missed may have no row.
-        own = amounts[:, np.arange(batch.size) % amounts.shape[1]]
-        return np.where(np.isnan(own), self._stand_ins(batch), own) if np.isnan(own).any() else own
+        people = batch.cohort.history.places.numbers[batch.cohort.index] % amounts.shape[1]
+        own: Floats = amounts[:, people]
+        if np.isnan(own).any():
+            return np.where(np.isnan(own), self._stand_ins(batch)[:, people], own)
+        return own
 
     def _stand_ins(self, batch: Batch) -> Floats:
         """Return each option's payoff on the nearest trial that has one, and else 0."""
         distance = abs(np.arange(len(self.amounts)) - batch.trial + 1)[:, None, None]
         nearest = np.where(np.isnan(self.amounts), np.inf, distance).argmin(axis=0)
         found = np.take_along_axis(self.amounts, nearest[None], axis=0)[0]
-        stand_ins: Floats = np.nan_to_num(found)[:, np.arange(batch.size) % found.shape[1]]
+        stand_ins: Floats = np.nan_to_num(found)
         return stand_ins
 
 
