@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass
 from inspect import Parameter
 from numbers import Real
@@ -16,6 +16,7 @@ from ibl_abm.core.distributions import is_distribution, shown
 from ibl_abm.core.errors import InputError, require_known, unknown
 
 UNITS = PAYOFF, PER_PAYOFF = "payoff", "1/payoff"
+_NO_SHAPES: Mapping[str, Hashable] = frozendict()
 
 
 @dataclass(frozen=True)
@@ -213,6 +214,11 @@ class Parameterised:
     def ranges(self) -> dict[str, Range]:
         """The declared ranges, under the same names as in `parameters`."""
         return {name: limits for name, (_, limits) in self._named.items() if limits is not None}
+
+    @property
+    def _field_shapes(self) -> Mapping[str, Hashable]:
+        """For a field without a range that may differ between rows, what its values must share."""
+        return _NO_SHAPES
 
     def replace(self, /, **changes: Any) -> Self:
         """Make a copy with other parameter values. The original does not change.

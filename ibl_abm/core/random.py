@@ -13,7 +13,7 @@ import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, compiled
 from ibl_abm.core.errors import InputError
-from ibl_abm.core.simd import log32
+from ibl_abm.core.simd import log32, use_wide_vectors
 
 Seed = int | np.integer[Any] | np.random.Generator | None
 
@@ -102,6 +102,7 @@ def uniform(key: tuple[np.uint32, np.uint32], row: np.uint32) -> float:
 @compiled
 def logistics(draws: Array, key: tuple[np.uint32, np.uint32], rows: Array) -> None:
     """Fill in ln((1 - g) / g) for each row's uniform draw g, in single precision."""
+    use_wide_vectors()
     half = np.float32(0.5)
     # Three short loops are faster than a long one, in which each step waits for the last.
     for i in range(len(rows)):
@@ -116,6 +117,7 @@ def logistics(draws: Array, key: tuple[np.uint32, np.uint32], rows: Array) -> No
 @compiled
 def uniforms(key: int, first: int, rows: Array, count: int) -> Floats:
     """Return some uniform draws of a stream, from the one numbered `first`, by draw and row."""
+    use_wide_vectors()
     result = np.empty((count, len(rows)))
     for draw in range(count):
         row_key = substream(key, first + draw)

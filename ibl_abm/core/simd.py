@@ -108,6 +108,27 @@ def add_lanes(_typing: Any, target: Any, start: Any, values: Any, times: Any) ->
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def transpose(_typing: Any, target: Any, start: Any, stride: Any, source: Any, first: Any) -> Any:
+    """Copy a square of `LANES` groups of lanes, so that each lane becomes a line of the target.
+
+    The arrays are taken as flat, and the target's lines begin `stride` apart.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind, whole = ir.VectorType(ir.DoubleType(), LANES * LANES), ir.IntType(32)
+        data = context.make_array(signature.args[3])(context, builder, arguments[3]).data
+        place = builder.bitcast(builder.gep(data, [arguments[4]]), kind.as_pointer())
+        square, start = builder.load(place, align=8), arguments[1]
+        for lane in range(LANES):
+            picks = ir.Constant(ir.VectorType(whole, LANES), [*range(lane, LANES * LANES, LANES)])
+            line = _vector_at(context, builder, signature, (arguments[0], start))
+            builder.store(builder.shuffle_vector(square, square, picks), line, align=8)
+            start = builder.add(start, arguments[2])
+
+    return types.void(target, types.intp, types.intp, source, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_typing: Any, source: Any, start: Any) -> Any:
     """Have the processor fetch a place in a flat array in the background. Any place is safe."""
 
@@ -118,6 +139,25 @@ def prefetch(_typing: Any, source: Any, start: Any) -> Any:
         builder.call(fetch, [place, whole(0), whole(3), whole(1)])  # to read, and to keep, as data
 
     return types.void(source, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def use_wide_vectors(_typing: Any) -> Any:
+    """Let the calling function use 512-bit registers, which LLVM leaves idle on Intel's chips."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        # llvmlite's own `add` knows only the attributes that have no value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+    return types.void(), generate
+
+
+@compiled
+def aligned(count: int) -> Floats:
+    """Return room for some floats that begins a cache line, so that no vector straddles two."""
+    spare = np.empty(count + LANES)
+    first = -np.int64(spare.ctypes.data // 8) % LANES
+    return spare[first : first + count]
 
 
 def _vector_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -139,6 +179,7 @@ def signed_power(x: PerRow, power: PerRow) -> Floats:
 
 @compiled
 def _signed_power(x: Floats, power: Floats) -> Floats:
+    use_wide_vectors()
     result = np.empty(x.shape)
     for line in range(len(x)):
         given, raised = x[line], result[line]

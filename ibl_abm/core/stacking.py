@@ -15,13 +15,17 @@ Quantiles = Callable[[str, Array], Floats]
 """Gives the place of some rows in the distribution of a named trait."""
 
 
+class Objects(np.ndarray):
+    """A field without a range, such as a table of payoffs, that holds an object for each row."""
+
+
 def stacks[Value: Parameterised](
     values: Sequence[Value], which: Array, rows: Array, quantiles: Quantiles
 ) -> Iterator[tuple[Value, Array]]:
     """Yield as few stacked objects as possible, each with its part of the rows.
 
-    Row i holds `values[which[i]]`. Objects stack if they differ only in real-valued parameters
-    and in traits, which are drawn here.
+    Row i holds `values[which[i]]`. Objects stack if they differ only in real-valued parameters,
+    in traits, which are drawn here, and in fields that their class names in `_field_shapes`.
     """
     which = which[rows]
     alike: dict[Hashable, list[int]] = {}
@@ -52,6 +56,8 @@ class _Stacker:
                 changes[name] = self._drawn(fields, limits, name, type(values[0]).__name__)
             elif limits is not None and len(set(fields)) > 1:
                 changes[name] = read_only(np.array(fields)[self._which])
+            elif name in values[0]._field_shapes and len(set(map(id, fields))) > 1:
+                changes[name] = np.fromiter(fields, object)[self._which].view(Objects)
         return _copied(values[0], changes) if changes else values[0]
 
     def _drawn(self, fields: Sequence[Any], limits: Range, name: str, place: str) -> Array:
@@ -80,7 +86,7 @@ def unstacked[Value: Parameterised](value: Value, size: int) -> list[Value]:
         if isinstance(field, Parameterised):
             if (inner := unstacked(field, size))[0] is not field:
                 columns[name] = inner
-        elif limits is not None and isinstance(field, np.ndarray):
+        elif _is_by_row(field, limits):
             columns[name] = field.tolist()
     if not columns:
         return [value] * size
@@ -96,7 +102,7 @@ def part_of[Value: Parameterised](value: Value, kept: Array) -> Value:
         if isinstance(field, Parameterised):
             if (inner := part_of(field, kept)) is not field:
                 changes[name] = inner
-        elif limits is not None and isinstance(field, np.ndarray):
+        elif _is_by_row(field, limits):
             changes[name] = read_only(field[kept])
     return _copied(value, changes) if changes else value
 
@@ -116,6 +122,10 @@ def joined[Value: Parameterised](values: Sequence[Value], places: Sequence[Array
             for field, own in zip(fields, places, strict=True):
                 column[own] = field
             changes[name] = read_only(column)
+        elif name in values[0]._field_shapes:
+            changes[name] = np.empty(sum(map(len, places)), object).view(Objects)
+            for field, own in zip(fields, places, strict=True):
+                changes[name][own] = field if type(field) is Objects else [field]
     return _copied(values[0], changes) if changes else values[0]
 
 
@@ -160,8 +170,12 @@ def shape_of(value: Parameterised) -> Hashable:
         elif isinstance(field, Parameterised):
             shape.append(shape_of(field))
         else:
-            shape.append(_identity(field))
+            shape.append(value._field_shapes.get(name) or _identity(field))
     return tuple(shape)
+
+
+def _is_by_row(field: object, limits: Range | None) -> bool:
+    return type(field) is Objects or (limits is not None and isinstance(field, np.ndarray))
 
 
 def _identity(field: object) -> Hashable:

@@ -97,6 +97,11 @@ class ParticipantView(Player):
         return batch.run_trial - (self._born() if batch.cohort.purpose is Purpose.POLICY else 0)
 
     @property
+    def last_choice(self) -> Option | None:
+        """The option chosen last; None before the first choice."""
+        return self._turn.last_choices[self._i]
+
+    @property
     def own_trial(self) -> int:
         """The number of this trial, counting from the participant's own first trial."""
         return self._turn.batch.run_trial - self._born()
@@ -194,7 +199,8 @@ class _Turn:
     def __init__(self, batch: Batch) -> None:
         self.history = batch.cohort.history
         self._generators = [np.random.Generator(np.random.PCG64(0)) for _ in range(2)]
-        self._state: Any = self._generators[0].bit_generator.state
+        self._bits = [generator.bit_generator for generator in self._generators]
+        self._state: Any = self._bits[0].state
         self._players: dict[int, Player] = {}
 
     def start(self, batch: Batch, rules: Sequence[Parameterised]) -> None:
@@ -204,11 +210,16 @@ class _Turn:
         self.rules: dict[Hashable, Parameterised] = {}
         self.asked: dict[tuple[Any, int], Any] = {}
         self._seeded = [-1, -1]
-        self._seeds: dict[bool, list[list[int]]] = {}
+        self._seeds: dict[bool, list[int]] = {}
         # Set aside whether needed or not, so that later draws keep their places.
         self._first_draw = batch.reserve_draws(4)
-        for name in ("others", "neighbours"):
+        for name in ("last_choices", "others", "neighbours"):
             vars(self).pop(name, None)
+
+    @cached_property
+    def last_choices(self) -> list[Option | None]:
+        names = [*self.history.options, None]
+        return [names[index] for index in self.batch.last_choice.tolist()]
 
     @cached_property
     def others(self) -> Companies:
@@ -225,16 +236,15 @@ class _Turn:
 
     def generator(self, i: int, shared: bool = False) -> np.random.Generator:
         """Return a generator, set to a row's stream: making a new one takes far longer."""
-        generator = self._generators[shared]
         if self._seeded[shared] != i:
             if shared not in self._seeds:
                 first = self._first_draw + 2 * shared
                 draws = [self.batch.drawn(first + half, shared) for half in range(2)]
-                self._seeds[shared] = (np.array(draws) * 2**32).astype(np.int64).tolist()
-            high, low = self._seeds[shared]
-            self._state["state"]["state"] = high[i] << 64 | low[i]
-            generator.bit_generator.state, self._seeded[shared] = self._state, i
-        return generator
+                high, low = (np.array(draws) * 2**32).astype(np.int64).tolist()
+                self._seeds[shared] = [a << 64 | b for a, b in zip(high, low, strict=True)]
+            self._state["state"]["state"] = self._seeds[shared][i]
+            self._bits[shared].state, self._seeded[shared] = self._state, i
+        return self._generators[shared]
 
 
 def each[Value: Parameterised](

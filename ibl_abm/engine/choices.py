@@ -9,6 +9,8 @@ import numpy as np
 from ibl_abm.core.arrays import Array, Floats, compiled
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.random import Purpose, stream, substream, uniform
+from ibl_abm.core.simd import use_wide_vectors
+from ibl_abm.core.threads import in_parts
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.errors import blamed
 from ibl_abm.engine.history import History
@@ -17,7 +19,7 @@ from ibl_abm.engine.roster import Roster
 
 # Loose enough for probabilities that were computed in single precision.
 _TOLERANCE = 1e-6
-_TILE = 512
+_TILE = 448
 
 
 @dataclass
@@ -69,7 +71,8 @@ def draw(drawn: Array, batch: Batch, probabilities: Floats, key: int) -> None:
     """Fill in a choice for each row, or raise if the probabilities are not valid."""
     if batch.run_trial in batch.cohort.history.open:
         _check_open(batch, probabilities, batch.cohort.history.open[batch.run_trial])
-    if (faulty := _draw(drawn, probabilities, key, batch.cohort.rows)) >= 0:
+    given = drawn, probabilities, key, batch.cohort.rows
+    if (faulty := min(in_parts(_draw, batch.size, len(probabilities), *given))) < batch.size:
         raise _not_probabilities(batch, probabilities, faulty)
 
 
@@ -91,11 +94,12 @@ def _not_probabilities(batch: Batch, probabilities: Floats, i: int) -> InputErro
 
 
 @compiled
-def _draw(drawn: Array, probabilities: Floats, key: int, rows: Array) -> int:
-    """Draw an option for each row. Return the first row with invalid probabilities, or -1."""
+def _draw(drawn: Array, probabilities: Floats, key: int, rows: Array, first: int, stop: int) -> int:
+    """Draw an option for each row. Return the first row with invalid chances, or `len(rows)`."""
+    use_wide_vectors()
     row_key, totals = substream(key, 0), np.empty(_TILE)
-    for start in range(0, len(rows), _TILE):
-        size, faults = min(_TILE, len(rows) - start), 0
+    for start in range(first, stop, _TILE):
+        size, faults = min(_TILE, stop - start), 0
         choices, own_rows = drawn[start:], rows[start:]
         for i in range(size):
             totals[i], choices[i] = 0.0, 0
@@ -115,4 +119,4 @@ def _draw(drawn: Array, probabilities: Floats, key: int, rows: Array) -> int:
             for i in range(size):
                 totals[i] -= chances[i]
                 choices[i] += totals[i] > 0
-    return -1
+    return len(rows)

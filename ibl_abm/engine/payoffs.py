@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, Floats, compiled
+from ibl_abm.core.arrays import Array, Floats, compiled, span
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Range
+from ibl_abm.core.simd import use_wide_vectors
+from ibl_abm.core.threads import in_parts
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.delays import expectations
 from ibl_abm.engine.episodes import Steps
@@ -45,7 +47,8 @@ def pay(
         for (_, batch), part in zip(batches, paid, strict=True):
             payoffs[:, batch.cohort.index] = part
     obtained = history.outcomes[trial - 1]
-    if not _obtain(obtained, payoffs, history.choices[trial - 1]):
+    given = obtained, payoffs, history.choices[trial - 1]
+    if not all(in_parts(_obtain, history.rows, len(payoffs), *given)):
         option, row = np.argwhere(~(abs(payoffs) <= MAX_OUTCOME))[0]
         fault = InputError(
             f"option {history.options[option]!r} paid {payoffs[option, row]} to participant "
@@ -127,12 +130,13 @@ def _seen(
 
 
 @compiled
-def _obtain(obtained: Floats, payoffs: Floats, choices: Array) -> bool:
+def _obtain(obtained: Floats, payoffs: Floats, choices: Array, start: int, stop: int) -> bool:
     """Fill in what the choices paid. Return whether all the payoffs were within bounds."""
+    use_wide_vectors()
     faults = 0
-    for i in range(len(choices)):
+    for i in span(start, stop):
         obtained[i] = payoffs[np.uint64(choices[i]), i] + 0.0  # never -0.0
     for option in range(len(payoffs)):
-        for i in range(len(choices)):
+        for i in span(start, stop):
             faults += not abs(payoffs[option, i]) <= MAX_OUTCOME
     return faults == 0

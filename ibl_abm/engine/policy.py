@@ -78,18 +78,21 @@ class Policy(Rule):
                 returns something other than an option or a dict of probabilities.
         """
         choose = self._written("choose")
-        result = np.zeros((len(batch.options), batch.size))
-        places = dict(zip(batch.options, result, strict=True))
+        result = np.zeros((len(batch.options), batch.size))  # a memoryview sets an item faster
+        places: dict[Any, Any] = dict(zip(batch.options, map(memoryview, result), strict=True))
         for i, (policy, participant) in enumerate(each(self, batch)):
             chosen = choose(policy, participant)
-            for option, p in chosen.items() if isinstance(chosen, dict) else ((chosen, 1),):
-                try:
+            try:
+                if not isinstance(chosen, dict):
+                    places[chosen][i] = 1.0
+                    continue
+                for option, p in chosen.items():
                     places[option][i] = p
-                except KeyError, TypeError, ValueError:
-                    raise InputError(
-                        f"choose returned {chosen!r} for participant {participant.unique_id}. "
-                        f"Return one of {participant.options}, or a dict of their probabilities."
-                    ) from None
+            except KeyError, TypeError, ValueError:
+                raise InputError(
+                    f"choose returned {chosen!r} for participant {participant.unique_id}. "
+                    f"Return one of {participant.options}, or a dict of their probabilities."
+                ) from None
         return result
 
     def utility(self, outcomes: Floats) -> Floats:

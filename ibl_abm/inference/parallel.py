@@ -19,6 +19,7 @@ import loky
 from ibl_abm.core.errors import InputError, explained
 from ibl_abm.core.installation import versions
 from ibl_abm.core.parameters import Range
+from ibl_abm.core.threads import threads
 from ibl_abm.inference.executors import LOST, Cluster, Pool, Processes
 
 _JOBS = Range(1, 1024, whole=True)
@@ -79,7 +80,8 @@ class Workers:
             for place in range(len(tasks)):
                 while place not in ready:
                     if self._works_here and arrived.empty() and (own := _claim(waiting, 1)):
-                        seconds, found = _timed(function, {own[0]: tasks[own[0]]})
+                        cores = self.jobs if len(tasks) == 1 else 1
+                        seconds, found = _timed(function, {own[0]: tasks[own[0]]}, cores)
                     elif isinstance(packed := arrived.get(), bytes):
                         seconds, found = pickle.loads(packed)
                     else:
@@ -144,9 +146,12 @@ def _claim(waiting: deque[int], count: int) -> list[int]:
     return claimed
 
 
-def _timed(function: Callable[[Any], Any], tasks: dict[int, Any]) -> tuple[float, dict[int, Any]]:
+def _timed(
+    function: Callable[[Any], Any], tasks: dict[int, Any], cores: int = 1
+) -> tuple[float, dict[int, Any]]:
     start = time.perf_counter()
-    found = {place: function(task) for place, task in tasks.items()}
+    with threads(cores):  # the other cores have tasks of their own
+        found = {place: function(task) for place, task in tasks.items()}
     return time.perf_counter() - start, found
 
 

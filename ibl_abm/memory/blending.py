@@ -11,6 +11,7 @@ import pandas as pd
 from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, read_only
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.random import logistics, substream
+from ibl_abm.core.threads import in_parts
 from ibl_abm.memory import equations
 from ibl_abm.memory.candidates import Candidates
 from ibl_abm.memory.instances import Memory
@@ -236,7 +237,10 @@ class Blend:
         blender, found = self._blender, self._found
         shape = (len(found.used), len(blender.keys))
         values, best = np.empty(shape), np.empty(shape)
-        evaluate(
+        in_parts(
+            evaluate,
+            shape[1],
+            4 * len(outcomes),
             values,
             best,
             details,

@@ -86,8 +86,10 @@ def _merge(
     strengths: Floats, outcomes: Floats, options: int, prior: Floats, ids: Array, probes: Array
 ) -> None:
     for slot in range(options, len(strengths)):
-        option = slot % options
-        for i in range(len(prior)):
+        option, equal = slot % options, False
+        for i in range(len(prior)):  # it is rare, and this search is vectorised
+            equal |= outcomes[slot, i] == prior[i]
+        for i in range(len(prior) if equal else 0):
             if outcomes[slot, i] == prior[i] and strengths[slot, i] > 0:
                 probe = probes[min(option, len(probes) - 1), i] if len(probes) else 0
                 if not len(ids) or ids[slot, i] == probe:

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, grown, widened
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, grown, span, widened
+from ibl_abm.core.simd import use_wide_vectors
+from ibl_abm.core.threads import in_parts
 from ibl_abm.memory.candidates import Candidates
 from ibl_abm.memory.instances import Event, Memory, Retrieval, check_room
 from ibl_abm.memory.kernels.strength import Strengths
 from ibl_abm.memory.situations import Situations
+
+_TILE = 1024
 
 
 class DenseMemory(Memory):
@@ -130,7 +134,9 @@ class DenseMemory(Memory):
 
     def _find(self, options: Array, outcomes: Floats, event: Array) -> None:
         """Fill a layer with the slots of these instances, which are made if they are new."""
-        self.slots, highest = _store(self.outcomes, self.used, options, outcomes, event)
+        given = self.outcomes, self.used, options, outcomes, event
+        in_parts(_look_up, len(event), self.slots // 2, *given)
+        self.slots, highest = _store_new(*given)
         if highest > self.highest:
             self.highest = highest
 
@@ -154,21 +160,36 @@ class _Everything(Retrieval):
 
 
 @compiled
-def _store(
+def _look_up(
+    known: Floats,
+    used: Array,
+    options: Array,
+    outcomes: Floats,
+    event: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Give each row the slot of its instance, or 0 if that is new. No branch slows this search."""
+    use_wide_vectors()
+    for first in range(start, stop, _TILE):
+        tile = span(first, min(first + _TILE, stop))
+        for i in tile:
+            event[i] = 0
+        for option in range(len(used)):
+            for rank in range(1, used[option]):
+                slot = rank * len(used) + option
+                stored, own, number = known[slot], np.int16(option), np.uint16(slot)
+                for i in tile:
+                    match = (np.int16(options[i]) == own) & (stored[i] == outcomes[i])
+                    event[i] |= number if match else np.uint16(0)
+
+
+@compiled
+def _store_new(
     known: Floats, used: Array, options: Array, outcomes: Floats, event: Array
 ) -> tuple[int, float]:
-    """Fill a layer of events. Return the slots now in use, and the highest new outcome."""
+    """Give slots to the new instances. Return the slots now in use, and the highest new outcome."""
     count, highest = len(used), -math.inf
-    for i in range(len(event)):
-        event[i] = 0
-    # Most instances are known already, and this search for them has no branch to slow it.
-    for option in range(count):
-        for rank in range(1, used[option]):
-            slot = rank * count + option
-            stored, own, number = known[slot], np.int16(option), np.uint16(slot)
-            for i in range(len(event)):
-                match = (np.int16(options[i]) == own) & (stored[i] == outcomes[i])
-                event[i] |= number if match else np.uint16(0)
     for i in range(len(event)):
         if event[i] == 0 and not np.isnan(outcomes[i]):
             slot = count + options[i]

@@ -99,6 +99,8 @@ class IntegratedBlend:
             0,
             0,
             np.empty(0, np.uint32),
+            0,
+            len(each),
         )
         if self._averaged:
             results = results.reshape(2, len(used), -1, count).mean(3)

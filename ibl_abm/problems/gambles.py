@@ -1,18 +1,20 @@
 """Options that pay by chance, whatever was chosen before."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ibl_abm.core.arrays import Floats, PerRow, pick
+from ibl_abm.core.arrays import Array, PerRow, pick
 from ibl_abm.core.distributions import at_quantile, extremes, is_distribution
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.parameters import Range, parameter
+from ibl_abm.core.stacking import Objects
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.history import Option, checked_options
 from ibl_abm.engine.problem import Problem
+from ibl_abm.problems.amounts import Amounts, check_amounts
 
 
 class Gambles(Problem):
@@ -41,25 +43,45 @@ class Gambles(Problem):
 
     @cached_property
     def options(self) -> tuple[Option, ...]:
-        return tuple(self.gambles)
+        return tuple(self._runs[0][0])
 
     @property
     def highest_outcome(self) -> float:
         return max(extremes(gamble)[1] for gamble in self._distributions)
 
     @property
-    def mean_outcome(self) -> float:
-        return float(np.mean([gamble.mean() for gamble in self._distributions]))
+    def mean_outcome(self) -> PerRow:
+        means = np.mean([gamble.mean() for gamble in self._distributions], axis=0)
+        return means if np.ndim(means) else float(means)
 
     def payoffs(self, batch: Batch) -> list[PerRow]:
         return [at_quantile(gamble, batch.uniform()) for gamble in self._distributions]
 
     @cached_property
     def _distributions(self) -> list[Any]:
+        each, starts = self._runs
         return [
-            gamble if is_distribution(gamble) else _Amounts(gamble, f"Gambles: option {option!r}")
-            for option, gamble in self.gambles.items()
+            gamble if is_distribution(gamble) else Amounts([x[option] for x in each], starts)
+            for option, gamble in each[0].items()
         ]
+
+    @cached_property
+    def _runs(self) -> tuple[list[Mapping[Any, Any]], Array]:
+        """The gambles of each run of rows in a stack, with the bounds of the runs."""
+        rows: Any = self.gambles
+        if type(rows) is not Objects:
+            return [rows], np.array([0, np.iinfo(np.intp).max])
+        ids = np.fromiter(map(id, rows.tolist()), np.intp)
+        starts = np.flatnonzero(np.diff(ids, prepend=0, append=0))
+        return rows[starts[:-1]].tolist(), starts
+
+    @cached_property
+    def _field_shapes(self) -> Mapping[str, Hashable]:
+        # A subclass may read `gambles` as the dict that it was given.
+        is_plain = type(self) is Gambles and not any(
+            map(is_distribution, self._runs[0][0].values())
+        )
+        return {"gambles": self.options} if is_plain else {}
 
     def _check(self) -> None:
         if not isinstance(self.gambles, Mapping):
@@ -69,6 +91,9 @@ class Gambles(Problem):
             )
         checked_options(list(self.gambles), "Gambles")
         object.__setattr__(self, "gambles", frozendict(self.gambles))
+        for option, gamble in self.gambles.items():
+            if not is_distribution(gamble):
+                check_amounts(gamble, f"Gambles: option {option!r}")
         for option, gamble in zip(self.options, self._distributions, strict=True):
             Range().check(extremes(gamble)[1], f"Gambles: the highest outcome of {option!r}")
 
@@ -101,37 +126,3 @@ class ProbabilityLearning(Problem):
     def payoffs(self, batch: Batch) -> list[PerRow]:
         left = batch.uniform() < self.p_left
         return [pick(pays, self.reward, self.otherwise) for pays in (left, ~left)]
-
-
-class _Amounts:
-    """A discrete distribution, with the few methods of SciPy's that are needed, and far faster."""
-
-    def __init__(self, gamble: Any, place: str) -> None:
-        if isinstance(gamble, Mapping):
-            amounts, chances = list(gamble), list(gamble.values())
-        else:
-            amounts = list(gamble) if np.ndim(gamble) == 1 else [gamble]
-            chances = [1 / len(amounts) for _ in amounts]
-        self._amounts = np.array([Range().check(x, f"{place}: an amount") for x in amounts])
-        self._chances = np.array([Range(0, 1).check(p, f"{place}: a probability") for p in chances])
-        if abs(self._chances.sum() - 1) > 1e-6:
-            raise InputError(
-                f"{place} has probabilities that sum to {self._chances.sum():g}. Make them sum to "
-                "1, with each amount once: {amount: probability, ...}."
-            )
-        self._steps = np.cumsum(self._chances[:-1]) / self._chances.sum()
-
-    def support(self) -> tuple[float, float]:
-        possible = self._amounts[self._chances > 0]
-        return possible.min(), possible.max()
-
-    def mean(self) -> float:
-        return float(self._amounts @ self._chances)
-
-    def ppf(self, quantiles: Floats) -> Floats:
-        if len(self._steps) > 40:
-            places = np.searchsorted(self._steps, quantiles)
-        else:  # counting beats a search, whose branches cannot be predicted
-            places = (quantiles > self._steps[:, None]).sum(axis=0, dtype=np.uint8)
-        amounts: Floats = self._amounts.take(places)
-        return amounts

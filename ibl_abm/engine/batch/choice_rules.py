@@ -6,10 +6,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row, read_only
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, of_row, read_only, span
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.random import Purpose, uniforms
-from ibl_abm.core.simd import exp
+from ibl_abm.core.simd import exp, use_wide_vectors
+from ibl_abm.core.threads import in_parts
 from ibl_abm.engine.batch.cohort import Cohort
 from ibl_abm.engine.batch.draws import Chance
 from ibl_abm.memory import (
@@ -231,7 +232,7 @@ class Choosing(Chance):
         if (new := history.places.newcomers(trial)) is not None:
             p = p * ~new[self.cohort.index]
         result = np.empty((len(self.options), self.size))
-        _repeat(result, p, last, self.by_option(otherwise))
+        in_parts(_repeat, self.size, len(result), result, p, last, self.by_option(otherwise))
         share = p + (1 - p) * self._inertia_in(otherwise) if self._inertia else p
         self._note_inertia(result, share)
         return result
@@ -298,6 +299,7 @@ class Choosing(Chance):
 
 @compiled
 def _softmax(values: Floats, highest: Floats) -> Floats:
+    use_wide_vectors()
     shares, totals = np.empty(values.shape), np.zeros(len(highest))
     for option in range(len(values)):
         for i in range(len(highest)):
@@ -312,9 +314,12 @@ def _softmax(values: Floats, highest: Floats) -> Floats:
 
 
 @compiled
-def _repeat(result: Floats, p: PerRow, last_choice: Array, otherwise: Floats) -> None:
+def _repeat(
+    result: Floats, p: PerRow, last_choice: Array, otherwise: Floats, start: int, stop: int
+) -> None:
+    use_wide_vectors()
     for option in range(len(otherwise)):
-        for i in range(len(last_choice)):
+        for i in span(start, stop):
             chance = of_row(p, i)
             repeated = chance if last_choice[i] == option else 0.0
             result[option, i] = repeated + (1 - chance) * otherwise[option, i]

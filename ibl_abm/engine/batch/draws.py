@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy.special import ndtri
 
-from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, is_per_row, of_row
+from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, is_per_row, of_row, span
 from ibl_abm.core.distributions import at_quantile
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.random import Purpose, stream, substream, uniform, uniforms
+from ibl_abm.core.simd import use_wide_vectors
+from ibl_abm.core.threads import in_parts
 from ibl_abm.engine.batch.past import Past, describe
 from ibl_abm.engine.ties import Groups, Partners
 
@@ -55,7 +57,9 @@ class Chance(Past):
         if cohort.integration or not (is_per_row(then, size) and is_per_row(otherwise, size)):
             return np.where(self.uniform() < p, then, otherwise)
         drawn, key = np.empty(size), self._stream(cohort.purpose)
-        _chance(drawn, key, self.reserve_draws(1), cohort.keys, p, then, otherwise)
+        in_parts(
+            _chance, size, 2, drawn, key, self.reserve_draws(1), cohort.keys, p, then, otherwise
+        )
         return drawn
 
     def normal(self, mean: PerRow = 0.0, sd: PerRow = 1.0) -> Floats:
@@ -161,9 +165,18 @@ class Chance(Past):
 
 @compiled
 def _chance(
-    drawn: Floats, key: int, number: int, rows: Array, p: PerRow, then: Any, otherwise: Any
+    drawn: Floats,
+    key: int,
+    number: int,
+    rows: Array,
+    p: PerRow,
+    then: Any,
+    otherwise: Any,
+    start: int,
+    stop: int,
 ) -> None:
+    use_wide_vectors()
     row_key = substream(key, number)
-    for i in range(len(rows)):
+    for i in span(start, stop):
         first, second = of_row(then, i), of_row(otherwise, i)
         drawn[i] = first if uniform(row_key, rows[i]) < of_row(p, i) else second

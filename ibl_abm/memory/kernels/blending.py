@@ -6,7 +6,7 @@ import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, compiled
 from ibl_abm.core.random import logistics, substream
-from ibl_abm.core.simd import exp, log
+from ibl_abm.core.simd import aligned, exp, log, use_wide_vectors
 from ibl_abm.memory.kernels.layout import (
     COLDNESS,
     DECAY,
@@ -39,6 +39,8 @@ def evaluate(
     time: int,
     key: int,
     keys: Array,
+    first: int,
+    stop: int,
 ) -> None:
     """Fill in the blended values and the marks of the highest open ones, by option and row.
 
@@ -46,12 +48,14 @@ def evaluate(
     its total weight. Activations are what `strengths` give, plus `shifts`; one may be empty.
     `time` is the age of the prior, or 0 if that differs between the rows.
     """
-    slots, options, count = len(outcomes), len(used), values.shape[1]
-    activations, sums = np.empty((slots, TILE)), np.empty((options, SUMS))
-    draws = np.empty(TILE, np.float32)
-    for start in range(0, count, TILE):
-        size = min(TILE, count - start)
+    use_wide_vectors()
+    slots, options, all_used, used = len(outcomes), len(used), used, used.copy()
+    activations = aligned(slots * TILE).reshape(slots, TILE)
+    sums, draws = aligned(options * SUMS).reshape(options, SUMS), aligned(TILE).view(np.float32)
+    for start in range(first, stop, TILE):
+        size = min(TILE, stop - start)
         if len(strengths):
+            _count_ranks(used, all_used, strengths, start, size)
             own = keys[start : start + size]
             _activate(activations, strengths, used, settings, time, key, own, draws, start)
         else:
@@ -63,10 +67,26 @@ def evaluate(
             _copy(values[option, start:], sums[option], size)
         mark_highest(best, sums, activations, outcomes, used, settings, is_open, start, size)
         for slot in range(slots if len(details) else 0):
+            if slot // options >= used[slot % options]:
+                activations[slot] = -math.inf
             _copy(details[slot, start:], activations[slot], size)
         for option in range(options if len(details) else 0):
             _copy(details[slots + option, start:], sums[option, TOP:], size)
             _copy(details[slots + options + option, start:], sums[option, TOTAL:], size)
+
+
+@compiled
+def _count_ranks(used: Array, most: Array, strengths: Floats, start: int, size: int) -> None:
+    """Find how many ranks of each option a tile's rows use, which may be far fewer than all do."""
+    for option in range(len(used)):
+        used[option] = most[option]
+        while used[option] > 1:
+            strength, held = strengths[(used[option] - 1) * len(used) + option, start:], False
+            for i in range(size):
+                held |= strength[i] > 0
+            if held:
+                break
+            used[option] -= 1
 
 
 @compiled
@@ -81,15 +101,14 @@ def _activate(
     draws: Array,
     start: int,
 ) -> None:
-    """Give activations by slot; minus infinity where there is no instance."""
+    """Give activations to the slots in use; minus infinity where there is no instance."""
+    use_wide_vectors()
     log_time, noise, decay = math.log(time), settings[NOISE, start:], settings[DECAY, start:]
     for slot in range(len(activations)):
         rank, option = divmod(slot, len(used))
-        activation, strength = activations[slot], strengths[slot, start:]
         if rank >= used[option]:
-            for i in range(len(keys)):
-                activation[i] = -math.inf
             continue
+        activation, strength = activations[slot], strengths[slot, start:]
         logistics(draws, substream(key, slot), keys)
         if rank == 0 and time:  # the prior's logarithm is known
             for i in range(len(keys)):
@@ -112,6 +131,7 @@ def _blend(
     size: int,
 ) -> None:
     """Give an option its sums, in one pass over its instances."""
+    use_wide_vectors()
     prior, coldness = settings[PRIOR, start:], settings[COLDNESS, start:]
     for i in range(size):
         sums[VALUE + i], sums[TOP + i], sums[TOTAL + i] = prior[i], activations[option, i], 1.0
@@ -135,6 +155,7 @@ def _blend(
 
 @compiled
 def _copy(target: Floats, source: Floats, size: int) -> None:
+    use_wide_vectors()
     for i in range(size):  # Numba's own slice assignment is far slower
         target[i] = source[i]
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, PerRow, compiled, span
-from ibl_abm.core.simd import LANES, add_lanes, lanes_at
+from ibl_abm.core.simd import LANES, add_lanes, aligned, lanes_at, transpose, use_wide_vectors
+from ibl_abm.core.threads import in_parts
 from ibl_abm.memory.kernels.weights import Weights
 
-_CACHE_LINES = 768  # what the fastest cache has room for
+_CACHE_LINES = 320  # what the fastest cache has room for
 _TILE = 512
 
 
@@ -41,7 +42,10 @@ class Strengths:
         if memory.edits != self._edits or not 0 <= time - self._first_time < LANES:
             self._start(time)
         strengths = np.empty((memory.slots, len(self._rows)))
-        _catch_up(
+        in_parts(
+            _catch_up,
+            len(self._rows),
+            len(strengths),
             strengths,
             self._ahead,
             self._used,
@@ -81,15 +85,15 @@ class Strengths:
             self._layers, self._used[:] = first, 1
             return
         if held > len(self._ahead):
-            self._ahead = np.empty((held * 5 // 4, LANES, len(self._rows)))
+            # The rows are written in whole groups.
+            self._ahead = np.empty((held * 5 // 4, LANES, -(-len(self._rows) // LANES) * LANES))
         past = (
             memory.events[first:],
             memory.counts[first:],
             time - memory.times[first : self._layers],
         )
-        _look_ahead(
-            self._ahead, self._used, *past, self._rows, self._weights.table, self._weights.which
-        )
+        given = self._ahead, self._used, *past, self._rows, self._weights.table, self._weights.which
+        in_parts(_look_ahead, len(self._rows), self._layers - first, *given)
 
 
 @compiled
@@ -102,39 +106,44 @@ def _look_ahead(
     rows: Array,
     weights: Floats,
     which: Array,
+    first: int,
+    stop: int,
 ) -> None:
     """Give each slot in use a lane for each coming trial, with the share of these layers."""
-    options, slots = len(used), used.max() * len(used)
-    tile, width = min(max(_CACHE_LINES // slots, 16), len(rows)), weights.shape[1]
-    spare = np.empty((tile * slots + 1) * LANES)
-    lanes = spare[-np.int64(spare.ctypes.data // 8) % LANES :]  # each group fills one cache line
-    for start in range(0, len(rows), tile):
-        size = min(tile, len(rows) - start)
+    use_wide_vectors()
+    options, slots, width = len(used), used.max() * len(used), weights.shape[1]
+    tile = max(_CACHE_LINES // (used.sum() - options + 1) // LANES, 2) * LANES
+    length = ahead.shape[2]
+    lanes = aligned(slots * tile * LANES)  # by slot and row; each group fills one cache line
+    for start in range(first, stop, tile):
+        size = min(tile, stop - start)
         own_rows, own_decay = rows[start : start + size], which[start:]
         plain = _is_plain(own_rows, weights)
-        lanes[:] = 0
+        for slot in range(slots):
+            if slot == 0 or 0 < slot // options < used[slot % options]:
+                for i in span(slot * tile * LANES, (slot * tile + size) * LANES):
+                    lanes[i] = 0.0
         for layer in range(len(ages)):
             if len(counts):
                 event, age, count = events[layer], ages[layer], counts[layer]
                 for i in span(0, size):
                     row, shares = own_rows[i], lanes_at(weights, own_decay[i] * width + age)
-                    add_lanes(lanes, (np.int64(i) * slots + event[row]) * LANES, shares, count[row])
+                    add_lanes(lanes, (event[row] * tile + np.int64(i)) * LANES, shares, count[row])
             elif plain:
                 event, shares = events[layer, own_rows[0] :], lanes_at(weights, ages[layer])
                 for i in span(0, size):
-                    add_lanes(lanes, (np.int64(i) * slots + event[i]) * LANES, shares, 1)
+                    add_lanes(lanes, (event[i] * tile + np.int64(i)) * LANES, shares, 1)
             else:
                 event, age = events[layer], ages[layer]
                 for i in span(0, size):
                     shares = lanes_at(weights, own_decay[i] * width + age)
-                    add_lanes(lanes, (np.int64(i) * slots + event[own_rows[i]]) * LANES, shares, 1)
+                    add_lanes(lanes, (event[own_rows[i]] * tile + np.int64(i)) * LANES, shares, 1)
         held = 0
         for slot in range(options, slots):
             if slot // options < used[slot % options]:
-                for lane in range(LANES):
-                    source, target = lanes[slot * LANES + lane :], ahead[held, lane, start:]
-                    for i in span(0, size):
-                        target[i] = source[i * np.uint64(slots * LANES)]
+                for i in range(0, size, LANES):
+                    place = held * LANES * length + start + i
+                    transpose(ahead, place, length, lanes, (slot * tile + i) * LANES)
                 held += 1
 
 
@@ -153,11 +162,14 @@ def _catch_up(
     rows: Array,
     weights: Floats,
     which: Array,
+    first: int,
+    last: int,
 ) -> None:
     """Take one lane of what was worked out ahead, and add the layers since."""
+    use_wide_vectors()
     options = len(used)
-    for start in range(0, len(rows), _TILE):
-        stop = min(start + _TILE, len(rows))
+    for start in range(first, last, _TILE):
+        stop = min(start + _TILE, last)
         tile, held, plain = span(start, stop), 0, _is_plain(rows[start:stop], weights)
         for slot in range(options, len(strengths)):
             if slot // options < used[slot % options]:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from ibl_abm.core.arrays import Array, Floats, compiled
-from ibl_abm.core.simd import exp
+from ibl_abm.core.simd import exp, use_wide_vectors
 from ibl_abm.memory.kernels.layout import COLDNESS, PRIOR, SPARE, TOP, TOTAL, VALUE
 
 COLDEST = 1e-290
@@ -39,6 +39,7 @@ def mark_highest(
     size: int,
 ) -> None:
     """Give 1 to each row's highest open value and 0 to the rest; true ties share the 1."""
+    use_wide_vectors()
     highest, marks = sums[0, SPARE:], 0
     for i in range(size):
         highest[i] = -math.inf
@@ -47,7 +48,8 @@ def mark_highest(
             if not is_open[option, start + i]:
                 sums[option, VALUE + i] = -math.inf
         for i in range(size):
-            highest[i] = np.fmax(highest[i], sums[option, VALUE + i])
+            value = sums[option, VALUE + i]  # np.fmax would keep this loop from being vectorised
+            highest[i] = value if value > highest[i] else highest[i]
     for option in range(len(used)):
         own = best[option, start:]
         for i in range(size):
