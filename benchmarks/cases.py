@@ -102,6 +102,12 @@ def discrete(options, outcomes):
     return on([Gambles(amounts)], INERTIA, 12_000), partial(peers.speedy_on, theirs, 10, 100)
 
 
+AS_GAMBLES = [
+    Gambles(
+        {"risky": {x.low: 1 - x.p_high, x.high: x.p_high if x.high != x.low else 1}, "safe": x.safe}
+    )
+    for x in TPT
+]
 MIXED = [IBL(6.71, 1.4), INERTIA, preset("ibl-surprise"), preset("win-stay-lose-shift")]
 TRAITS = Inertia(IBL(Uniform(1, 8), Uniform(0.5, 2)), Uniform(0, 0.9))
 
@@ -112,6 +118,7 @@ CASES = {
     "IBL-Inertia, 120,000": (on(TPT, INERTIA, 2000), peers.speedy),
     "IBL-Inertia, 1,200": (on(TPT, INERTIA, 20), peers.speedy),
     "IBL-Inertia, 20 on one problem": (on(TPT[1:2], INERTIA, 20), peers.speedy),
+    "IBL-Inertia, 12,000, the problems as `Gambles`": (on(AS_GAMBLES, INERTIA), peers.speedy),
     "IBL-Inertia, 12,000 for 1,000 trials": (
         on(TPT, INERTIA, trials=1000),
         partial(peers.speedy, 2, 1000),
@@ -120,6 +127,7 @@ CASES = {
     "Ten options with two outcomes, 12,000": discrete(10, 2),
     "Two options with twenty outcomes, 12,000": discrete(2, 20),
     "Ten options with twenty outcomes, 12,000": discrete(10, 20),
+    "`ibl-general`, 12,000": (on(TPT, preset("ibl-general")), peers.speedy),
     "Four policies mixed, 12,000": (on(TPT, MIXED), peers.speedy),
     "Three traits, 12,000": (on(TPT, TRAITS), peers.speedy),
     "A game of four, 12,000": (on([MarketEntry(k=3)], INERTIA, 12_000), peers.speedy),

@@ -10,12 +10,16 @@ import sys
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import grid
 import page
 import scaling
 from analyses import ANALYSES
 from cases import CASES, COMMANDS
+from features import FEATURES
+
+from ibl_abm.core.threads import threads
 
 ROUNDS = 5
 
@@ -52,15 +56,17 @@ def time_cases():
 
 
 def time_grid():
-    print(f"\n| Share of IBL-Inertia's TPT rate | {' | '.join(grid.PROBLEMS)} |")
-    print("|---" + "|--:" * len(grid.PROBLEMS) + "|")
+    print(f"\n| Share of IBL-Inertia's TPT rate | {' | '.join(grid.PROBLEMS)} | Own |")
+    print("|---" + "|--:" * (len(grid.PROBLEMS) + 1) + "|")
     standard = partial(grid.cell, grid.POLICIES["ibl-inertia"], *grid.PROBLEMS["TPT"])
     for name, policy in grid.POLICIES.items():
         if wanted(f"grid {name}"):
             jobs = [standard, *(partial(grid.cell, policy, *x) for x in grid.PROBLEMS.values())]
-            rounds = [list(map(rate, jobs)) for _ in range(3)]
-            base, *rates = map(statistics.median, zip(*rounds, strict=True))
-            print(f"| {name} | {' | '.join(f'{own / base:.2f}' for own in rates)} |", flush=True)
+            base, *rates = map(rate, jobs)
+            pair = [partial(grid.cell, policy, *grid.PROBLEMS[x]) for x in ("Sampling", "TPT")]
+            sampling = statistics.median(rate(pair[0]) / rate(pair[1]) for _ in range(3))
+            shares = [*(own / base for own in rates), sampling]
+            print(f"| {name} | {' | '.join(f'{share:.2f}' for share in shares)} |", flush=True)
 
 
 def time_analyses():
@@ -74,11 +80,14 @@ def time_analyses():
 def time_cores():
     print("\n| In Python | One core, seconds | All cores | Gain |\n|---|--:|--:|--:|")
     for name in filter(wanted, scaling.JOBS):
-        one, every = (seconds_of(scaling.JOBS[name], jobs) for jobs in (1, None))
+        job, rounds = scaling.JOBS[name], 9 if name.startswith("One") else 1
+        times = [[seconds_of(job, jobs) for jobs in (1, None)] for _ in range(rounds)]
+        one, every = map(statistics.median, zip(*times, strict=True))
         print(f"| {name} | {one:.1f} | {every:.1f} | {one / every:.2f} |", flush=True)
 
 
 def seconds_of(job, *arguments):
+    gc.collect()
     start = time.perf_counter()
     job(*arguments)
     return time.perf_counter() - start
@@ -94,6 +103,16 @@ def time_commands():
             print(f"| `ibl-abm {command}` | {time.perf_counter() - start:.1f} |", flush=True)
 
 
+def time_features():
+    print("\n| Feature | Small | Seconds | Large | Seconds |\n|---|--:|--:|--:|--:|")
+    for name in filter(wanted, FEATURES):
+        (prepare, *sizes), cells = FEATURES[name], []
+        for size in sizes:
+            with tempfile.TemporaryDirectory() as folder:
+                cells.append(f"{size:,} | {seconds_of(prepare(size, Path(folder))):.2f}")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
 def time_page():
     print("\n| Browser app, from click to new pictures | Median | Slowest |\n|---|--:|--:|")
     for name in filter(wanted, page.STEPS):
@@ -102,9 +121,11 @@ def time_page():
 
 
 if __name__ == "__main__":
-    time_cases()
-    time_grid()
+    with threads(1):
+        time_cases()
+        time_grid()
     time_cores()
     time_commands()
     time_analyses()
+    time_features()
     time_page()

@@ -1,5 +1,6 @@
 """More cores, a million participants, and a cluster."""
 
+import os
 import subprocess
 import sys
 import time
@@ -8,22 +9,26 @@ import loky
 from distributed import Client, LocalCluster
 
 from ibl_abm import calibrate, load_scenario, sweep
+from ibl_abm.core.threads import threads
 from ibl_abm.inference.parallel import Workers
 
 QUIET = {"rng": 1, "progress": False}
 GRID = {"decay": range(1, 11), "noise": [0.5, 1, 1.5, 2], "p": [0, 0.2, 0.4, 0.6, 0.8]}
 
 
+def one_simulation(jobs):
+    with threads(jobs or loky.cpu_count()):
+        load_scenario("tpt-estimation")(participants=2000, rng=1).run()
+
+
 # name: a job, given the number of cores
 JOBS = {
+    "One simulation of 120,000 TPT participants": one_simulation,
     "`calibrate`, IBL-Inertia on tpt-estimation": lambda jobs: calibrate(
         None, "tpt-estimation", jobs=jobs, **QUIET
     ),
     "`sweep`, 200 cells of 12,000 participants": lambda jobs: sweep(
         "tpt-estimation", GRID, participants=200, jobs=jobs, **QUIET
-    ),
-    "`sweep`, the same three times over": lambda jobs: sweep(
-        "tpt-estimation", GRID, participants=200, replications=3, jobs=jobs, **QUIET
     ),
 }
 
@@ -44,7 +49,8 @@ print(f"{round(rate, -5):,.0f} decisions a second, {peak / 1e9:.2f} GB at the pe
 
 def million():
     """In a process of its own, for its peak of memory. That is read as Linux gives it."""
-    return subprocess.check_output([sys.executable, "-c", _MILLION], text=True)
+    one_core = os.environ | {"NUMBA_NUM_THREADS": "1"}
+    return subprocess.check_output([sys.executable, "-c", _MILLION], text=True, env=one_core)
 
 
 def beside_plain_loky():

@@ -92,6 +92,7 @@ def test_people_in_the_raw_trials():
     )
 
 
+@pytest.mark.slow
 def test_the_joint_fit_recovers_known_values():
     problems = dict(enumerate(tpt.problems("estimation")[:10], start=1))
     truth = AdaptiveIBL(precision=1.5, steadiness=0.7)

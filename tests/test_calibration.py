@@ -24,6 +24,7 @@ def people():
 
 
 @pytest.mark.parametrize("optimizer", ["cma", "genetic"])
+@pytest.mark.slow
 def test_a_known_parameter_is_recovered(people, optimizer, monkeypatch):
     monkeypatch.setattr(optimizers, "_GA_PATIENCE", 5)
     fit = calibrate(None, Pair, people, free="p", optimizer=optimizer, **FAST)
@@ -52,6 +53,7 @@ def test_candidates_share_their_draws_so_an_idle_parameter_is_noticed(people):
         calibrate(None, Pair, people, free={"p_high": (1 - 1e-12, 1)}, **FAST)
 
 
+@pytest.mark.slow
 def test_the_best_fit_is_scored_on_seeds_that_the_search_never_used(people):
     seeds = []
 
@@ -64,6 +66,7 @@ def test_the_best_fit_is_scored_on_seeds_that_the_search_never_used(people):
     assert len(set(seeds[:-1])) == 1 and seeds[-1] != seeds[0]
 
 
+@pytest.mark.slow
 def test_hooks_run_for_every_candidate(people):
     class Frozen(Pair):
         def before_trial(self, trial):
@@ -75,6 +78,7 @@ def test_hooks_run_for_every_candidate(people):
     assert fit.parameters["p"] < 0.1, "it makes up for the frozen trials"
 
 
+@pytest.mark.slow
 def test_two_cores_give_what_one_does(people, monkeypatch, tmp_path):
     class Local(Pair):  # as if from a notebook
         def after_trial(self, trial):

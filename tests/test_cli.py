@@ -33,6 +33,7 @@ def test_list_shows_every_scenario_and_the_parameters(cli):
 
 
 @pytest.mark.parametrize("name", scenario_names())
+@pytest.mark.slow
 def test_every_shipped_scenario_runs_and_plots(cli, name):
     result = cli(f"run {name} --seed 1 --plot plot.png")
     assert result.exit_code == 0, result.output
@@ -51,6 +52,7 @@ def test_a_copy_of_the_commented_scenario_runs(cli):
     assert cli("run mine.py:Habit --seed 1").output == cli("run habit --seed 1").output
 
 
+@pytest.mark.slow
 def test_calibrate_compares_policies(cli):
     Path("tiny.py").write_text(TINY)
     line = "calibrate tiny.py --policy ibl --policy ibl-inertia --free decay=4:9 --seed 1 --jobs 1"

@@ -276,6 +276,7 @@ def test_a_noisy_replay_averages_what_many_runs_would_choose():
     assert replay(IBL(prior=0.4), trials, draws=64).p_choice.mean() < table.p_choice.mean() - 0.03
 
 
+@pytest.mark.slow
 def test_a_discount_is_recovered_from_a_labs_file():
     policy, how = DiscountedCredit(Softmax(QUIET, 8), 0.7), {"rng": 1, "jobs": 1, "progress": False}
     frame = Simulation(MAZE, policy, 40, episodes=12, rng=1).run().to_frame()
@@ -424,6 +425,7 @@ def test_a_labs_episodes_read_right_or_raise_a_question(tmp_path, cli):
         people.assign(done=True).mean_return()
 
 
+@pytest.mark.slow
 def test_a_scenario_with_episodes_can_be_calibrated_and_run_as_a_command(cli):
     class Staged(Simulation):
         problems, participants, episodes = [Gridworld(["a.S.b"], {"a": 0.5, "b": 1}, 4)], 100, 6

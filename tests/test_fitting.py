@@ -68,6 +68,7 @@ def test_profile_intervals_span_what_a_grid_finds():
     assert "decay ~ noise" in row["ridge"]
 
 
+@pytest.mark.slow
 def test_a_pooled_fit_recovers_ibl_inertia():
     truth = Inertia(IBL(3, 0.8), 0.4)
     trials = small(truth, problems=ibl.tpt.problems("estimation")[1:9], trials=40).run()
@@ -115,6 +116,7 @@ def test_ctrl_c_or_one_failure_keeps_the_fits_that_are_done(fault):
 
 
 @pytest.mark.parametrize(("holdout", "by"), [("participant", None), ("problem", "participant")])
+@pytest.mark.slow
 def test_compare_finds_the_generating_policy_beside_the_baselines(holdout, by):
     frame = small(Delta(0.5), problems=[GAMBLE] * 3, participants=3, trials=60).run().to_frame()
     trials = Trials(frame.assign(participant=frame["participant"] % 3))
@@ -130,6 +132,7 @@ def test_compare_scores_what_was_not_fitted():
     assert found.by_unit["repeat the last choice"][2] > 3
 
 
+@pytest.mark.slow
 def test_recover_finds_parameters_and_models():
     policies = {"repeat": REPEAT, "delta": Delta()}
     ranges = {"p": (0.3, 0.9), "rate": stats.loguniform(0.05, 0.9)}
@@ -141,6 +144,7 @@ def test_recover_finds_parameters_and_models():
     assert "loguniform(0.05, 0.9)" in repr(found)
 
 
+@pytest.mark.slow
 def test_calibrate_takes_trials_without_a_scenario():
     found = ibl.calibrate(REPEAT, "observed", repeaters(0.6, 300, 20), participants=1000, **FAST)
     assert found.parameters["p"] == pytest.approx(0.6, abs=0.04)
@@ -165,6 +169,7 @@ def test_bad_input_is_named(call, message):
         call(repeaters(0.5, 4, 5))
 
 
+@pytest.mark.slow
 def test_the_commands(cli):
     frame = repeaters(0.5, 3, 20).to_frame()
     frame["participant"] = frame["participant"].map({1: "=1+1", 2: "<b>x</b>", 3: "c"})

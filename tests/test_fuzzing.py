@@ -64,6 +64,7 @@ cells = st.binary(max_size=3) | words.map(str.encode) | st.sampled_from([b",", b
 @pytest.mark.parametrize("name", READERS)
 @shared_folder
 @given(st.lists(st.tuples(st.floats(0, 1), st.booleans(), cells), max_size=3))
+@pytest.mark.slow
 def test_damaged_files(files, tmp_path, name, edits):
     content = bytearray(files[name])
     for where, inserted, new in edits:

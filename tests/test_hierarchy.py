@@ -175,6 +175,7 @@ class Tiring(Simulation):
         (5, REPEAT, Tiring, "hooks"),
     ],
 )
+@pytest.mark.slow
 def test_where_there_can_be_no_population_each_is_fitted(people, policy, scenario, reason):
     how = {"scenario": scenario, "intervals": False, "free": {"p": (0.4, 0.41)}}
     result = fit(policy, repeaters(0.5, people, 4), **how, **FAST)
@@ -236,6 +237,7 @@ def test_later_trials_are_not_fitted():
     assert list(table["log_loss"]) == pytest.approx([np.log(2), -np.log(0.001)])
 
 
+@pytest.mark.slow
 def test_reliability_tells_stable_people_from_changing_ones():
     first, second = (repeaters(PEOPLE, 20, 150, rng).to_frame() for rng in (1, 2))
     halves = ibl.reliability(REPEAT, Trials(first), **FAST).iloc[0]
@@ -271,6 +273,7 @@ def test_bad_input_is_named(trials, call, message):
         call(trials)
 
 
+@pytest.mark.slow
 def test_the_report_says_when_a_model_loses_to_repeating(trials, cli):
     trials.save("t.csv")
     result = cli("fit t.csv --policy pvl-delta --free consistency --seed 1 --jobs 1 --out out")

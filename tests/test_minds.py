@@ -96,6 +96,7 @@ def test_outcomes_that_are_replaced_in_any_order_match_the_reference(trials, rng
 
 
 @pytest.mark.parametrize("matching", [{}, {"mismatch": 1, "similarity": {"size": Linear(1)}}])
+@pytest.mark.slow
 def test_options_may_come_and_go_without_end(matching):
     mind, rng, seen = (
         DecisionMaker(Inertia(POLICY.replace(**matching), 0.5), rng=1),

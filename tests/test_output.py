@@ -41,6 +41,7 @@ def data(cli):
         ("compare t.csv --policy random --folds 2 --out out/x.csv", "x.csv.run.json", "t.csv"),
     ],
 )
+@pytest.mark.slow
 def test_the_record_is_enough_to_run_it_again(cli, data, line, record, source):
     assert cli(line).exit_code == 0
     first, about = contents("out"), json.loads(Path("out", record).read_text())
@@ -59,6 +60,7 @@ def test_a_stored_record_of_format_1_still_repeats_its_run(cli):
     assert made["versions"].keys() == stored["versions"].keys()
 
 
+@pytest.mark.slow
 def test_a_used_folder_keeps_what_it_held(cli, data):
     cli(f"{FIT} --seed 1")
     Path("out/notes.txt").write_text("mine")
@@ -110,6 +112,7 @@ main(sys.argv[2:])
 @pytest.mark.parametrize(
     ("fault", "code"), [("9", -9), (str(signal.SIGTERM.value), 130), ("full", 1)]
 )
+@pytest.mark.slow
 def test_a_kill_or_a_full_disk_in_mid_write_leaves_the_folder_as_it_was(cli, data, fault, code):
     cli(f"{FIT} --seed 1")
     before = contents("out")

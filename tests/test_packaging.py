@@ -5,6 +5,7 @@ import sys
 import tomllib
 import zipfile
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
 from helpers import ROOT
 
@@ -27,6 +28,7 @@ def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
         assert (tmp_path / "ibl_abm" / name).is_file()
 
 
+@pytest.mark.slow
 def test_an_edit_to_one_kernel_reaches_the_cached_kernels_that_call_it(tmp_path):
     shutil.copytree(ROOT / "ibl_abm", tmp_path / "ibl_abm", ignore=lambda *_: ["__pycache__"])
     (tmp_path / "ibl_abm/caller.py").write_text(

@@ -40,6 +40,7 @@ PROBLEMS = {
         ("primed-sampler", (0.0172, 0.0245)),
     ],
 )
+@pytest.mark.slow
 def test_the_tournaments_baselines_score_as_published(name, expected):
     sampling = name == "primed-sampler"
     for data, msd in zip(tpt.SETS, expected, strict=True):

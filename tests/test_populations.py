@@ -65,6 +65,7 @@ def our_rates(trials, option):
     return late.rate(option), trials.where(trial=range(17, 31)).a_rate()
 
 
+@pytest.mark.slow
 def test_observing_on_a_network_gives_the_rates_of_a_naive_loop():
     rng, found = random.Random(1), {}
     record = reference.play_population(
@@ -530,6 +531,7 @@ def test_a_sweep_keeps_reporters_and_shows_the_model():
     assert table["twice"].tolist() == [2, 4]
 
 
+@pytest.mark.slow
 def test_mesas_habits_work_or_say_what_to_do():
     sim = Simulation(EVEN, IBL(), model_reporters={"own": "trial"})
     assert {"r_rate", "a_rate", "own"} <= set(sim.datacollector.get_model_vars_dataframe())

@@ -243,6 +243,7 @@ def test_a_persons_fit_depends_on_nothing_but_their_own_earlier_outcomes():
 
 
 @pytest.mark.skipif(not TASKS.exists(), reason="the other labs' tasks are not at hand")
+@pytest.mark.slow
 def test_fitted_by_default_ibl_beats_chance_on_a_public_bandit():
     trials = ibl.read_trials(TASKS / "two-armed.csv").where(problem=range(1, 5))
     table = ibl.compare(["ibl"], trials, folds=2, draws=16, **FAST).table.set_index("policy")
@@ -269,6 +270,7 @@ def test_the_prior_rests_on_what_the_run_can_pay(problem, highest, mean):
     assert prior == pytest.approx(highest + 4 * (highest - mean))
 
 
+@pytest.mark.slow
 def test_problems_of_far_different_scales_keep_their_own_priors_in_a_fit():
     problems, policy = [SMALL, ibl.RiskySafe(400, 0.8, 0, 300)], ibl.IBL(5, 1.5)
     trials = ibl.Simulation(problems, policy, participants=12, trials=60, rng=1).run()
@@ -310,6 +312,7 @@ def test_a_prior_that_was_set_is_not_silently_kept_for_none():
         simulation.prior = None
 
 
+@pytest.mark.slow
 def test_the_command_also_leaves_such_problems_their_priors(cli, tmp_path):
     problems = [SMALL, ibl.RiskySafe(400, 0.8, 0, 300)]
     trials = ibl.Simulation(problems, ibl.IBL(5, 1.5), participants=2, trials=60, rng=1).run()

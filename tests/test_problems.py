@@ -8,7 +8,19 @@ from scipy import stats
 from test_extending import Jackpot, Stubborn, Well
 
 import ibl_abm as ibl
-from ibl_abm import IBL, Gambles, InputError, Markov, RandomChoice, Schedule, Uniform, tpt
+from ibl_abm import (
+    IBL,
+    Gambles,
+    InputError,
+    Markov,
+    RandomChoice,
+    Sampling,
+    Schedule,
+    Simulation,
+    Uniform,
+    preset,
+    tpt,
+)
 
 
 def played(problem, policy=None, **settings):
@@ -229,3 +241,36 @@ def test_a_schedule_counts_from_the_start_of_its_block():
         ibl.Blocks([rising, rising], 3), Scripted(("safe",) * 6), participants=1, trials=6
     )
     assert frame["outcome"].tolist() == [1, 2, 3, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda x: x, lambda x: Sampling(x).replace(samples=Uniform(1, 30))]
+)
+def test_gambles_that_are_stacked_pay_what_each_pays_alone(wrap):
+    class Apart(Gambles):
+        pass
+
+    tables = [
+        {"a": {4: 0.8, 0: 0.2}, "b": 3},
+        {"a": list(range(60)), "b": {-1: 0.0, 7: 0.5, 9: 0.5}},
+        {"a": -2, "b": [1, 1, 5]},
+    ]
+    for some in (tables, tables[::2]):
+        runs = [
+            Simulation([wrap(kind(x)) for x in some], preset("normalized-rl"), 300, 20, rng=1)
+            for kind in (Gambles, Apart)
+        ]
+        assert [len(x.engine.population.problems.cohorts()) for x in runs] == [1, len(some)]
+        assert runs[0].run().to_frame().equals(runs[1].run().to_frame())
+
+
+def test_newcomers_to_stacked_gambles_play_their_own_problem():
+    problems = {"x": Gambles({"a": 1, "b": 1}), "y": Gambles({"a": 2, "b": 2})}
+    sim = Simulation(problems, preset("ibl"), 3, 4, rng=1)
+    sim.step()
+    sim.agents[4].remove()
+    sim.add_participants(2, problem="x")
+    sim.step()
+    sim.add_participants(2, problem="y")
+    frame = sim.run().to_frame()
+    assert frame["outcome"].tolist() == frame["problem"].map({"x": 1, "y": 2}).tolist()

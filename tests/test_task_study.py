@@ -72,6 +72,7 @@ def test_the_people_who_are_held_out_have_no_effect_on_the_fit():
     assert fits[0].population.equals(fits[1].population)
 
 
+@pytest.mark.slow
 def test_the_interval_of_a_mean_over_tasks_is_right_for_people_who_differ():
     rng, hits = np.random.default_rng(1), []
     for _ in range(200):

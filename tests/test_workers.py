@@ -39,6 +39,7 @@ print("alone" if pid == HERE else "done")
 """
 
 
+@pytest.mark.slow
 def test_leaving_early_stops_the_workers_quietly():
     run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=50)
     assert (run.stdout, run.stderr) == ("done\n", "")
@@ -62,6 +63,7 @@ def test_work_that_cannot_be_sent_stays_here_and_says_so():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it needs signals")
+@pytest.mark.slow
 def test_workers_end_with_a_parent_that_is_killed():
     killed = SCRIPT.replace("break", "os.kill(HERE, 9)")
     # The pipes close only once every process that shares them has ended.

@@ -2,8 +2,9 @@
 
 import multiprocessing
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -15,29 +16,42 @@ lazy import loky
 GRAIN = 1792
 """Parts begin at multiples of this, and so do tiles. Every row then meets the same instructions."""
 
-_LEAST_WORK = 40_000  # for a thread, in rows times passes: about what it takes to wake one
+_LEAST_WORK = 120_000  # for a thread, in rows times passes; waking one for less loses time
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def in_parts[Result](
     kernel: Callable[..., Result], rows: int, passes: int, *arguments: Any
 ) -> list[Result]:
-    """Call `kernel(*arguments, start, stop)` for all the rows, and return each part's result.
+    """Call `kernel(*arguments, start, stop)` on parts of the rows. Results come in any order.
 
     The kernel must release the GIL, and write only to its own rows. `passes` says roughly how many
     times it goes over them.
     """
-    if rows * passes < 2 * _LEAST_WORK:
+    most = rows * passes // _LEAST_WORK
+    if most < 2 or (count := min(most, _limit.get() or _cores())) < 2:
         return [kernel(*arguments, 0, rows)]
-    count = min(_limit.get() or _cores(), rows * passes // _LEAST_WORK)
-    size = -(-rows // (count * GRAIN)) * GRAIN
-    parts = [(start, min(start + size, rows)) for start in range(0, rows, size)]
-    others = [_pool().submit(kernel, *arguments, *part) for part in parts[1:]]
+    # Each thread takes parts until none is left, so one that wakes late holds nobody up.
+    size = -(-rows // (min(most, 4 * count) * GRAIN)) * GRAIN
+    waiting, results = deque(range(0, rows, size)), list[Result]()
+
+    def work() -> None:
+        while True:
+            try:
+                start = waiting.popleft()
+            except IndexError:
+                return
+            results.append(kernel(*arguments, start, min(start + size, rows)))
+
+    helpers = [_pool().submit(work) for _ in range(count - 1)]
     try:
-        first = kernel(*arguments, *parts[0])
-    finally:
-        wait(others)  # after Ctrl-C too, or they would write into a trial that is tried again
-    return [first, *(other.result() for other in others)]
+        work()
+    finally:  # after Ctrl-C too, or they would write into a trial that is tried again
+        waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results
 
 
 @contextmanager
@@ -64,4 +78,5 @@ def _pool() -> ThreadPoolExecutor:
 
 
 if hasattr(os, "register_at_fork"):  # a forked process has none of its parent's threads
-    os.register_at_fork(after_in_child=lambda: (_pool.cache_clear(), _cores.cache_clear()))
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_cores.cache_clear)

@@ -79,7 +79,9 @@ class Policy(Rule):
         """
         choose = self._written("choose")
         result = np.zeros((len(batch.options), batch.size))  # a memoryview sets an item faster
-        places: dict[Any, Any] = dict(zip(batch.options, map(memoryview, result), strict=True))
+        places: dict[Any, Any] = dict(
+            zip(batch.options, (line.data for line in result), strict=True)
+        )
         for i, (policy, participant) in enumerate(each(self, batch)):
             chosen = choose(policy, participant)
             try:

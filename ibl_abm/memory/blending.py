@@ -240,7 +240,7 @@ class Blend:
         in_parts(
             evaluate,
             shape[1],
-            4 * len(outcomes),
+            3 * len(outcomes),
             values,
             best,
             details,

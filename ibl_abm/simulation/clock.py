@@ -61,20 +61,19 @@ class TrialClock(TakesRng, mesa.Model):  # type: ignore[misc]
 
     def _advance_time(self, until: float) -> None:
         """Play the trials up to a time, and fire the events between them."""
-        while (trial := self.trial + 1) <= until:
-            self._fire_events(math.nextafter(trial, 0))
+        done, has_no_events = self.trial, self._event_list.is_empty
+        while (trial := done + 1) <= until:
+            if not has_no_events():
+                super()._advance_time(math.nextafter(trial, 0))
             self.time = float(trial)
             try:
                 self._do_step()
             finally:
-                if self.trial != trial:
-                    self.time = float(self.trial)
-            if self.trial < trial:
+                if (done := self.trial) != trial:
+                    self.time = float(done)
+            if done < trial:
                 return
-        self._fire_events(max(until, self.time))
-        if self.time < until:
+        if not has_no_events():
+            super()._advance_time(max(until, self.time))
+        elif done < until and self.time < until:
             self.time = float(until)
-
-    def _fire_events(self, until: float) -> None:
-        if not self._event_list.is_empty():
-            super()._advance_time(until)
