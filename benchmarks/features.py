@@ -78,7 +78,7 @@ def fitting(name, function=ibl.fit):
 
 
 def fitting_a_file(size, folder):
-    return command(f"fit {saved(size, folder)} --policy q-learning --seed 1", folder)
+    return command(f"fit {saved(size, folder)} --policy q-learning --seed 1 --out fit", folder)
 
 
 SCENARIOS = {

@@ -1,3 +1,4 @@
+import matplotlib.pyplot as plt
 import networkx as nx
 
 from ibl_abm import Gambles, Simulation, preset
@@ -27,6 +28,11 @@ class SocialLearning(Simulation):
         return graph
 
     def plot(self):
-        counts = {agent.unique_id: len(agent.neighbours) for agent in self.agents}
-        trials = self.history.assign(neighbours=lambda trials: trials.participant.map(counts))
-        return trials.plot("neighbours")
+        figure, axes = plt.subplots(figsize=(7, 4))
+        trials = self.history
+        for first, degree in enumerate(DEGREES, start=1):
+            community = trials.where(participant=range(first, self.participants + 1, len(DEGREES)))
+            axes.plot(community.r_rate("trial"), label=degree)
+        axes.set(xlabel="Trial", ylabel="R-rate", ylim=(0, 1))
+        axes.legend(title="Neighbours", frameon=False, loc="upper right")
+        return figure

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ibl_abm.core.arrays import Array
 from ibl_abm.data.trials import Trials
 
 MOST_GROUPS = 12
@@ -22,11 +21,17 @@ class Group(NamedTuple):
     value: Any
     above: float | None = None
 
-    def has(self, column: Array) -> Array:
-        """Return which cells of a column belong to the group."""
-        if self.above is not None:
-            return np.asarray((column > self.above) & (column <= self.value))
-        return pd.Index(column.ravel()).isin([self.value]).reshape(column.shape)
+    def of(self, trials: Trials, name: str) -> Trials:
+        """Return the group's trials."""
+        grid, column = trials.grid, trials.grid.column(name)
+        if self.above is None:
+            cells = pd.Index(column.ravel()).isin([self.value]).reshape(column.shape)
+        else:
+            cells = (column > self.above) & (column <= self.value)
+        if len(cells) == 1 and cells.size == grid.choices.shape[1] and cells.any():
+            # Without the other rows there is less to add up.
+            return Trials(grid.taking(len(grid.choices), np.flatnonzero(cells)))
+        return Trials(grid.keeping(cells))
 
 
 def groups_of(trials: Trials, name: str) -> tuple[list[Group], str]:

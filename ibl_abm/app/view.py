@@ -212,10 +212,7 @@ class View:
         options = self.options[:1] if trials.has_episodes else self.options
         parts = {name: trials}
         if groups and split in trials.columns:
-            column = trials.grid.column(split)
-            parts = {
-                f"{name}, {x.label}": Trials(trials.grid.keeping(x.has(column))) for x in groups
-            }
+            parts = {f"{name}, {x.label}": x.of(trials, split) for x in groups}
         plain = colours.PEOPLE if kind == "people" else colours.group(0)
         lines = []
         for at, (label, part) in enumerate(parts.items()):

@@ -123,13 +123,8 @@ class ParticipantView(Player):
     @property
     def situation(self) -> dict[str, Any]:
         """This trial's attribute values by name. A value that differs by option is a dict."""
-        names, vocabulary = self._history.options, self._history.memory.situations.vocabulary
-        found = {}
-        for name, codes in self._turn.batch.attribute_codes().items():
-            own, given = codes[:, self._row].tolist(), vocabulary(name).given
-            by_option = {names[at]: given(code) for at, code in enumerate(own) if code >= 0}
-            found[name] = by_option if len(own) > 1 else given(own[0])
-        return found
+        i = self._i
+        return {name: values[i] for name, values in self._turn.situations.items()}
 
     @property
     def rng(self) -> np.random.Generator:
@@ -213,13 +208,27 @@ class _Turn:
         self._seeds: dict[bool, list[int]] = {}
         # Set aside whether needed or not, so that later draws keep their places.
         self._first_draw = batch.reserve_draws(4)
-        for name in ("last_choices", "others", "neighbours"):
+        for name in ("last_choices", "situations", "others", "neighbours"):
             vars(self).pop(name, None)
 
     @cached_property
     def last_choices(self) -> list[Option | None]:
         names = [*self.history.options, None]
         return [names[index] for index in self.batch.last_choice.tolist()]
+
+    @cached_property
+    def situations(self) -> dict[str, list[Any]]:
+        """Each attribute's value by row: a dict by option, if it was given so."""
+        names, found = self.history.options, {}
+        for name, codes in self.batch.attribute_codes().items():
+            given = self.history.memory.situations.vocabulary(name).given
+            found[name] = [
+                {names[at]: given(x) for at, x in enumerate(own) if x >= 0}
+                if own[1:]
+                else given(own[0])
+                for own in codes[:, self.batch.cohort.index].T.tolist()
+            ]
+        return found
 
     @cached_property
     def others(self) -> Companies:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ibl_abm.core.distributions import extremes, is_distribution
-from ibl_abm.core.errors import InputError
+from ibl_abm.core.errors import InputError, unknown
 from ibl_abm.core.parameters import Range
 from ibl_abm.core.stacking import varied
 from ibl_abm.engine.adapters import ParticipantView, each
@@ -182,11 +182,16 @@ class Problem(Rule):
         if (offer := self._own("offer")) is None:
             return None
         is_open = np.zeros((len(batch.options), batch.size))
+        lines: dict[Any, Any] = dict(zip(batch.options, (x.data for x in is_open), strict=True))
         for i, pair in enumerate(each(self, batch)):
             offered = offer(*pair)
             if not isinstance(offered, Collection) or isinstance(offered, str):
                 raise InputError(f"offer returned {offered!r}. Return a list of options.")
-            is_open[[batch.index(option) for option in offered], i] = 1
+            try:
+                for option in offered:
+                    lines[option][i] = 1.0
+            except KeyError, TypeError:
+                raise unknown("option", option, batch.options) from None
         return is_open
 
     def pay(self, option: Any, participant: ParticipantView) -> float:

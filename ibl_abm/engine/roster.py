@@ -76,6 +76,10 @@ class Roster[Value: Parameterised]:
 
     def drawn(self, row: int) -> Value:
         """Return a row's value with its own traits in place of their distributions."""
+        for own in () if self._served is None or row in self.changed else self._served:
+            rows = own.cohort.rows  # its traits are drawn already, which takes far longer
+            if (i := rows.searchsorted(np.uint32(row))) < len(rows) and rows[i] == row:
+                return unstacked(part_of(own.value, np.array([i])), 1)[0]
         ((value, _),) = self.stacked(np.array([row]))
         return unstacked(value, 1)[0]
 

@@ -50,6 +50,7 @@ _JOINED = "|".join(f"{ITEM} {LOSS} won".split())  # as in `leftstim`, which has 
 _NUMBERING = ("", "id", "no", "nr", "num", "number", "n", "code", "idx", "index")
 
 
+@lru_cache(4096)  # the files of a folder repeat their cells
 def plain(name: str) -> str:
     """Return a name without its case, spaces, signs or a unit in brackets."""
     return re.sub(r"\(.*\)|[\W_]", "", name.casefold())

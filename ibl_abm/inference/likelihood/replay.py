@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+lazy from scipy.special import softmax
 
 from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.core.distributions import Listed, is_distribution

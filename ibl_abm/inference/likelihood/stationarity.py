@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri, xlogy
+lazy from scipy.special import chdtri, xlogy
 
 from ibl_abm.core.arrays import Array, Floats
 
