@@ -14,7 +14,7 @@ reproduce: $(VENV)/has-base
 test: $(VENV)/has-test
 	$(BIN)/pytest -n auto --dist worksteal
 
-# The page, in the Chromium that is on the path; the notebook; Dask; and whole analyses.
+# The page, in the Chromium that is on the path; the notebook; Dask; and the slow tests.
 test-extras: $(VENV)/has-test-extras
 	$(BIN)/pytest -n auto --dist loadfile tests/extras
 	$(BIN)/pytest -n auto --dist worksteal -m slow
