@@ -67,3 +67,11 @@ def test_the_first_faulty_participant_is_named(parts):
 def test_the_runs_of_a_sweep_keep_to_one_core(parts):
     settings = {"decay": [1, 2], "participants": [5000], "trials": [3]}
     assert len(sweep("habit", settings, jobs=1, rng=1, progress=False)) == 2 and not parts
+
+
+def test_a_process_that_a_pool_started_keeps_to_one_core(monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 8)
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 4)
+    assert threads._cores.__wrapped__() == 4
+    monkeypatch.setattr("multiprocessing.parent_process", object)
+    assert threads._cores.__wrapped__() == 1

@@ -338,3 +338,44 @@ def test_a_column_of_the_data_alone_splits_the_people():
     means = {line.label: line.means[0] for line in view.lines(trials)[0]}
     rates = {f"Your data, room {k}": x for k, x in data.r_rate("room").items()}
     assert means == {"This run": trials.r_rate(), **rates}
+
+
+def test_forced_choices_carry_no_weight_and_closed_options_no_value():
+    rows = [
+        (
+            person,
+            1,
+            trial,
+            "ab"[trial == 1 and person > 1],
+            1.0,
+            trial == 1 and person > 1,
+            trial < 3,
+        )
+        for person in (1, 2, 3)
+        for trial in (1, 2, 3)
+    ]
+    names = ["participant", "problem", "trial", "choice", "outcome", "forced", "open_b"]
+    trials = played(tab := opened(None, Trials(pd.DataFrame(rows, columns=names))))
+    model = np.average(trials.rate("a", "trial"), weights=[1, 3, 3])
+    assert tab.people[0].deviations(trials, ["a"])["R"] == pytest.approx((1 - model) ** 2)
+    assert np.isnan(tab.run.values(0, 3)[1]).tolist() == [[False] * 3, [False, False, True]]
+
+
+def test_a_runs_label_leaves_out_a_policy_that_was_replaced_before_it_chose():
+    played(tab := opened("hot-stove", participants=2), 2)
+    for name in ("ibl", "random"):
+        tab.pick_policy(name)
+        tab.swap(None)
+    played(tab, 3)
+    assert tab.run_label == "the scenario's own, then random, seed 1, participants 2"
+
+
+def test_a_maze_shows_the_latest_episode():
+    class Turning(Policy):
+        def choose(self, participant):
+            return "left" if participant.trial == 1 else "right"
+
+    given = {"problems": [Gridworld(["aSa"], {"a": 1})], "policy": Turning(), "episodes": 2}
+    trials = played(tab := opened(type("Maze", (Simulation,), given)))
+    strokes = maps_of(View(tab), trials.grid)[0].strokes
+    assert [x[0] for x in strokes if "L" in x[0]] == ["M1.00 0.00L2.00 0.00"]
