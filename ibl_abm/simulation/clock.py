@@ -67,7 +67,7 @@ class TrialClock(TakesRng, mesa.Model):  # type: ignore[misc]
                 super()._advance_time(math.nextafter(trial, 0))
             self.time = float(trial)
             try:
-                vars(self)["steps"] += 1  # Mesa's `_do_step` would also write a line for its log
+                self.__dict__["steps"] += 1  # Mesa's `_do_step` would also write to its log
                 self._user_step()
             finally:
                 if (done := self.trial) != trial:
