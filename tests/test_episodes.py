@@ -145,6 +145,7 @@ def test_a_decision_maker_gives_credit_in_the_same_way(rule):
     assert mind.trial > 20
 
 
+@pytest.mark.slow
 def test_the_learning_curve_is_that_of_a_naive_loop():
     rng, returns = random.Random(1), np.zeros((400, 12))
     for person in range(400):
@@ -295,6 +296,7 @@ def test_td_is_not_replayed_where_its_outcomes_are_unknown(policy, message):
         replay(policy, Simulation(MAZE, policy, 5, episodes=3, rng=1).run())
 
 
+@pytest.mark.slow
 def test_a_gymnasium_environment_is_learned_repeatably():
     def new(**arguments):
         lake = Gym("FrozenLake-v1", arguments=arguments)

@@ -10,6 +10,7 @@ from hatchling.builders.wheel import WheelBuilder
 from helpers import ROOT
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_all_that_a_run_needs(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:

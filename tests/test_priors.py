@@ -104,6 +104,7 @@ def test_an_outcome_that_reaches_the_prior_raises_it_for_that_participant():
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.none() | st.integers(-3, 3), st.booleans())))
+@pytest.mark.slow
 def test_with_no_problem_to_ask_it_follows_the_outcomes_seen(history):
     mind, seen, values = DecisionMaker(IBL(1, 0, temperature=2), rng=1), [], []
     for now, (choice, outcome, shows_other) in enumerate(history, start=1):
@@ -171,6 +172,7 @@ def test_a_preset_chooses_and_predicts_alike_in_any_unit(name):
     ("policy", "free"),
     [(IBL(), None), (ibl.Softmax(IBL(1, 0, temperature=1)), ["precision", "prior"])],
 )
+@pytest.mark.slow
 def test_a_fit_is_the_same_in_any_unit(policy, free):
     people = small(ibl.Softmax(IBL(1, 0, 5, temperature=1), 2), participants=4, trials=25).run()
     fits = [
@@ -228,6 +230,7 @@ def test_what_is_fitted_and_that_a_replay_gives_the_fits_likelihood(policy, opti
     assert math.isfinite(logs.sum())
 
 
+@pytest.mark.slow
 def test_a_persons_fit_depends_on_nothing_but_their_own_earlier_outcomes():
     def fitted(trials):
         found = fit(IBL(), trials, intervals=False, draws=8, starts=1, **FAST)
@@ -289,6 +292,7 @@ class Tiring(ibl.Simulation):
             self.policy = ibl.Inertia(self.policy.replace(noise=self.policy.noise / 2), p=1)
 
 
+@pytest.mark.slow
 def test_hooks_see_the_users_policy_and_the_fitted_lapse_outlasts_their_swap():
     trials = Tiring(participants=30, rng=1).run()
     found = ibl.fit(Tiring.policy, trials, scenario=Tiring, free={"lapse": (0.4, 0.401)}, **BRIEF)

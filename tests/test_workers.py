@@ -45,6 +45,7 @@ def test_leaving_early_stops_the_workers_quietly():
     assert (run.stdout, run.stderr) == ("done\n", "")
 
 
+@pytest.mark.slow
 def test_an_error_that_cannot_be_unpickled_keeps_its_message(tmp_path, monkeypatch):
     with Workers(2) as workers:
         workers.start()
