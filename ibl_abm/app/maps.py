@@ -94,8 +94,13 @@ def _maze_in(problem: Problem) -> Gridworld | None:
     return next((part for part in problem.parts() if isinstance(part, Gridworld)), None)
 
 
+def _marks(maze: Gridworld) -> Array:
+    """Return the layout's characters by column and row, as the map has its places."""
+    return np.array([list(row) for row in maze.layout]).T
+
+
 def _maze(maze: Gridworld, title: str) -> Map:
-    marks = np.array([list(row) for row in maze.layout]).T
+    marks = _marks(maze)
     drawn = Map(title, np.array(marks.shape))
     drawn.dots(np.argwhere(marks != "#"), "#eef1f4", 0.95)
     drawn.dots(np.argwhere(marks == "#"), "#3d444b", 1)
@@ -112,7 +117,7 @@ def _cells(grid: Grid) -> Array:
 
 
 def _after(maze: Gridworld, places: Array, choices: Array) -> Array:
-    is_free = np.pad(np.array([list(row) for row in maze.layout]).T != "#", 1)
+    is_free = np.pad(_marks(maze) != "#", 1)
     ends = places + _MOVES[choices]
     return np.where(is_free[*(ends + 1).T, None], ends, places)
 

@@ -143,7 +143,7 @@ class View:
 
     def means(self, trials: Trials) -> dict[int, float]:
         """Return the two measures over all the trials."""
-        return self._line(trials, self.options[0], "", "", "").means
+        return {at: measure(None) for at, measure in _measures(trials, self.options[0]).items()}
 
     def lines(self, trials: Trials) -> tuple[list[Line], str]:
         """Return the lines of the run and of people, and a note if some are left out."""
@@ -216,27 +216,16 @@ class View:
         plain = colours.PEOPLE if kind == "people" else colours.group(0)
         lines = []
         for at, (label, part) in enumerate(parts.items()):
-            colour = plain if label == name else colours.group(at)
-            line = self._line(part, options[0], label, colour, kind)
-            if not options[1:]:
-                lines.append(line)
-                continue
-            for index, option in enumerate(options):
+            for index, option in enumerate(options if options[1:] else ()):
                 colour = colours.option(at * len(options) + index)
-                lines.append(_only(0, self._line(part, option, f"{label}, {option}", colour, kind)))
-            lines.append(_only(1, line))
+                lines.append(_line(part, option, (0,), f"{label}, {option}", colour, kind))
+            colour = plain if label == name else colours.group(at)
+            lines.append(
+                _line(part, options[0], (1,) if options[1:] else (0, 1), label, colour, kind)
+            )
         lines = [line for line in lines if kind == "run" or any(map(len, line.curves.values()))]
         # People who are in none of the model's groups are shown together.
         return lines if lines or not groups else self._lines_of(trials, split, [], name, kind)
-
-    def _line(self, trials: Trials, option: Any, label: str, colour: str, kind: str) -> Line:
-        measures: list[Any]
-        if trials.has_episodes:
-            measures, by = [trials.mean_return, trials.mean_steps], "episode"
-        else:
-            measures, by = [partial(trials.rate, option), trials.a_rate], "trial"
-        curves = {at: measure(by) for at, measure in enumerate(measures)}
-        return Line(label, colour, kind, curves, {at: x(None) for at, x in enumerate(measures)})
 
     def _line_of_rates(self, people: People, rates: Rates) -> list[Line]:
         table, curves, label = rates.by_problem, rates.by_trial, people.name
@@ -255,5 +244,16 @@ def _share(option: Any) -> str:
     return "R-rate" if option == "risky" else f"Share of {option}"
 
 
-def _only(chart: int, line: Line) -> Line:
-    return line._replace(curves={chart: line.curves[chart]}, means={chart: line.means[chart]})
+def _measures(trials: Trials, option: Any) -> dict[int, Any]:
+    """Return by chart the method that gives its measure, by a column or over all trials."""
+    if trials.has_episodes:
+        return {0: trials.mean_return, 1: trials.mean_steps}
+    return {0: partial(trials.rate, option), 1: trials.a_rate}
+
+
+def _line(
+    trials: Trials, option: Any, charts: tuple[int, ...], label: str, colour: str, kind: str
+) -> Line:
+    measures, by = _measures(trials, option), "episode" if trials.has_episodes else "trial"
+    curves = {at: measures[at](by) for at in charts}
+    return Line(label, colour, kind, curves, {at: measures[at](None) for at in charts})

@@ -107,6 +107,11 @@ def part_of[Value: Parameterised](value: Value, kept: Array) -> Value:
     return _copied(value, changes) if changes else value
 
 
+def one_of[Value: Parameterised](value: Value, i: int) -> Value:
+    """Return the object of a stack's i-th row."""
+    return unstacked(part_of(value, np.array([i])), 1)[0]
+
+
 def joined[Value: Parameterised](values: Sequence[Value], places: Sequence[Array]) -> Value:
     """Return one stack made of several that have one shape. Each fills the given places in it."""
     changes: dict[str, Any] = {}

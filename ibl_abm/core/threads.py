@@ -14,7 +14,7 @@ import numba
 lazy import loky
 
 GRAIN = 1792
-"""Parts begin at multiples of this, and so do tiles. Every row then meets the same instructions."""
+"""Parts begin at multiples of this, so the blending's tiles do not depend on the threads."""
 
 _LEAST_WORK = 120_000  # for a thread, in rows times passes; waking one for less loses time
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)

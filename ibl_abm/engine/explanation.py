@@ -9,7 +9,7 @@ import pandas as pd
 
 from ibl_abm.core.display import Displayed, Table
 from ibl_abm.core.errors import InputError
-from ibl_abm.core.stacking import part_of, unstacked
+from ibl_abm.core.stacking import one_of
 from ibl_abm.engine.choices import Decision
 from ibl_abm.engine.history import Option
 from ibl_abm.engine.policy import Policy
@@ -74,9 +74,7 @@ class Explanation(Displayed):
 def explain(decisions: Sequence[Decision], row: int, noise: bool) -> Explanation:
     """Explain a row's part in the last decisions, with or without the activations' random term."""
     for decision in decisions:
-        rows = decision.batch.cohort.rows
-        i = int(rows.searchsorted(np.uint32(row)))
-        if i < len(rows) and rows[i] == row:
+        if (i := decision.batch.cohort.place_of(row)) is not None:
             return _explain(decision, i, noise)
     raise InputError("There is no decision to explain yet. Take a step first, or call choose().")
 
@@ -105,7 +103,7 @@ def _explain(decision: Decision, i: int, noise: bool) -> Explanation:
         trial=batch.run_trial,
         choice=batch.options[decision.choices[i]],
         forced=of_row(batch.forced),
-        policy=unstacked(part_of(decision.policy, np.array([i])), 1)[0],
+        policy=one_of(decision.policy, i),
         situation={name: of_row(values) for name, values in batch.situation.items()},
         probabilities=quantities.pop("probabilities"),
         inertia=None if np.isnan(inertia) else bool(inertia),

@@ -9,7 +9,7 @@ import numpy as np
 from ibl_abm.core.arrays import Array, Floats, widened
 from ibl_abm.core.parameters import Parameterised
 from ibl_abm.core.random import Purpose, stream, uniforms
-from ibl_abm.core.stacking import joined, part_of, shape_of, stacks, unstacked
+from ibl_abm.core.stacking import joined, one_of, part_of, shape_of, stacks
 from ibl_abm.engine.batch import Cohort
 from ibl_abm.engine.history import History
 
@@ -77,11 +77,10 @@ class Roster[Value: Parameterised]:
     def drawn(self, row: int) -> Value:
         """Return a row's value with its own traits in place of their distributions."""
         for own in () if self._served is None or row in self.changed else self._served:
-            rows = own.cohort.rows  # its traits are drawn already, which takes far longer
-            if (i := rows.searchsorted(np.uint32(row))) < len(rows) and rows[i] == row:
-                return unstacked(part_of(own.value, np.array([i])), 1)[0]
+            if (i := own.cohort.place_of(row)) is not None:
+                return one_of(own.value, i)  # drawing its traits again would take far longer
         ((value, _),) = self.stacked(np.array([row]))
-        return unstacked(value, 1)[0]
+        return one_of(value, 0)
 
     def stacked(self, rows: Array) -> list[tuple[Value, Array]]:
         """Return the stacked values of some rows, each with the rows that it serves."""

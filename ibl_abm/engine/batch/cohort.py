@@ -79,6 +79,11 @@ class Cohort:
         self.states = States(history, self.rows, purpose)
         self.kept: dict[Any, Any] = {}
 
+    def place_of(self, row: int) -> int | None:
+        """Return where a row of the history stands in the cohort; None if it is not there."""
+        i = int(self.rows.searchsorted(np.uint32(row)))
+        return i if i < len(self.rows) and self.rows[i] == row else None
+
     @cached_property
     def group_keys(self) -> Array:
         """What the draws that a fixed group of players shares are tied to."""
