@@ -1,6 +1,7 @@
 """The measurements of population fits that the manual reports.
 
 python benchmarks/hierarchy.py coverage [RUNS]
+python benchmarks/hierarchy.py vague [RUNS]
 python benchmarks/hierarchy.py tournament ARCHIVE
 python benchmarks/hierarchy.py growth
 """
@@ -53,6 +54,21 @@ def one_run(seed):
     return found | with_slope(seed) | within_people(seed)
 
 
+def vague_run(seed):
+    """Return whether each centre's interval was right, where the choices say little about most."""
+    traits = {"rate": RATES["a"], "precision": PRECISIONS, "negative_rate": RATES["b"]}
+    traits |= {"forgetting": stats.beta(2, 18), "start": stats.norm(0.5, 0.2)}
+    traits |= {"power": stats.uniform(0.6, 0.4), "stickiness": stats.norm(0.5, 0.3)}
+    traits |= {"trace_rate": stats.beta(7, 3)}
+    problem = ibl.Gambles({"a": {2: 0.4, 0: 0.6}, "b": {1: 0.6, 0: 0.4}, "c": {0.5: 0.9, -1: 0.1}})
+    trials = Simulation([problem], QLearning(**traits, unit=1), 20, 60, rng=seed).run()
+    start = time.process_time()
+    whole = ibl.fit(ibl.preset("q-learning").replace(unit=1), trials, rng=seed, **QUIET)
+    found = {"CPU seconds": time.process_time() - start, "converged": whole.converged}
+    ends = whole.population[["centre_low", "centre_high"]].T
+    return found | {x: ends[x].iloc[0] <= traits[x].median() <= ends[x].iloc[1] for x in traits}
+
+
 def repeaters(chances, seed):
     policies = [ibl.Inertia(ibl.RandomChoice(), p) for p in chances]
     return Simulation([BANDIT], policies, len(policies), 60, rng=seed).run().to_frame()
@@ -83,6 +99,12 @@ def within_people(seed):
 def coverage(runs=200):
     with Workers() as workers:
         print(pd.DataFrame(workers.map(one_run, range(int(runs)))).astype(float).mean().round(3))
+
+
+def vague(runs=60):
+    with Workers() as workers:
+        found = pd.DataFrame(workers.map(vague_run, range(int(runs))))
+    print(found.astype(float).mean().round(3))
 
 
 def log_loss(policy, trials, **how):
@@ -117,4 +139,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    {x.__name__: x for x in (coverage, tournament, growth)}[sys.argv[1]](*sys.argv[2:])
+    {x.__name__: x for x in (coverage, vague, tournament, growth)}[sys.argv[1]](*sys.argv[2:])

@@ -14,7 +14,7 @@ from test_fitting import FAST, REPEAT, repeaters
 import ibl_abm as ibl
 from ibl_abm import InputError, Policy, Simulation, Trials, Uniform, fit, parameter, replay
 from ibl_abm.data.intervals import correlation_interval
-from ibl_abm.inference.population import sampler
+from ibl_abm.inference.population import chains, sampler
 
 PEOPLE = Uniform(0.2, 0.9)
 
@@ -29,7 +29,12 @@ def found(trials):
     return fit(REPEAT, trials, **FAST)
 
 
-def test_the_posterior_is_that_of_a_grid(trials, found):
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_posterior_is_that_of_a_grid(trials, found, exact, monkeypatch):
+    if exact:
+        monkeypatch.setattr(chains.Draws, "vague", lambda *_: np.array([True]))
+        monkeypatch.setattr(sampler, "_FEWEST_ROUNDS", 6)
+        found = fit(REPEAT, trials, **FAST)
     scores, centres = np.linspace(-5, 5, 1001), np.linspace(-2, 2, 81)
     spreads = np.exp(np.linspace(-4, 1.5, 56))
     switches = (39 * trials.a_rate("participant")).round().to_numpy()

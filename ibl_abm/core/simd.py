@@ -168,6 +168,8 @@ def _vector_at(context: Any, builder: Any, signature: Any, arguments: Any) -> An
 def signed_power(x: PerRow, power: PerRow) -> Floats:
     """Return sign(x) * |x|^power, where the last axis of each is rows. NumPy's is far slower."""
     x, power = np.asarray(x, float), np.asarray(power, float)
+    if power.ndim == 1 and x.shape[-1:] == power.shape:  # as in a fit
+        return _signed_power(x.reshape(-1, len(power)), power).reshape(x.shape)
     shape = np.broadcast_shapes(x.shape, power.shape, (1,))
     # Copies of a single value keep the loop to one that is vectorised.
     x, power = (

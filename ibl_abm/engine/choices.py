@@ -77,8 +77,8 @@ def draw(drawn: Array, batch: Batch, probabilities: Floats, key: int) -> None:
 
 
 def _check_open(batch: Batch, probabilities: Floats, is_open: Array) -> None:
-    if np.count_nonzero(faults := (probabilities > 0) > is_open[:, batch.cohort.index]):
-        option, i = np.argwhere(faults)[0]
+    option, i = _closed_chance(probabilities, is_open, batch.cohort.rows)
+    if option >= 0:
         raise InputError(
             f"participant {batch.cohort.id_of(i)} might choose {batch.options[option]!r}, which "
             "is closed. Choose among participant.options, or those that batch.open marks."
@@ -91,6 +91,16 @@ def _not_probabilities(batch: Batch, probabilities: Floats, i: int) -> InputErro
         f"participant {batch.cohort.id_of(i)} got the probabilities {given}, which sum to "
         f"{sum(given.values()):g}. Return numbers from 0 to 1 that sum to 1 over the options."
     )
+
+
+@compiled
+def _closed_chance(probabilities: Floats, is_open: Array, rows: Array) -> tuple[int, int]:
+    """Return an option and a row for which a closed option has a chance, or -1 for both."""
+    for option in range(len(probabilities)):
+        for i in range(len(rows)):
+            if (probabilities[option, i] > 0) > is_open[option, rows[i]]:
+                return option, i
+    return -1, -1
 
 
 @compiled

@@ -239,7 +239,8 @@ def _cross_validated(
             for part, held in zip(parts, splits, strict=True):
                 # Candidates serve again only where each person's fitted trials stay the same.
                 tried = methods[name].tried if holdout == "participant" else {}
-                found = replace(methods[name], tried=tried).whole_fit(part, workers)
+                method = replace(methods[name], tried=tried, estimates_only=True)
+                found = method.whole_fit(part, workers)
                 total += held_losses(found, likelihood, held, workers)[1:].sum(axis=0)
                 notes |= dict.fromkeys(methods[name].notes)
                 if found.by == POPULATION and not found.converged:

@@ -1,6 +1,6 @@
 """How a model is fitted: as a population where that is asked for and possible, or else without."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -14,7 +14,7 @@ from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
 from ibl_abm.inference.population.effects import Effect
 from ibl_abm.inference.population.result import POPULATION, Population, summarised
-from ibl_abm.inference.population.sampler import Tried, rounds
+from ibl_abm.inference.population.sampler import Posterior, Tried, exact_rounds, rounds
 from ibl_abm.inference.result import Fit
 from ibl_abm.inference.search_space import Axis, Scale
 from ibl_abm.inference.separate import fit_separately
@@ -31,6 +31,8 @@ class Method:
     Attributes:
         notes: Sentences about what was decided from the data.
         tried: The candidates of earlier population fits, which later ones go on from.
+        estimates_only: Whether a population's intervals will go unused. Those of a vague centre
+            take far longer than the estimates.
     """
 
     model: Model
@@ -38,6 +40,7 @@ class Method:
     notes: tuple[str, ...] = ()
     effects: tuple[Effect, ...] = ()
     tried: Tried = field(default_factory=dict)
+    estimates_only: bool = False
 
     @classmethod
     def of(
@@ -107,7 +110,7 @@ class Method:
             found = fit_separately(model, likelihood, self.by, starts, intervals, workers, progress)
             return replace(found, gaps=[*self.notes, *found.gaps], method=self)
         posterior, interrupted = None, False
-        steps = rounds(model, self.effects, likelihood, workers, self.tried)
+        steps = self._rounds(likelihood, workers)
         bar = tqdm(steps, "Fitting", unit=" rounds", leave=False, disable=not progress)
         try:
             with bar, interruptible():
@@ -121,6 +124,14 @@ class Method:
         population = Population(model, self.effects, posterior.draws)
         facts = {"interrupted": interrupted, "method": self}
         return summarised(population, posterior, likelihood, self.notes, **facts)
+
+    def _rounds(self, likelihood: Likelihood, workers: Workers) -> Iterator[Posterior]:
+        for posterior in rounds(self.model, self.effects, likelihood, workers, self.tried):
+            yield posterior
+        if self.estimates_only:  # for which the chains need not agree about a vague centre
+            yield posterior._replace(r_hats=np.where(posterior.vague, 1, posterior.r_hats))
+        elif posterior.vague.any():
+            yield from exact_rounds(self.model, self.effects, likelihood, workers, posterior)
 
     def whole_fit(
         self, likelihood: Likelihood, workers: Workers, progress: bool = False, starts: int = STARTS

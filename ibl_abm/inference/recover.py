@@ -1,7 +1,7 @@
 """`recover`: can a design tell parameters, and models, apart?"""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -170,7 +170,9 @@ def recover(
             fits = {}
             for rival in models:
                 method = Method.of(models[rival], likelihood, by, workers)
-                found = method.whole_fit(likelihood, workers, progress)
+                found = replace(method, estimates_only=True).whole_fit(
+                    likelihood, workers, progress
+                )
                 fits[rival] = found.table.set_index("participant")
                 notes |= dict.fromkeys(method.notes)
                 if found.by == POPULATION and not found.converged:

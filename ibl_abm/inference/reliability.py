@@ -95,7 +95,7 @@ def reliability(
             "No parameter is fitted, so there is nothing to correlate. Name some in `free`."
         )
     with Workers(jobs, scheduler) as workers:
-        method = Method.of(model, likelihood, POPULATION, workers)
+        method = replace(Method.of(model, likelihood, POPULATION, workers), estimates_only=True)
         parts = (replace(likelihood, data=data.scoring(side)) for side in sides)
         fits = [replace(method, tried={}).whole_fit(part, workers, progress) for part in parts]
     for caution in dict.fromkeys(x for fit in fits for x in fit.cautions):

@@ -50,7 +50,8 @@ class Replayed:
             memory, weights, self._first = self._memory, self._weights, time
             weights.cover(time + LANES)
             times = memory.times[: memory.layers_before(time + LANES)]
-            table = np.pad(weights.table[:, : time + LANES], ((0, 0), (LANES, 0)))
+            table = np.zeros((len(weights.table), time + 2 * LANES))
+            table[:, LANES:] = weights.table[:, : time + LANES]
             own = self._rows, memory.used.size, self._utilities
             self._sums = over_events(memory.events, times, time, *own, table, weights.which)
         return Recalled.of(self._sums[time - self._first])

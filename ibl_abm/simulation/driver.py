@@ -164,7 +164,7 @@ class Driver:
             self._include(names := checked_options(options, self.place))
             offered, is_open = set(names), None
             if len(offered) < len(history.options):
-                is_open = np.array([[name in offered] for name in history.options])
+                is_open = np.array([name in offered for name in history.options])[:, None]
                 is_open = is_open if history.rows == 1 else is_open.repeat(history.rows, axis=1)
             self._offered = names, history.options, is_open
         self._present(is_open if mask is None else self._masked(names, mask), situation)

@@ -158,7 +158,8 @@ class Choosing(Chance):
         for blend in self.blends.values():
             if values is blend.values:
                 return blend.best()
-        is_best = np.equal(*self._with_highest(values, "best")).astype(float)
+        values = self._of_open(values)
+        is_best = np.equal(values, _highest(values, "best")).astype(float)
         shares: Floats = is_best / is_best.sum(axis=0)
         return shares
 
@@ -174,10 +175,11 @@ class Choosing(Chance):
         Raises:
             InputError: If the values have the wrong shape, or a row's highest value is not finite.
         """
-        values, highest = self._with_highest(values, "softmax")
-        if highest.max() == np.inf:
+        shares, is_sound = _softmax(values := self._of_open(values))
+        if not is_sound:
+            _highest(values, "softmax")
             raise InputError("softmax() got inf. Give every option a finite value.")
-        return _softmax(values, highest)
+        return shares
 
     def evenly(self) -> Floats:
         """Return equal probabilities for all open options, by option and row."""
@@ -285,32 +287,42 @@ class Choosing(Chance):
         self._inertia.append((mixture, p))
         self.quantities["p_inertia"] = p
 
-    def _with_highest(self, values: ArrayLike, method: str) -> tuple[Floats, Floats]:
-        values = self.by_option(values)
-        if (is_open := self.open) is not None:
-            values = np.where(is_open, values, -np.inf)
-        highest = values.max(axis=0)
-        if not (highest > -np.inf).all():
-            raise InputError(
-                f"{method}() got {highest.min()}. Give every option a value, on trial 1 too."
-            )
-        return values, highest
+    def _of_open(self, values: ArrayLike) -> Floats:
+        values, is_open = self.by_option(values), self.open
+        return values if is_open is None else np.where(is_open, values, -np.inf)
+
+
+def _highest(values: Floats, method: str) -> Floats:
+    highest: Floats = values.max(axis=0)
+    if not (highest > -np.inf).all():
+        raise InputError(
+            f"{method}() got {highest.min()}. Give every option a value, on trial 1 too."
+        )
+    return highest
 
 
 @compiled
-def _softmax(values: Floats, highest: Floats) -> Floats:
+def _softmax(values: Floats) -> tuple[Floats, bool]:
+    """Return the shares, and whether each row has a finite highest value and no NaN."""
     use_wide_vectors()
+    highest, faults = np.full(values.shape[1], -np.inf), 0
     shares, totals = np.empty(values.shape), np.zeros(len(highest))
+    for option in range(len(values)):
+        for i in range(len(highest)):
+            value = values[option, i]
+            highest[i] = value if value > highest[i] else highest[i]
+            faults += np.isnan(value)
     for option in range(len(values)):
         for i in range(len(highest)):
             shares[option, i] = weight = exp(values[option, i] - highest[i])
             totals[i] += weight
     for i in range(len(highest)):
         totals[i] = 1 / totals[i]
+        faults += abs(highest[i]) == np.inf
     for option in range(len(values)):
         for i in range(len(highest)):
             shares[option, i] *= totals[i]
-    return shares
+    return shares, faults == 0
 
 
 @compiled

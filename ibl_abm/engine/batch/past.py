@@ -256,11 +256,9 @@ class Past:
     def missed(self) -> Array | None:
         """Return whether each row missed this trial in a replay, or None if nobody missed it."""
         made = self.cohort.history.made
-        return (
-            None
-            if made is None or made[self.run_trial - 1].all()
-            else ~made[self.run_trial - 1, self.cohort.index]
-        )
+        if made is None or np.count_nonzero(made := made[self.run_trial - 1]) == len(made):
+            return None
+        return np.asarray(~made[self.cohort.index])
 
     def index(self, option: Option) -> int:
         """Find the position of an option on the first axis of the arrays.
@@ -287,7 +285,7 @@ class Past:
         Returns:
             An array by option and row that is True at each row's option, and False elsewhere.
         """
-        chosen: Array = np.arange(len(self.options))[:, None] == np.asarray(choices)
+        chosen: Array = np.arange(len(self.options), dtype=np.int16)[:, None] == np.asarray(choices)
         return chosen
 
     def by_option(self, values: Any) -> Floats:

@@ -172,14 +172,12 @@ class States:
         state = running.by_trial[trial]
         copy = {key: x.copy("K") if type(x) is np.ndarray else x for key, x in state.items()}
         changes = running.owner.next_state(copy, batch := batches(running.label, trial, True))
-        following = self._checked(changes, "next_state")
-        if new := following.keys() - state.keys():
+        following = self._checked(changes, "next_state", copy)
+        if len(following) > len(state):
             raise InputError(
-                f"next_state returned {min(new)!r}, which initial_state lacks. "
-                "Add it to initial_state."
+                f"next_state returned {min(following.keys() - state.keys())!r}, which "
+                "initial_state lacks. Add it to initial_state."
             )
-        if len(following) < len(copy):
-            following = self._checked(copy | following, "next_state")
         if (missed := batch.missed()) is not None and len(idle := np.flatnonzero(missed)):
             for key in [key for key, value in state.items() if type(value) is np.ndarray]:
                 old, now = np.broadcast_arrays(state[key], following[key])
@@ -188,12 +186,14 @@ class States:
                 following[key].setflags(write=False)
         running.by_trial = {trial: state, trial + 1: following}
 
-    def _checked(self, state: object, method: str) -> State:
+    def _checked(
+        self, state: object, method: str, others: Mapping[str, Any] = frozendict()
+    ) -> State:
         if not (type(state) is dict or isinstance(state, Mapping)):
             raise InputError(f"{method} returned {state!r}. Return a dict of arrays, by name.")
-        checked = dict(state)
-        for key, value in state.items():
-            if type(value) is np.ndarray and value.shape[-1:] == self._rows.shape:
+        checked, rows = {**others, **state}, self._rows.shape
+        for key, value in checked.items():
+            if type(value) is np.ndarray and value.shape[-1:] == rows:
                 checked[key] = read_only(value)
             elif isinstance(value, _NUMBERS):
                 # A whole number would make an array that cuts off the fractions put into it.
@@ -203,7 +203,7 @@ class States:
                         f"{method} gave {key!r} the shape {array.shape}. Give one number, or "
                         f"an array with the {len(self._rows)} rows on its last axis."
                     )
-                if array.shape[-1:] != self._rows.shape:
+                if array.shape[-1:] != rows:
                     array = np.broadcast_to(array, (*array.shape[:-1], len(self._rows)))
                 checked[key] = read_only(array)
         return checked

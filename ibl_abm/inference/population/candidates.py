@@ -45,8 +45,13 @@ class Slopes(NamedTuple):
 
     def posterior(self, centres: Floats, variances: Floats) -> tuple[Floats, Floats]:
         """Return the mean and the covariance of the scores, in a normal population."""
-        covariance = np.linalg.inv(self.curvature + np.diag(1 / variances))
+        precision = np.eye(variances.shape[-1]) / variances[..., None]
+        covariance = np.linalg.inv(self.curvature + precision)
         return np.matvec(covariance, self.pull + centres / variances), covariance
+
+    def at(self, scores: Floats) -> Floats:
+        """Return the log-likelihood of some scores."""
+        return np.asarray(np.vecdot(self.pull - np.matvec(self.curvature, scores) / 2, scores))
 
 
 class Half:

@@ -5,7 +5,7 @@ No likelihood is computed here, so many thousands of sweeps cost little.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr
@@ -17,6 +17,7 @@ from ibl_abm.inference.population.effects import Design
 # The prior, on the scale of scores: a centre or a slope is normal, and so is the log of a spread.
 CENTRE_SD, USUAL_SPREAD, LOG_SPREAD_SD = 1.0, 0.3, 1.0
 
+_CLEAR, _VAGUE = 0.2, 0.6  # the doubt about a centre, as a share of the spread between people
 _NEGLIGIBLE = 0.01  # of a search range
 _KEPT, _RESAMPLED = 600, 500  # for each chain: its draws, and each person's candidates
 
@@ -40,6 +41,12 @@ class Draws(NamedTuple):
     def joined(cls, chains: Sequence[Self]) -> Self:
         """Put several chains end to end."""
         return cls(*map(np.concatenate, zip(*chains, strict=True)))
+
+    def vague(self, design: Design) -> Array:
+        """Return by score whether its centre needs more than these chains. If one does, many do."""
+        doubts = self.centres.std(axis=0) / np.median(self.spreads, axis=0)
+        doubts = np.take_along_axis(doubts, design.groups, axis=1).max(axis=1)
+        return np.asarray((doubts > _CLEAR) & (doubts.max() > _VAGUE))
 
     def expectations(self, design: Design) -> list[Expectation]:
         """Return what is expected of each person, with the doubt about the population in it."""
@@ -122,6 +129,23 @@ def _gibbs(
         if kept >= 0:
             centres[kept], spreads[kept], slopes[kept], scores[kept] = centre, spread, slope, own
     return centres, spreads, slopes, scores
+
+
+@compiled
+def redraw_populations(
+    centres: Floats,
+    spreads: Floats,
+    slopes: Any,
+    scores: Floats,
+    groups: Array,
+    covariates: Floats,
+    rng: np.random.Generator,
+) -> None:
+    """Draw the populations of several chains in place, given each chain's people."""
+    for i, k in np.ndindex(slopes.shape):
+        slopes[i, k] = _population(
+            centres[i, k], spreads[i, k], slopes[i, k], scores[i, k], groups[k], covariates[k], rng
+        )
 
 
 @compiled

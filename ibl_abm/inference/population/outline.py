@@ -37,14 +37,11 @@ def outlined(
 ) -> Outline:
     """Take Newton steps for everyone in some parts of the data, and for their population."""
     count, centre = sum(len(part.data.people[1]) for part in parts), _start(model, effects)
-    ends = np.cumsum([len(part.data.people[1]) for part in parts])[:-1]
     variance, scores = np.full(len(centre), USUAL_SPREAD**2), np.tile(centre, (count, 1))
     curvatures = np.tile(np.diag(3 / variance), (count, 1, 1))
     for _ in range(_STEPS):
-        roots = _REACH * np.linalg.cholesky(np.linalg.inv(curvatures + np.diag(1 / variance)))
-        tasks = zip(parts, np.split(scores, ends), np.split(roots, ends), strict=True)
-        found = workers.map(partial(_measured, model, effects), list(tasks))
-        slopes, measured = map(np.concatenate, zip(*found, strict=True))
+        covariances = np.linalg.inv(curvatures + np.diag(1 / variance))
+        slopes, measured = slopes_near(model, effects, parts, workers, scores, covariances)
         curvatures += _PACE * (measured - curvatures)
         people = Slopes(curvatures, slopes + np.matvec(curvatures, scores))
         aim, wanted, doubt, known = _population(people, variance)
@@ -54,6 +51,23 @@ def outlined(
     freedoms = (known + 0.5).clip(4, 100)
     expected = Expectation(centre, np.sqrt(variance + doubt), freedoms)
     return Outline(expected, [Slopes(*own) for own in zip(*people, strict=True)])
+
+
+def slopes_near(
+    model: Model,
+    effects: Sequence[Effect],
+    parts: Sequence[Likelihood],
+    workers: Workers,
+    scores: Floats,
+    covariances: Floats,
+) -> tuple[Floats, Floats]:
+    """Return each person's slopes and curvature, across the region of their likely scores."""
+    ends = np.cumsum([len(part.data.people[1]) for part in parts])[:-1]
+    roots = _REACH * np.linalg.cholesky(covariances)
+    tasks = zip(parts, np.split(scores, ends), np.split(roots, ends), strict=True)
+    found = workers.map(partial(_measured, model, effects), list(tasks))
+    slopes, curvatures = map(np.concatenate, zip(*found, strict=True))
+    return slopes, curvatures
 
 
 def _start(model: Model, effects: Sequence[Effect]) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,16 +12,19 @@ from ibl_abm.core.arrays import Array, Floats
 from ibl_abm.inference.likelihood.replay import Likelihood
 from ibl_abm.inference.models import Model
 from ibl_abm.inference.parallel import Workers
-from ibl_abm.inference.population.candidates import Candidates, Expectation
+from ibl_abm.inference.population.candidates import Candidates, Expectation, Slopes
 from ibl_abm.inference.population.chains import Draws, chain, disagreement
 from ibl_abm.inference.population.effects import Design, Effect, values_at
-from ibl_abm.inference.population.outline import outlined
+from ibl_abm.inference.population.metropolis import Metropolis
+from ibl_abm.inference.population.outline import outlined, slopes_near
 
 HIGHEST_R_HAT, FEWEST_DRAWS = 1.1, 50
 
 _FEWEST_ROUNDS, _MOST_ROUNDS, _MOST_CANDIDATES = 3, 40, 30_000
 _SMALLEST_PILOT, _PILOT_ROUNDS = 16, 6
 _SWEEPS = 3000
+_VAGUE_ROUNDS, _MOST_EXACT_ROUNDS, _EXACT_CHAINS = 12, 9, 48
+_TEAM_ROWS = 16
 _CELLS, _OUTLINE_CELLS = 8000, 30_000  # of people's trials in one task
 _FEW_SCORES = 8  # with more, an outline comes first
 
@@ -36,6 +39,7 @@ class Posterior(NamedTuple):
         r_hats: By score, how far the chains of this round and the last disagree.
         sizes: By person, the effective number of draws.
         evidence: By person, the log probability of the choices, averaged over the population.
+        vague: By score, whether the intervals are too narrow until `exact_rounds` has followed.
     """
 
     draws: Draws
@@ -43,6 +47,7 @@ class Posterior(NamedTuple):
     sizes: Floats
     evidence: Floats
     approximate: bool
+    vague: Array
 
     @property
     def converged(self) -> bool:
@@ -92,10 +97,12 @@ def rounds(
         expected = draws.expectations(design)
         sizes, evidence = np.array([x.worth(y) for x, y in zip(people, expected, strict=True)]).T
         r_hats = disagreement([*earlier, *chains]) if earlier else np.full(size, np.inf)
-        posterior = Posterior(draws, r_hats, sizes, evidence, approximate)
+        posterior = Posterior(draws, r_hats, sizes, evidence, approximate, draws.vague(design))
         yield posterior
         is_close = np.quantile(sizes, 0.25) >= 0.8 * goal
-        if posterior.converged and is_close and sweeps and number >= _FEWEST_ROUNDS:
+        is_settled = ((r_hats < HIGHEST_R_HAT) | posterior.vague).all()
+        is_enough = is_close and sweeps and sizes.min() >= FEWEST_DRAWS and number >= _FEWEST_ROUNDS
+        if (is_settled and is_enough) or (posterior.vague.any() and number >= _VAGUE_ROUNDS):
             return
         # Long chains, and then more candidates, pay only once most people have enough draws.
         if is_close and sweeps and r_hats.max() >= HIGHEST_R_HAT:
@@ -104,6 +111,59 @@ def rounds(
             sweeps = max(sweeps, _SWEEPS)
         has_room = np.array([len(own) < _MOST_CANDIDATES for own in people])
         needy, earlier = np.flatnonzero((sizes < goal) & has_room), chains
+
+
+def exact_rounds(
+    model: Model,
+    effects: Sequence[Effect],
+    likelihood: Likelihood,
+    workers: Workers,
+    rough: Posterior,
+) -> Iterator[Posterior]:
+    """Go on from a vague posterior with Metropolis chains, which start at some of its draws."""
+    data, rng = likelihood.data, np.random.default_rng([likelihood.seed, 1])
+    by_person = rough.draws.scores.transpose(2, 1, 0).astype(float)
+    means = by_person.mean(axis=2)
+    covariances = np.array([np.cov(x) + 1e-8 * np.eye(len(x)) for x in by_person])
+    everyone = _parts(np.arange(len(means)), likelihood, workers.jobs, _OUTLINE_CELLS)
+    parts = [likelihood.of_people(x) for x in everyone]
+    slopes, curvatures = slopes_near(model, effects, parts, workers, means, covariances)
+    people = Slopes(curvatures, slopes + np.matvec(curvatures, means))
+    spreads = np.median(rough.draws.spreads, axis=0)
+    moves = Metropolis(
+        model, effects, likelihood, Design.of(effects, data), rough.vague, people, spreads
+    )
+    starts = np.linspace(0, len(rough.draws.scores) - 1, _EXACT_CHAINS).astype(int)
+    # A step has a fixed cost, so a small study is not split into tasks.
+    teams = np.split(starts, 2 ** int(np.log2(len(data.ids) / _TEAM_ROWS).clip(0, 3)))
+    states = [Draws(*(x[team].astype(float) for x in rough.draws)) for team in teams]
+    record = list[Draws]()
+    for number in range(1, _MOST_EXACT_ROUNDS + 1):
+        found = list(workers.map(moves.run, list(zip(states, rng.spawn(len(teams)), strict=True))))
+        states = [Draws(*(x[-1] for x in own)) for own in found]
+        joined = Draws(*map(np.hstack, zip(*found, strict=True)))
+        record.append(joined._replace(scores=joined.scores.astype(np.float32)))
+        # The first third of the time is a warm-up.
+        kept = Draws(*(x[len(x) // 3 :] for x in Draws.joined(record)))
+        posterior = rough._replace(**_of_chains(kept), vague=np.zeros_like(rough.vague))
+        yield posterior
+        if posterior.converged and number >= _FEWEST_ROUNDS:
+            return
+
+
+def _of_chains(by_time: Draws) -> dict[str, Any]:
+    """Pool draws that are by time and chain, and say how much they are worth."""
+
+    def pooled(times: slice, chains: slice) -> Draws:
+        return Draws(*(x[times, chains].reshape(-1, *x.shape[2:]) for x in by_time))
+
+    scores, whole = by_time.scores, slice(None)
+    times, chains = ([slice(x // 2), slice(x // 2, x)] for x in scores.shape[:2])
+    # One chain is too short to judge, so the early and late draws of two teams are compared.
+    r_hats = disagreement([pooled(x, y) for x in times for y in chains])
+    shares = scores.mean(axis=0).var(axis=0, ddof=1) / scores.var(axis=(0, 1))
+    sizes = scores.shape[1] / shares.mean(axis=0)
+    return {"draws": pooled(whole, whole), "r_hats": r_hats, "sizes": sizes}
 
 
 def _counts(size: int, share: float, rows: int) -> list[int]:
