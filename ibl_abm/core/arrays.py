@@ -67,6 +67,13 @@ def read_only(array: Array) -> Array:
     return view
 
 
+def as_slice(rows: Array) -> slice | Array:
+    """Return the fastest index to some rows, which is a slice if they follow each other."""
+    first, last = rows.item(0), rows.item(-1)
+    is_unbroken = last - first == len(rows) - 1 and (np.diff(rows) == 1).all()
+    return slice(first, last + 1) if is_unbroken else rows.astype(np.intp)
+
+
 def grown(array: Array, length: int, fill: float = 0) -> Array:
     """Return the array if its first axis has this length, or else a longer copy."""
     if length <= len(array):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ibl_abm.core.arrays import Floats, PerRow, compiled, of_row
 from ibl_abm.core.parameters import parameter
-from ibl_abm.core.simd import signed_power
+from ibl_abm.core.simd import signed_power, use_wide_vectors
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.batch.state import State
 from ibl_abm.engine.policy import Policy
@@ -81,6 +81,7 @@ class QLearning(Policy):
 def _learn(
     values: Floats, seen: Floats, start: Floats, up: PerRow, down: PerRow, forgetting: PerRow
 ) -> None:
+    use_wide_vectors()
     for option in range(len(values)):
         for i in range(len(start)):
             error = seen[option, i] - values[option, i]

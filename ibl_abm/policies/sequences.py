@@ -5,8 +5,8 @@ What is true or false of each choice is kept in the bits of a number, with the l
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, Floats, compiled
-from ibl_abm.core.simd import log
+from ibl_abm.core.arrays import Array, Floats, compiled, span
+from ibl_abm.core.simd import log, use_wide_vectors
 from ibl_abm.engine.batch import Batch
 from ibl_abm.engine.batch.state import State
 
@@ -14,6 +14,7 @@ SPAN = 32  # choices; older ones are forgotten
 DECAY = 0.8
 MISMATCH = 0.3  # what is left of an instance's strength, for each way in which it differs from now
 
+_TILE = 448  # rows, which stay in the fastest cache
 _STRENGTHS = np.arange(1.0, SPAN + 1) ** -DECAY
 
 
@@ -50,6 +51,7 @@ def _bit(bits: np.uint64, age: int) -> bool:
 
 @compiled
 def _odds(decided: Array, stayed: Array, poor: Array, ages: int) -> Floats:
+    use_wide_vectors()
     stays, switches = np.full(len(decided), 0.5), np.full(len(decided), 0.5)
     for age in range(ages):
         strength = _STRENGTHS[age]
@@ -66,17 +68,24 @@ def _odds(decided: Array, stayed: Array, poor: Array, ages: int) -> Floats:
 
 @compiled
 def _successors(choices: Array, switched: Array, options: int) -> Floats:
+    use_wide_vectors()
     rows, last, second = len(switched), choices[0], choices[1]
     found, totals, weights = np.ones((options, rows)), np.ones(rows), np.empty(rows)
-    for age in range(SPAN):
-        then, before, earlier = choices[age], choices[age + 1], choices[age + 2]
-        for i in range(rows):
-            weight = _STRENGTHS[age] if (before[i] == last[i]) & _bit(switched[i], age) else 0.0
-            weights[i] = weight * (1.0 if earlier[i] == second[i] else MISMATCH)
-            totals[i] += weights[i]
-        for option in range(options):
-            for i in range(rows):
-                found[option, i] += weights[i] * (options - 1) if then[i] == option else 0.0
+    for start in range(0, rows, _TILE):
+        tile = span(start, min(start + _TILE, rows))
+        for age in range(SPAN):
+            then, before, earlier = choices[age], choices[age + 1], choices[age + 2]
+            strength = _STRENGTHS[age]
+            for i in tile:
+                weight = strength if (before[i] == last[i]) & _bit(switched[i], age) else 0.0
+                weights[i] = weight * (1.0 if earlier[i] == second[i] else MISMATCH)
+            for i in tile:
+                totals[i] += weights[i]
+            for option in range(options):
+                own = found[option]
+                for i in tile:
+                    weight = weights[i] * (options - 1)
+                    own[i] += weight if then[i] == option else 0.0
     for option in range(options):
         for i in range(rows):
             found[option, i] = log(found[option, i] / totals[i]) * (option != last[i])

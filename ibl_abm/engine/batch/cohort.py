@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array
+from ibl_abm.core.arrays import Array, as_slice
 from ibl_abm.core.parameters import Parameterised
 from ibl_abm.core.random import Purpose
 from ibl_abm.engine.batch.state import MixedAgesError, States
@@ -71,10 +71,7 @@ class Cohort:
             self.keys = (
                 (integration.ids[:, None] * copies + np.arange(copies)).astype(np.uint32).ravel()
             )
-        unbroken = rows.item(-1) - rows.item(0) == len(rows) - 1 and (np.diff(rows) == 1).all()
-        self.index: slice | Array = (
-            slice(int(rows[0]), int(rows[-1]) + 1) if unbroken else rows.astype(np.intp)
-        )
+        self.index = as_slice(rows)
         self.blenders: dict[Hashable, Blender] = {}
         self.states = States(history, self.rows, purpose)
         self.kept: dict[Any, Any] = {}

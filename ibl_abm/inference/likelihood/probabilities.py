@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ibl_abm.core.arrays import Array, Floats, compiled
+from ibl_abm.core.arrays import Array, Floats, as_slice, compiled
 from ibl_abm.core.errors import InputError
 from ibl_abm.core.random import Purpose, stream, uniforms
 from ibl_abm.core.simd import mean
@@ -101,6 +101,7 @@ class Chances:
         cohort = Cohort(history, rows.repeat(how.copies), Purpose.POLICY, how)
         stacked = part_of(policy, np.arange(len(rows)).repeat(how.copies))
         chosen = history.choices.take(rows, axis=1)
+        columns = as_slice(units)
         tutor = Rewriter(history, policy, rows, trials) if policy.revisers else None
         cohort.memory = None if tutor is None else tutor.memory
         for trial in trials:
@@ -114,7 +115,7 @@ class Chances:
                     draw(np.empty(batch.size, np.int16), batch, probabilities, 0)  # to check them
             except Exception as error:
                 raise blamed(error, policy, trial) from error.__cause__
-            self.of_choice[trial - 1, units] = found
+            self.of_choice[trial - 1, columns] = found
             if self.wanted:
                 own = {"probabilities": probabilities, **batch.quantities}
                 own |= prediction_error(stacked, batch) if PREDICTION_ERROR in self.wanted else {}

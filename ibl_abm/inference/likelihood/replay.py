@@ -184,10 +184,11 @@ class Likelihood:
         else:
             self._fill_with_hooks(self.recipe, found, policies, units)
         own = found.of_choice.reshape(shape)
-        own = (1 - self.lapse) * own + self.lapse / data.choices_open[:, None, None]
-        own = np.where(data.scored[:, None, None], own, 1)
+        own *= 1 - self.lapse
+        own += self.lapse / data.choices_open[:, None, None]
+        np.copyto(own, 1, where=~data.scored[:, None, None])
         weights = self._trait_weights(own) if traits > 1 else 1
-        found.of_choice = (weights * own).sum(axis=2)
+        found.of_choice = (weights * own).sum(axis=2) if traits > 1 else own[:, :, 0]
         for name, values in found.quantities.items():
             found.quantities[name] = (weights * values.reshape(shape)).sum(axis=2)
         return found
