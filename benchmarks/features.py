@@ -74,11 +74,16 @@ def opening_data(size, _):
 
 
 def fitting(name, function=ibl.fit):
-    return lambda size, _: partial(function, preset(name), people(size), **QUIET)
+    return lambda size, _: partial(function, name, people(size), **QUIET)
 
 
-def fitting_a_file(size, folder):
-    return command(f"fit {saved(size, folder)} --policy q-learning --seed 1 --out fit", folder)
+def on_a_file(line):
+    return lambda size, folder: command(f"{line} --seed 1 {saved(size, folder)}", folder)
+
+
+def skating(size, _):
+    policy = ibl.TDCredit(ibl.IBL(prior=1))
+    return lambda: ibl.Simulation(ibl.Gym("FrozenLake-v1"), policy, size, episodes=30, rng=1).run()
 
 
 SCENARIOS = {
@@ -98,7 +103,15 @@ FEATURES = {
 } | {
     "Python: `read_trials`, a file for each person": (reading_a_folder, 7, 300),
     "Python: `fit`, a population of Q-learners": (fitting("q-learning"), 7, 70),
-    "Command: `fit`, the same": (fitting_a_file, 7, 70),
+    "Command: `fit`, the same": (on_a_file("fit --policy q-learning --out fit"), 7, 70),
+    "Python: `compare`, two policies": (fitting(["q-learning", "pvl-delta"], ibl.compare), 7, 70),
+    "Command: `compare`, the same": (
+        on_a_file("compare --policy q-learning --policy pvl-delta"),
+        7,
+        70,
+    ),
+    "Python: `reliability`": (fitting("q-learning", ibl.reliability), 7, 70),
+    "Python: `Gym`, 30 episodes": (skating, 7, 300),
     "Page: a class's own task": (opening_data, 7, 700),
     "Page: explain an earlier trial": (on_page("warning", ("person/trial", "90")), 30, 30_000),
     "Page: split by outcome": (on_page("iowa-gambling", ("view/split by", "4")), 30, 30_000),

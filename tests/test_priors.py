@@ -82,13 +82,14 @@ def test_another_problem_changes_nothing():
     assert beside.where(problem=1).to_frame().equals(alone)
 
 
-def test_an_outcome_that_reaches_the_prior_raises_it_for_that_participant():
+@pytest.mark.parametrize("others", [[], [RiskySafe(5000, 0.5, 0, 3)]])
+def test_an_outcome_that_reaches_the_prior_raises_it_for_that_participant(others):
     policy = ibl.Softmax(IBL(1, 0, temperature=1), 0.02)
-    sim = small(policy, record=["probabilities", "blended_values"])
+    sim = small(policy, problems=[GAMBLE, *others], record=["probabilities", "blended_values"])
     for _ in range(3):
         sim.step()
-    sim.problems = [RiskySafe(100, 0.5, 0, 3)]
-    trials = sim.run()
+    sim.problems = [RiskySafe(100, 0.5, 0, 3), *others]
+    trials = sim.run().where(problem=1)
     frame = trials.to_frame()
     for _, own in frame.groupby("participant"):
         seen = list(zip(own["trial"], own["choice"], own["outcome"], strict=True))

@@ -48,7 +48,7 @@ class Priors:
         self.given: dict[int, PerRow] = {}
         self._size, self._seen_on = rows, seen_on
         self._late = defaultdict[int, list[tuple[Array, Floats] | int]](list)
-        self._counted = 0
+        self._counted = self._harmless = 0
         self._by_trial: list[PerRow] = []
         self.settle_by(partial(np.full, 1, np.nan), known=False)
 
@@ -92,6 +92,8 @@ class Priors:
         start, rises = self._start(trial)
         if type(start) is float and (highest < start or not (rises or start != start)):
             return start
+        if rises and "_seen" not in vars(self) and not self._late and self._is_above(start, trial):
+            return start
         while (done := len(self._by_trial)) < trial:
             own = (start, rises) if done + 1 == trial else self._start(done + 1)
             fresh = self._seen_on(done) if done > self._counted else _NO_OUTCOMES
@@ -131,6 +133,17 @@ class Priors:
     def _seen(self) -> Floats:
         """The highest, the total and the number of the outcomes that each row has seen."""
         return np.zeros((4, self._size))
+
+    def _is_above(self, start: PerRow, trial: int) -> bool:
+        """Return whether each row has a prior that none of its outcomes has reached.
+
+        That is usual, and spares the counting of outcomes, which can catch up if it is ever needed.
+        """
+        for earlier in range(self._harmless + 1, trial):
+            if (self._seen_on(earlier) >= start).any():
+                return False
+            self._harmless = earlier
+        return not np.isnan(start).any()
 
     def _start(self, trial: int) -> tuple[PerRow, bool]:
         """Return the priors that were given or settled, and whether an outcome can raise them."""

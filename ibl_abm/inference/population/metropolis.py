@@ -116,7 +116,7 @@ class Metropolis:
         old, variances = state.scores.mT, self._of_people(state.spreads).mT ** 2
         centres, covariances = self.people.posterior(self._means(state).mT, variances)
         noise = np.matvec(np.linalg.cholesky(covariances), rng.standard_normal(old.shape))
-        renewal = rng.uniform(0.1, 1.3, (*logs.shape, 1)).clip(max=1)
+        renewal = rng.uniform(0.1, 1.2, (*logs.shape, 1)).clip(max=1) ** 2
         new = centres + np.sqrt(1 - renewal**2) * (old - centres) + renewal * noise
         found = self._log_likelihoods(new.mT)
         gain = found - self.people.at(new) - logs + self.people.at(old)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ HIGHEST_R_HAT, FEWEST_DRAWS = 1.1, 50
 _FEWEST_ROUNDS, _MOST_ROUNDS, _MOST_CANDIDATES = 3, 40, 30_000
 _SMALLEST_PILOT, _PILOT_ROUNDS = 16, 6
 _SWEEPS = 3000
-_VAGUE_ROUNDS, _MOST_EXACT_ROUNDS, _EXACT_CHAINS = 12, 9, 48
+_VAGUE_ROUNDS, _MOST_EXACT_ROUNDS, _EXACT_CHAINS = 10, 9, 56
 _TEAM_ROWS = 16
 _CELLS, _OUTLINE_CELLS = 8000, 30_000  # of people's trials in one task
 _FEW_SCORES = 8  # with more, an outline comes first
@@ -100,9 +100,11 @@ def rounds(
         posterior = Posterior(draws, r_hats, sizes, evidence, approximate, draws.vague(design))
         yield posterior
         is_close = np.quantile(sizes, 0.25) >= 0.8 * goal
-        is_settled = ((r_hats < HIGHEST_R_HAT) | posterior.vague).all()
-        is_enough = is_close and sweeps and sizes.min() >= FEWEST_DRAWS and number >= _FEWEST_ROUNDS
-        if (is_settled and is_enough) or (posterior.vague.any() and number >= _VAGUE_ROUNDS):
+        is_settled = is_close and sweeps and ((r_hats < HIGHEST_R_HAT) | posterior.vague).all()
+        # A vague centre keeps the other scores from settling too, so it is not waited for long.
+        overdue = posterior.vague.any() * (number // _VAGUE_ROUNDS)
+        is_enough = sizes.min() >= FEWEST_DRAWS and number >= _FEWEST_ROUNDS
+        if (is_enough and (is_settled or overdue)) or overdue > 1:
             return
         # Long chains, and then more candidates, pay only once most people have enough draws.
         if is_close and sweeps and r_hats.max() >= HIGHEST_R_HAT:
@@ -145,13 +147,12 @@ def exact_rounds(
         record.append(joined._replace(scores=joined.scores.astype(np.float32)))
         # The first third of the time is a warm-up.
         kept = Draws(*(x[len(x) // 3 :] for x in Draws.joined(record)))
-        posterior = rough._replace(**_of_chains(kept), vague=np.zeros_like(rough.vague))
-        yield posterior
+        yield (posterior := _of_chains(kept, rough))
         if posterior.converged and number >= _FEWEST_ROUNDS:
             return
 
 
-def _of_chains(by_time: Draws) -> dict[str, Any]:
+def _of_chains(by_time: Draws, rough: Posterior) -> Posterior:
     """Pool draws that are by time and chain, and say how much they are worth."""
 
     def pooled(times: slice, chains: slice) -> Draws:
@@ -161,9 +162,12 @@ def _of_chains(by_time: Draws) -> dict[str, Any]:
     times, chains = ([slice(x // 2), slice(x // 2, x)] for x in scores.shape[:2])
     # One chain is too short to judge, so the early and late draws of two teams are compared.
     r_hats = disagreement([pooled(x, y) for x in times for y in chains])
-    shares = scores.mean(axis=0).var(axis=0, ddof=1) / scores.var(axis=(0, 1))
-    sizes = scores.shape[1] / shares.mean(axis=0)
-    return {"draws": pooled(whole, whole), "r_hats": r_hats, "sizes": sizes}
+    between = (scores.mean(axis=0).var(axis=0) / scores.var(axis=(0, 1))).mean(axis=0)
+    sizes = (scores.shape[1] - 1) / between
+    # The draws of someone who hardly moves are worth no more than the candidates they began at.
+    sizes = np.where(between > 0.9, np.minimum(sizes, rough.sizes), sizes)
+    vague = np.zeros_like(rough.vague)
+    return rough._replace(draws=pooled(whole, whole), r_hats=r_hats, sizes=sizes, vague=vague)
 
 
 def _counts(size: int, share: float, rows: int) -> list[int]:
