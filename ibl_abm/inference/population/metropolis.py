@@ -58,8 +58,8 @@ class Metropolis:
         return Draws(*map(np.array, zip(*kept, strict=True)))
 
     @cached_property
-    def _coefficients(self) -> tuple[Array, Floats, Floats]:
-        """Which centres and slopes move, what each adds to the scores, and their curvature."""
+    def _coefficients(self) -> tuple[Array, Floats]:
+        """Which centres and slopes move, and their curvature."""
         groups, covariates, most = self.design
         # By score, coefficient and person. A score's last coefficient is its slope.
         loadings = np.stack([*(groups == group for group in range(most)), covariates], axis=1)
@@ -68,15 +68,15 @@ class Metropolis:
         curvature = np.einsum(
             "pi,ipq,qi->pq", own, self.people.curvature[:, scores][..., scores], own
         )
-        return moving, own, curvature + np.eye(len(own)) / CENTRE_SD**2
+        return moving, curvature + np.eye(len(own)) / CENTRE_SD**2
 
     def _one_shifted(self, state: Draws, rng: np.random.Generator) -> Draws:
-        widths, chains = self._coefficients[2].diagonal() ** -0.5, len(state.scores)
+        widths, chains = self._coefficients[1].diagonal() ** -0.5, len(state.scores)
         is_moved = np.arange(len(widths)) == rng.integers(len(widths), size=(chains, 1))
         return self._with_shift(state, _steps(rng, is_moved.shape, 3.5) * is_moved * widths)
 
     def _shifted(self, state: Draws, rng: np.random.Generator) -> Draws:
-        root = np.linalg.cholesky(np.linalg.inv(self._coefficients[2]))
+        root = np.linalg.cholesky(np.linalg.inv(self._coefficients[1]))
         steps = _steps(rng, (len(state.scores), len(root)), 1.5 / len(root) ** 0.5)
         return self._with_shift(state, steps @ root.T)
 

@@ -63,8 +63,7 @@ def rounds(
     size, rng = len(design.groups), np.random.default_rng(likelihood.seed)
     expected = [Expectation(np.zeros(size), np.ones(size), np.full(size, 10.0))] * len(labels)
     if size > _FEW_SCORES:
-        everyone = _parts(np.arange(len(labels)), likelihood, workers.jobs, _OUTLINE_CELLS)
-        outline = outlined(model, effects, [likelihood.of_people(x) for x in everyone], workers)
+        outline = outlined(model, effects, _everyone(likelihood, workers.jobs), workers)
         expected = [outline.expected] * len(labels)
         for label, slopes in zip(labels, outline.people, strict=True):
             tried.setdefault(label, Candidates(size, slopes))
@@ -127,8 +126,7 @@ def exact_rounds(
     by_person = rough.draws.scores.transpose(2, 1, 0).astype(float)
     means = by_person.mean(axis=2)
     covariances = np.array([np.cov(x) + 1e-8 * np.eye(len(x)) for x in by_person])
-    everyone = _parts(np.arange(len(means)), likelihood, workers.jobs, _OUTLINE_CELLS)
-    parts = [likelihood.of_people(x) for x in everyone]
+    parts = _everyone(likelihood, workers.jobs)
     slopes, curvatures = slopes_near(model, effects, parts, workers, means, covariances)
     people = Slopes(curvatures, slopes + np.matvec(curvatures, means))
     spreads = np.median(rough.draws.spreads, axis=0)
@@ -188,6 +186,12 @@ def _parts(people: Array, likelihood: Likelihood, jobs: int, most: int = _CELLS)
     cells = likelihood.data.scored.size * len(people) // len(likelihood.data.people[1])
     count = min(-(-cells // (most * jobs)) * jobs, len(people))
     return np.array_split(people, count) if count else []
+
+
+def _everyone(likelihood: Likelihood, jobs: int) -> list[Likelihood]:
+    """Split all the people into tasks, for measuring their slopes."""
+    people = np.arange(len(likelihood.data.people[1]))
+    return [likelihood.of_people(x) for x in _parts(people, likelihood, jobs, _OUTLINE_CELLS)]
 
 
 def _explore(
